@@ -1,0 +1,1 @@
+"""Files, downloads, the vocabulary and batches."""

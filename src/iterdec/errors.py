@@ -1,0 +1,25 @@
+"""The error that bad input raises, and help with wording it."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Something the user gave is wrong. The message names the cause and the remedy."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest one or else all."""
+    names = list(known)
+    nearest = [other for other in names if name in other.split("/")]
+    nearest = nearest or difflib.get_close_matches(name.lower(), names, n=1)
+    if nearest:
+        hint = f"did you mean {' or '.join(map(repr, nearest))}?"
+    else:
+        hint = f"choose from {', '.join(names)}"
+    return InputError(f"unknown {kind} {quoted(name)}; {hint}")
+
+
+def quoted(text: str, limit: int = 40) -> str:
+    """A user's text, short enough for a message and with control characters escaped."""
+    return repr(text if len(text) <= limit else text[:limit] + "…")
