@@ -1,4 +1,4 @@
-"""The error that bad input raises, and help with wording it."""
+"""The errors that users meet, and help with wording them."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class InputError(ValueError):
     """Something the user gave is wrong. The message names the cause and the remedy."""
+
+
+class TrainingError(RuntimeError):
+    """Training could not go on. The run keeps its last good checkpoint."""
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -92,6 +92,13 @@ class Scheme:
                 return
             outputs.append(step.output)
 
+    def gold_steps(self, example: Example) -> list[Step]:
+        """The steps from an example's source, which must lead to its answer."""
+        steps = list(self.unroll(example.source))
+        if self.feedback.answer([without_end(step.output) for step in steps]) != example.answer:
+            raise InputError("the steps lead to another answer than the one given; correct it")
+        return steps
+
     def _take(self, tokens: Tokens) -> Step:
         # Each position gets an object of its own, so identity tells equal words apart.
         distinct: list[str] = list(map(_Word, tokens))

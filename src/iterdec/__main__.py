@@ -1,0 +1,5 @@
+"""`python -m iterdec`."""
+
+from iterdec.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,167 @@
+"""Results as a person reads them in a terminal."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from rich.table import Table
+from rich.text import Text
+
+from iterdec.decoding.trace import Trace, TraceStep
+from iterdec.evaluation.scores import Score
+from iterdec.steps import Feedback, Step, Tokens, without_end
+from iterdec.tasks.task import Task
+from iterdec.terminal import console, printable, shown
+
+if TYPE_CHECKING:
+    from iterdec.evaluation.evaluate import Evaluation, Origin, Result
+
+ENDINGS = {
+    "did_not_halt": "no answer: did not halt within the limit on steps (--max-steps)",
+    "cycle": "no answer: the model returned to an earlier input (a cycle)",
+    "truncated": "no answer: truncated at the limit on length (--max-length)",
+}
+BREAKDOWN_ROWS = 8
+FAILURES_SHOWN = 3
+
+
+def tasks(tasks: Iterable[Task]) -> None:
+    for task in tasks:
+        print(f"{task.name}: {task.summary}")
+        print(f"  schemes    {', '.join(task.schemes)}".replace(",", " (default),", 1))
+        print(f"  test sets  {', '.join(task.draw_tests)}")
+        print(f"  data       generated{', official' if task.official else ''}")
+
+
+def gold_steps(steps: Sequence[Step], feedback: Feedback) -> None:
+    if feedback.rule == "rewrite":
+        print(*map(shown, [steps[0].input, *(step.output for step in steps)]), sep="\n")
+    else:
+        for step in steps:
+            print(f"{shown(step.input)}  ->  {shown(step.output)}")
+
+
+def trace(trace: Trace) -> None:
+    out = console()
+    out.print(f"{'source':<13}{shown(trace.source)}")
+    state = trace.source
+    for number, step in enumerate(trace.steps, 1):
+        rewrites = step.input == state
+        out.print(Text(f"{number:>4} {math.exp(step.score):>6.1%}  "), end="")
+        if rewrites:
+            _print_rewrite(step)
+            state = step.output
+        else:
+            out.print(Text(shown(step.output), "green"))
+    if trace.status == "halted":
+        out.print(f"{'answer':<13}{shown(trace.answer)}")
+    else:
+        out.print(ENDINGS[trace.status])
+
+
+def _print_rewrite(step: TraceStep) -> None:
+    before, after = step.input, without_end(step.output)
+    left = _shared_start(before, after)
+    right = _shared_start(before[left:][::-1], after[left:][::-1])
+    old, new = before[left : len(before) - right], after[left : len(after) - right]
+    parts = [(after[:left], ""), (new, "bold green"), (step.output[len(after) - right :], "")]
+    out = console()
+    out.print(Text(" ").join(Text(shown(tokens), style) for tokens, style in parts if tokens))
+    change = f"{shown(old)} -> {shown(new)}" if old and new else f"added {shown(new)}"
+    if not new:
+        change = f"removed {shown(old)}" if old else "no change"
+    out.print(Text(f"{'':13}({change})", "dim"))
+
+
+def _shared_start(left: Tokens, right: Tokens) -> int:
+    differences = (at for at, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
+    return next(differences, min(len(left), len(right)))
+
+
+def score(score: Score) -> str:
+    low, high = map(_percent, score.interval)
+    return (
+        f"{_percent(score.exact_match)} ({score.correct:,} of {score.examples:,}; "
+        f"95% interval {low} to {high})"
+    )
+
+
+def evaluation(evaluation: "Evaluation") -> None:
+    _print_origin(evaluation.origin)
+    for name, result in evaluation.tests.items():
+        console().print(Text(f"\n{name}: exact match {score(result)}", "bold"))
+        _print_counts(result)
+        _print_breakdowns(result)
+        _print_failures(result)
+
+
+def _print_origin(origin: "Origin") -> None:
+    limit = f", first {origin.test_limit:,} of each set" if origin.test_limit else ""
+    lines = (
+        f"{origin.task}, {origin.scheme}, {origin.model} model, seed {origin.seed}, "
+        f"iterdec {origin.version}",
+        f"trained on {origin.training_examples:,} examples ({origin.training_data}): "
+        f"{origin.updates:,} updates in {origin.seconds:,.0f} s on {origin.hardware}"
+        f"{'' if origin.finished else ', unfinished'}",
+        f"tested on {origin.test_data} data{limit}, with the {origin.checkpoint} checkpoint "
+        f"(update {origin.checkpoint_update:,})",
+    )
+    print(*map(printable, lines), sep="\n")
+
+
+def _print_counts(result: "Result") -> None:
+    if result.single_steps:
+        print(f"  single steps {score(result.single_steps)}")
+    print(
+        f"  did not halt {result.did_not_halt:,}, cycle {result.cycle:,}, "
+        f"truncated {result.truncated:,}; decoded in {result.seconds:,.1f} s\n"
+        f"  also in the training data: {result.overlap:,} examples; "
+        f"unseen words: {result.unseen_words:,}, in {result.examples_with_unseen_words:,} examples"
+    )
+
+
+def _print_breakdowns(result: "Result") -> None:
+    tables = Table.grid(padding=(0, 4))
+    pair = []
+    for title, scores in ("steps", result.by_steps), ("source length", result.by_length):
+        table = Table(box=None, padding=(0, 0, 0, 2))
+        for heading in title, "examples", "exact match":
+            table.add_column(heading, justify="right")
+        for label, group in _binned(scores):
+            table.add_row(label, f"{group.examples:,}", _percent(group.exact_match))
+        pair.append(table)
+    tables.add_row(*pair)
+    if max(len(result.by_steps), len(result.by_length)) > 1:
+        console().print(tables)
+
+
+def _binned(scores: dict[int, Score]) -> Iterable[tuple[str, Score]]:
+    lowest = min(scores)
+    width = math.ceil((max(scores) - lowest + 1) / BREAKDOWN_ROWS)
+    for _, members in groupby(scores, lambda key: (key - lowest) // width):
+        keys = list(members)
+        examples = sum(scores[key].examples for key in keys)
+        label = f"{keys[0]}-{keys[-1]}" if len(keys) > 1 else str(keys[0])
+        yield label, Score(examples, sum(scores[key].correct for key in keys))
+
+
+def _print_failures(result: "Result") -> None:
+    for failure in result.failures[:FAILURES_SHOWN]:
+        if step := failure.first_wrong_step:
+            print(
+                f"  example {failure.number:,} ({failure.status}) went wrong at step {step.number}"
+            )
+            lines = {"input": step.input, "gold": step.gold, "model": step.output}
+        else:
+            print(f"  example {failure.number:,} ({failure.status})")
+            lines = {"source": failure.source, "gold": failure.gold, "model": failure.answer}
+        for label, text in lines.items():
+            print(f"    {label:<7}{printable(text[:600])}{' …' * (len(text) > 600)}")
+    if (more := len(result.failures) - FAILURES_SHOWN) > 0:
+        print(f"  {more:,} more failures; --json lists them all")
+
+
+def _percent(share: float) -> str:
+    """Rounded down, so that only a perfect score reads 100%."""
+    return f"{math.floor(round(share * 10_000, 6)) / 100:.2f}%"

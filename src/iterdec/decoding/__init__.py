@@ -1,0 +1,1 @@
+"""Search within a step, and the loop across steps."""

@@ -1,0 +1,45 @@
+"""Where a model runs."""
+
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import torch
+
+from iterdec.errors import InputError, unknown_name
+
+
+def find_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cpu":
+        return torch.device(name)
+    match = re.fullmatch(r"cuda(?::([0-9]{1,2}))?", name)
+    if not match:
+        raise unknown_name("device", name, ["auto", "cpu", "cuda"])
+    index, count = int(match[1] or 0), torch.cuda.device_count()
+    if index >= count:
+        raise InputError(f"no device {name}: PyTorch sees {count} CUDA devices; use --device cpu")
+    return torch.device("cuda", index)
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def describe_hardware(device: torch.device, threads: int) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    name = platform.processor() or platform.machine()
+    with suppress(OSError):  # Only Linux has this file, and there `platform` gives no model.
+        if match := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            name = match[1]
+    return f"{name}, {threads} thread{'s' * (threads > 1)}"

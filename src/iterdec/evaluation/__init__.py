@@ -1,0 +1,1 @@
+"""Scores, and where a model goes wrong."""

@@ -1,0 +1,71 @@
+"""Traces held against gold steps, after prediction is over."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from iterdec.decoding.limits import Limits
+from iterdec.decoding.loop import Predictor
+from iterdec.decoding.trace import Status, Trace
+from iterdec.errors import InputError
+from iterdec.steps import Example, Scheme, Step
+
+
+@dataclass(frozen=True)
+class WrongStep:
+    number: int
+    """Counted from 1."""
+    input: str
+    gold: str
+    output: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    number: int
+    """The example's place in its test set, counted from 1."""
+    source: str
+    gold: str
+    answer: str
+    status: Status
+    first_wrong_step: WrongStep | None
+    """None without gold steps, or if a limit stopped the trace while it was still right."""
+
+
+def gold_steps(scheme: Scheme, example: Example) -> list[Step]:
+    """The example's steps; none if the scheme cannot parse it, or reaches another answer."""
+    try:
+        return scheme.gold_steps(example)
+    except InputError:
+        return []
+
+
+def describe_failure(number: int, example: Example, trace: Trace, gold: Sequence[Step]) -> Failure:
+    wrong = (
+        WrongStep(place, *map(" ".join, (step.input, step.output, taken.output)))
+        for place, (step, taken) in enumerate(zip(gold, trace.steps, strict=False), 1)
+        if taken.output != step.output
+    )
+    source, expected, answer = map(" ".join, (example.source, example.answer, trace.answer))
+    return Failure(number, source, expected, answer, trace.status, next(wrong, None))
+
+
+def count_right_steps(
+    predictor: Predictor, traces: Sequence[Trace], gold: Sequence[Sequence[Step]], limits: Limits
+) -> int:
+    """How many gold steps the model gets right when it is given each one's gold input."""
+    right = 0
+    missed: list[Step] = []
+    max_lengths = []
+    for trace, steps in zip(traces, gold, strict=True):
+        taken = {step.input: step.output for step in trace.steps}
+        for step in steps:
+            if step.input in taken:
+                right += taken[step.input] == step.output
+            else:
+                missed.append(step)
+                max_lengths.append(limits.length_for(trace.source))
+    results = predictor.step([step.input for step in missed], max_lengths)
+    return right + sum(
+        complete and taken.output == step.output
+        for step, (taken, complete) in zip(missed, results, strict=True)
+    )

@@ -1,0 +1,66 @@
+"""Exact match. It compares text, never ids, so two unknown words are not equal."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from math import sqrt
+from pathlib import Path
+from statistics import NormalDist
+
+from iterdec.data.text import read_lines
+from iterdec.decoding.trace import Trace
+from iterdec.errors import InputError
+from iterdec.steps import Example
+
+
+@dataclass(frozen=True)
+class Score:
+    examples: int
+    correct: int
+    exact_match: float = field(init=False)
+    interval: tuple[float, float] = field(init=False)
+    """Wilson's 95% confidence interval for `exact_match`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "exact_match", self.correct / self.examples)
+        object.__setattr__(self, "interval", wilson_interval(self.correct, self.examples))
+
+
+def is_right(trace: Trace, example: Example) -> bool:
+    return trace.status == "halted" and trace.answer == example.answer
+
+
+def wilson_interval(correct: int, total: int) -> tuple[float, float]:
+    z = NormalDist().inv_cdf(0.975)
+    centre = (correct + z * z / 2) / (total + z * z)
+    half = z * sqrt(correct * (total - correct) / total + z * z / 4) / (total + z * z)
+    return centre - half if correct else 0.0, centre + half if correct < total else 1.0
+
+
+def breakdown(outcomes: Iterable[tuple[int, bool]]) -> dict[int, Score]:
+    """A score for each key, in rising order."""
+    groups = defaultdict(list)
+    for key, right in outcomes:
+        groups[key].append(right)
+    return {key: Score(len(groups[key]), sum(groups[key])) for key in sorted(groups)}
+
+
+def score_files(predictions: Path, gold: Path) -> Score:
+    """Compare two files line by line, as tokens."""
+    predicted = [line.split() for line in read_lines(predictions)]
+    expected = [line.split() for line in read_lines(gold)]
+    # Blank lines that end a file are empty answers only while the other file has text.
+    count = max(_filled_length(predicted), _filled_length(expected))
+    if not any(expected):
+        raise InputError(f"{gold}: no answers; put one on each line")
+    if min(len(predicted), len(expected)) < count:
+        raise InputError(
+            f"{predictions} has {min(len(predicted), count):,} lines but {gold} has "
+            f"{min(len(expected), count):,}; give one prediction for each gold line"
+        )
+    pairs = zip(predicted[:count], expected[:count], strict=True)
+    return Score(count, sum(left == right for left, right in pairs))
+
+
+def _filled_length(lines: list[list[str]]) -> int:
+    return max((number for number, line in enumerate(lines, 1) if line), default=0)

@@ -1,0 +1,1 @@
+"""Networks. They know ids and tensors, and no task, file or search."""

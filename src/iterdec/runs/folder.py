@@ -1,0 +1,153 @@
+"""The files of a run folder, and reading and writing each."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+import filelock
+import torch
+from pydantic import TypeAdapter
+from torch import Tensor, nn
+
+from iterdec.data.vocabulary import Vocabulary
+from iterdec.errors import InputError
+from iterdec.runs import files
+from iterdec.runs.records import FORMAT, Checkpoint, Manifest, Metrics, Position
+from iterdec.version import __version__
+
+CheckpointName = Literal["best", "last", "plateau"]
+
+MANIFEST, VOCABULARY, METRICS = "run.json", "vocabulary.json", "metrics.jsonl"
+SOURCES, LOCK = "sources.safetensors", ".lock"
+CONTENTS = (
+    *(f"{name}.safetensors" for name in get_args(CheckpointName)),
+    METRICS,
+    SOURCES,
+    VOCABULARY,
+    MANIFEST,
+)
+
+
+@dataclass(frozen=True)
+class _Header:
+    format: int
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def holds_run(self) -> bool:
+        return (self.path / MANIFEST).exists()
+
+    def holds_other_files(self) -> bool:
+        """Whether anything is here but the remains of a run that never wrote its manifest."""
+        remains = {LOCK, *(name + files.PARTIAL for name in CONTENTS)}
+        return self.path.is_dir() and any(file.name not in remains for file in self.path.iterdir())
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make the folder, and keep other processes from training in it."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = filelock.FileLock(self.path / LOCK, timeout=0)
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"{self.path}: another process is training here; stop it") from None
+        except OSError as error:
+            raise InputError(
+                f"{self.path}: cannot write a run here ({error.strerror}); choose another --out"
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def clear(self) -> None:
+        """Remove the run's own files, and no others."""
+        for name in CONTENTS:
+            (self.path / name).unlink(missing_ok=True)
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        content = TypeAdapter(Manifest).dump_json(manifest, indent=2)
+        files.write_atomically(self.path / MANIFEST, content + b"\n")
+
+    def read_manifest(self) -> Manifest:
+        if not self.holds_run():
+            problem = f"holds no {MANIFEST}" if self.path.is_dir() else "no such folder"
+            raise InputError(f"{self.path}: {problem}; name a folder made by `iterdec train --out`")
+        path = self.path / MANIFEST
+        content = files.read_bytes(path)
+        if (found := files.parse(path, content, _Header).format) != FORMAT:
+            raise InputError(
+                f"{path}: has format {found}, but iterdec {__version__} reads format {FORMAT}; "
+                "upgrade iterdec"
+            )
+        return files.parse(path, content, Manifest)
+
+    def write_vocabulary(self, vocabulary: Vocabulary) -> None:
+        content = json.dumps(vocabulary.words, ensure_ascii=False, indent=0) + "\n"
+        files.write_atomically(self.path / VOCABULARY, content.encode())
+
+    def read_vocabulary(self, manifest: Manifest) -> Vocabulary:
+        path = self.path / VOCABULARY
+        vocabulary = Vocabulary(files.parse(path, files.read_bytes(path), list[str]))
+        if vocabulary_digest(vocabulary) != manifest.vocabulary_sha256:
+            raise files.damaged(path, "not the vocabulary that it was trained with")
+        return vocabulary
+
+    def write_metrics(self, history: Sequence[Metrics]) -> None:
+        content = "".join(json.dumps(asdict(metrics)) + "\n" for metrics in history)
+        files.write_atomically(self.path / METRICS, content.encode())
+
+    def read_metrics(self) -> list[Metrics]:
+        path = self.path / METRICS
+        lines = files.read_bytes(path).splitlines()
+        return [files.parse(path, line, Metrics) for line in lines if line.strip()]
+
+    def write_fingerprints(self, fingerprints: Sequence[int]) -> None:
+        files.write_tensors(self.path / SOURCES, {"fingerprints": torch.tensor(fingerprints)})
+
+    def read_fingerprints(self) -> list[int]:
+        tensors, _ = files.read_tensors(self.path / SOURCES)
+        if "fingerprints" not in tensors:
+            raise files.damaged(self.path / SOURCES, "it holds no fingerprints")
+        return tensors["fingerprints"].tolist()
+
+    def has_checkpoint(self, name: CheckpointName) -> bool:
+        return self._checkpoint_path(name).exists()
+
+    def write_checkpoint(self, name: CheckpointName, checkpoint: Checkpoint) -> None:
+        # One file, so that weights, optimiser and position can never be of different ages.
+        tensors = {f"model/{key}": value for key, value in checkpoint.weights.items()}
+        tensors |= {f"optimiser/{key}": value for key, value in checkpoint.optimiser.items()}
+        note = json.dumps(asdict(checkpoint.position))
+        files.write_tensors(self._checkpoint_path(name), tensors, note)
+
+    def read_checkpoint(self, name: CheckpointName, into: nn.Module | None = None) -> Checkpoint:
+        """Read a checkpoint, and give its weights to the model `into`."""
+        path = self._checkpoint_path(name)
+        tensors, note = files.read_tensors(path)
+        position = files.parse(path, note, Position)
+        checkpoint = Checkpoint(position, _under("model/", tensors), _under("optimiser/", tensors))
+        if into is not None:
+            try:
+                into.load_state_dict(checkpoint.weights)
+            except RuntimeError:
+                raise files.damaged(path, f"its weights do not fit {MANIFEST}") from None
+        return checkpoint
+
+    def _checkpoint_path(self, name: CheckpointName) -> Path:
+        return self.path / f"{name}.safetensors"
+
+
+def vocabulary_digest(vocabulary: Vocabulary) -> str:
+    return hashlib.sha256(json.dumps(vocabulary.words).encode()).hexdigest()
+
+
+def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {key[len(prefix) :]: value for key, value in tensors.items() if key.startswith(prefix)}

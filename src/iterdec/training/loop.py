@@ -1,0 +1,123 @@
+"""The training loop: update, validate, save."""
+
+import math
+import time
+from dataclasses import replace
+
+from rich.console import Console
+
+from iterdec.data.batching import training_batches
+from iterdec.devices import find_device
+from iterdec.errors import TrainingError
+from iterdec.models.build import build_model
+from iterdec.runs.folder import CheckpointName, RunFolder
+from iterdec.runs.records import Checkpoint, Manifest, Metrics, Position
+from iterdec.terminal import progress_bar
+from iterdec.training.material import Material
+from iterdec.training.optimiser import DECAY_FROM, Optimiser, rate_factor
+from iterdec.training.signals import deferred_signals
+
+
+class Trainer:
+    """Takes the run in a folder from its last checkpoint, if it has one, to its budget's end."""
+
+    def __init__(
+        self, folder: RunFolder, manifest: Manifest, material: Material, log: Console
+    ) -> None:
+        self.folder, self.manifest, self.material, self.log = folder, manifest, material, log
+        self.settings = settings = manifest.settings
+        model = build_model(settings, len(material.vocabulary))
+        self.model = model.to(find_device(settings.device))
+        self.optimiser = Optimiser(model, model.hidden_matrices(), settings.weight_decay)
+        self.position = Position()
+        self.history: list[Metrics] = []
+        self.best: Metrics | None = None
+        if folder.has_checkpoint("last"):
+            checkpoint = folder.read_checkpoint("last", into=model)
+            self.optimiser.restore(checkpoint.optimiser)
+            self.position = checkpoint.position
+            # A kill between two writes can leave metrics that are ahead of the checkpoint.
+            self.history = [m for m in folder.read_metrics() if m.update <= self.position.updates]
+        if folder.has_checkpoint("best"):
+            self.best = folder.read_checkpoint("best").position.metrics
+
+    @property
+    def spent(self) -> float:
+        return self.settings.spent(self.position.updates, self.position.seconds)
+
+    def train(self) -> None:
+        settings, position = self.settings, self.position
+        batches = training_batches(self.material.steps, settings, skip=position.updates)
+        began = time.perf_counter() - position.seconds
+        with deferred_signals() as interrupted, progress_bar(self.log) as bar:
+            line = bar.add_task("", total=1)
+            while self.spent < 1 and not interrupted():
+                if self.spent > DECAY_FROM and not position.decaying:
+                    self._write("plateau")
+                    position.decaying = True
+                loss = self.model.loss(next(batches)).mean()
+                factor = rate_factor(position.updates, settings.warmup, self.spent)
+                if not self.optimiser.update(loss, settings.learning_rate * factor):
+                    raise self._diverged()
+                position.updates += 1
+                position.seconds = time.perf_counter() - began
+                position.loss_sum += loss.item()
+                position.loss_count += 1
+                position.metrics = None
+                text = f"update {position.updates:,}  loss {loss.item():.4f}"
+                bar.update(line, completed=self.spent, description=text)
+                if position.updates % settings.valid_every == 0 or self.spent >= 1:
+                    self._validate()
+                    self._save()
+            self._save()
+            if self.spent < 1:
+                self.log.print(f"saved at update {position.updates:,}; continue with --resume")
+
+    def _validate(self) -> None:
+        position, validation = self.position, self.material.validation
+        self.model.eval()
+        loss = validation.loss(self.model)
+        if not math.isfinite(loss):
+            raise self._diverged()
+        metrics = position.metrics = Metrics(
+            update=position.updates,
+            seconds=round(position.seconds, 2),
+            train_loss=position.loss_sum / position.loss_count,
+            valid_loss=loss,
+            valid_exact_match=validation.exact_match(self.model),
+        )
+        self.model.train()
+        position.loss_sum, position.loss_count = 0, 0
+        self.history.append(metrics)
+        improved = metrics.beats(self.best)
+        if improved:
+            self.best = metrics
+            self._write("best")
+        self.log.print(
+            f"update {metrics.update:>6,}  {metrics.seconds:4.0f} s  loss {metrics.train_loss:.2e}"
+            f"  validation {metrics.valid_exact_match:7.2%}, loss {loss:.2e}{'  best' * improved}"
+        )
+
+    def _save(self) -> None:
+        """Each write leaves a folder that resumes, whichever of them a kill cuts short."""
+        if self.best is None:  # Stopped before any validation, and should still predict.
+            self._write("best")
+        self.folder.write_metrics(self.history)
+        self._write("last")
+        updates, seconds = self.position.updates, round(self.position.seconds, 2)
+        self.folder.write_manifest(
+            replace(self.manifest, updates=updates, seconds=seconds, finished=self.spent >= 1)
+        )
+
+    def _write(self, name: CheckpointName) -> None:
+        optimiser = {} if name == "best" else self.optimiser.tensors()
+        checkpoint = Checkpoint(self.position, self.model.state_dict(), optimiser)
+        self.folder.write_checkpoint(name, checkpoint)
+
+    def _diverged(self) -> TrainingError:
+        saved = self.folder.has_checkpoint("last")
+        kept = "keeps its last good checkpoint" if saved else "has no checkpoint yet"
+        return TrainingError(
+            f"the loss is not finite after update {self.position.updates:,}; "
+            f"{self.folder.path} {kept}. Train again with a lower --learning-rate"
+        )

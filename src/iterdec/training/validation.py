@@ -1,0 +1,35 @@
+"""The score that chooses the best checkpoint."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from iterdec.data.batching import StepTable, by_length
+from iterdec.decoding.limits import Limits
+from iterdec.decoding.loop import BATCH_TOKENS, Predictor
+from iterdec.evaluation.scores import is_right
+from iterdec.models.interface import Model
+from iterdec.steps import Example, Feedback
+
+LIMITS = Limits(scale=1 / 8)
+"""A half-trained model often runs on without end, and following it far would stall training."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    examples: Sequence[Example]
+    steps: StepTable
+    feedback: Feedback
+
+    @torch.inference_mode()
+    def loss(self, model: Model) -> float:
+        steps = self.steps
+        batches = by_length(range(len(steps)), steps.input_lengths(), BATCH_TOKENS)
+        losses = (model.loss([steps[index] for index in batch]).sum().item() for batch in batches)
+        return sum(losses) / len(steps)
+
+    def exact_match(self, model: Model) -> float:
+        predictor = Predictor(model, self.steps.vocabulary, self.feedback)
+        traces = predictor.trace([example.source for example in self.examples], LIMITS)
+        return sum(map(is_right, traces, self.examples)) / len(traces)
