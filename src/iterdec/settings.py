@@ -11,7 +11,7 @@ from iterdec.data.text import read_lines
 from iterdec.errors import InputError, quoted, unknown_name
 
 GENERATED, OFFICIAL = "generated", "official"
-GENERATED_EXAMPLES = 50_000
+GENERATED_EXAMPLES = 30_000
 
 
 class Settings(BaseModel):
@@ -29,13 +29,13 @@ class Settings(BaseModel):
     """Training data: generated, official, or a folder laid out like the official files."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     """Seeds the training data, the first weights and the order of batches."""
-    updates: int | None = Field(default=3000, ge=1)
+    updates: int | None = Field(default=2000, ge=1)
     """The budget, in moves of the optimiser."""
     seconds: float | None = Field(default=None, gt=0)
     """A budget in seconds, in place of updates. Such a run cannot be repeated exactly."""
 
     examples: int | None = Field(default=None, ge=1, le=2_000_000)
-    """Examples to train on; by default 50,000 generated ones, or all that the files hold."""
+    """Examples to train on; by default 30,000 generated ones, or all that the files hold."""
     valid_examples: int = Field(default=512, ge=1, le=100_000)
     """Examples held out for validation; from files, at most a tenth."""
     valid_every: int = Field(default=500, ge=1)
@@ -43,7 +43,7 @@ class Settings(BaseModel):
 
     batch_tokens: int = Field(default=1024, ge=1)
     """Input tokens in a batch."""
-    learning_rate: float = Field(default=5e-3, gt=0)
+    learning_rate: float = Field(default=3e-3, gt=0)
     """The peak rate. It is flat after warm-up, and falls to zero over the budget's second half."""
     warmup: int = Field(default=50, ge=0)
     """Updates over which the rate rises."""
