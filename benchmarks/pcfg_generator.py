@@ -12,7 +12,7 @@ from statistics import mean
 import tyro
 
 from iterdec.data.text import read_lines
-from iterdec.tasks import find_task
+from iterdec.tasks.pcfg import draw
 from iterdec.tasks.pcfg.language import BINARY, COMMA, UNARY, count_operations, solve
 
 GENERATED = 50_000
@@ -71,7 +71,7 @@ def main(dev: Path, /) -> None:
     for parent, kinds in official.children.items():
         print(f"children of {parent}: {dict(kinds)}")
 
-    rng, draw = Random(0), find_task("pcfg/random").draw_train
+    rng = Random(0)
     generated = Shapes(draw(rng).source for _ in range(GENERATED))
     sample = Shapes(draw(rng).source for _ in programs)
     print("\n| feature | official | generated | distance | chance distance |\n|---|---|---|---|---|")

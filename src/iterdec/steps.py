@@ -1,18 +1,20 @@
 """Examples, steps, and the schemes that turn one into the other.
 
-A scheme is two things. Its step function unrolls an example; it may use the answer or a solver,
-and serves training and diagnosis only. Its feedback rule builds each input from the source and
-the outputs so far; training and prediction share it, and it only ever joins.
+A scheme is two things. Unrolling turns an example into step outputs; it may use the answer or a
+solver, and serves training and diagnosis only. Feedback builds each input from the source and the
+outputs so far; training and prediction share it, and it only ever joins.
 """
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
 
 from iterdec.errors import InputError
 
 Tokens = tuple[str, ...]
+Unit = Literal["words", "characters"]
+Rule = Literal["rewrite", "last", "all"]
 
 END = "[END]"
 SEP = "[SEP]"
@@ -21,23 +23,34 @@ SEP2 = "[SEP2]"
 MAX_TOKENS = 8192
 """The longest source, step input or step output."""
 
+MAX_GOLD_STEPS = 100_000
+
 NOT_COPIED = -1
 
 
-def tokenise(text: str) -> Tokens:
-    """Split a user's text on white space, refusing what no model can take."""
-    words = text.split(maxsplit=MAX_TOKENS)
-    if len(words) > MAX_TOKENS:
+def tokenise(text: str, unit: Unit = "words") -> Tokens:
+    """Split a user's text on white space or into characters, refusing what no model can take."""
+    tokens = text.split(maxsplit=MAX_TOKENS) if unit == "words" else list(text[: MAX_TOKENS + 1])
+    if len(tokens) > MAX_TOKENS:
         raise InputError(f"more than the limit of {MAX_TOKENS:,} tokens; shorten or split it")
-    if END in words:
+    if END in tokens:
         raise InputError(f"the token {END} is reserved for the model; remove or rename it")
-    return tuple(map(sys.intern, words))
+    if "\n" in tokens or "\r" in tokens:
+        raise InputError("a line break, which would split a line of answers; replace it")
+    return tuple(map(sys.intern, tokens))
+
+
+def spell(tokens: Sequence[str], unit: Unit = "words") -> str:
+    """The text of these tokens."""
+    return (" " if unit == "words" else "").join(tokens)
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
     source: Tokens
     answer: Tokens
+    outputs: tuple[Tokens, ...] = ()
+    """Its steps' outputs, without `END`, where a file gave them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,16 +62,24 @@ class Step:
     """For each output token, the input position that it was copied from, or `NOT_COPIED`."""
 
 
+class FeedbackRule(Protocol):
+    """How outputs, without `END`, become the next input and at last the answer."""
+
+    def next_input(self, source: Tokens, outputs: Sequence[Tokens]) -> Tokens: ...
+
+    def answer(self, outputs: Sequence[Tokens]) -> Tokens: ...
+
+
 @dataclass(frozen=True)
 class Feedback:
-    """How outputs, without `END`, become the next input and at last the answer.
+    """The built-in rules.
 
     `rewrite` makes the last output both. `last` and `all` append the last output or all of them
     to the source, with `separator` between them, and the answer is all outputs with `joiner`
     between them.
     """
 
-    rule: Literal["rewrite", "last", "all"] = "rewrite"
+    rule: Rule = "rewrite"
     separator: Tokens = ()
     joiner: Tokens = ()
 
@@ -74,52 +95,77 @@ class Feedback:
 
 @dataclass(frozen=True)
 class Scheme:
-    """A step function and a feedback rule.
+    """A feedback rule, and one of two ways to unroll an example.
 
-    The function takes a step's input as a list and returns its output, ending in `END` if it is
-    the last. Tokens that it moves from one to the other are recorded as copies.
+    `step` takes a step's input as a list and returns its output, ending in `END` if it is the
+    last; tokens that it moves from one to the other are recorded as copies. `outputs` takes the
+    whole example and returns all its outputs, as text alone.
     """
 
-    step: Callable[[list[str]], Sequence[str]]
-    feedback: Feedback = Feedback()
+    step: Callable[[list[str]], Sequence[str]] | None = None
+    feedback: FeedbackRule = field(default_factory=Feedback)
+    outputs: Callable[[Example], Sequence[Tokens]] | None = None
 
     def unroll(self, source: Tokens) -> Iterator[Step]:
+        """The steps that the step function takes from a source."""
+        if self.step is None:
+            raise InputError("this scheme's steps come from the answer; pass it with --answer")
         outputs: list[Tokens] = []
-        while True:
-            step = self._take(self.feedback.next_input(source, outputs))
+        while len(outputs) < MAX_GOLD_STEPS:
+            step = _checked(_take(self.step, self.feedback.next_input(source, outputs)))
             yield step
             if is_last(step.output):
                 return
             outputs.append(step.output)
+        raise InputError(f"no step ends in {END} within the limit of {MAX_GOLD_STEPS:,} steps")
 
     def gold_steps(self, example: Example) -> list[Step]:
         """The steps from an example's source, which must lead to its answer."""
-        steps = list(self.unroll(example.source))
-        if self.feedback.answer([without_end(step.output) for step in steps]) != example.answer:
+        if self.outputs is None:
+            steps = list(self.unroll(example.source))
+        else:
+            steps = list(self._from_text(example.source, self.outputs(example)))
+        if not steps or self.answer_of(steps) != example.answer:
             raise InputError("the steps lead to another answer than the one given; correct it")
         return steps
 
-    def _take(self, tokens: Tokens) -> Step:
-        # Each position gets an object of its own, so identity tells equal words apart.
-        distinct: list[str] = list(map(_Word, tokens))
-        positions = {id(word): position for position, word in enumerate(distinct)}
-        output = self.step(distinct.copy())
-        if max(len(tokens), len(output) - is_last(output)) > MAX_TOKENS:
-            raise InputError(f"a step is longer than the limit of {MAX_TOKENS:,} tokens")
-        origins = tuple([positions.get(id(word), NOT_COPIED) for word in output])
-        plain = [
-            str(word) if origin == NOT_COPIED else tokens[origin]
-            for word, origin in zip(output, origins, strict=True)
-        ]
-        return Step(tokens, tuple(plain), origins)
+    def answer_of(self, steps: Sequence[Step]) -> Tokens:
+        return self.feedback.answer([without_end(step.output) for step in steps])
+
+    def _from_text(self, source: Tokens, outputs: Sequence[Tokens]) -> Iterator[Step]:
+        for done, output in enumerate(outputs):
+            closed = (*output, END) if done == len(outputs) - 1 else output
+            tokens = self.feedback.next_input(source, outputs[:done])
+            yield _checked(Step(tokens, closed, (NOT_COPIED,) * len(closed)))
+
+
+def _take(step: Callable[[list[str]], Sequence[str]], tokens: Tokens) -> Step:
+    # Each position gets an object of its own, so identity tells equal words apart.
+    distinct: list[str] = list(map(_Word, tokens))
+    positions = {id(word): position for position, word in enumerate(distinct)}
+    output = step(distinct.copy())
+    origins = tuple([positions.get(id(word), NOT_COPIED) for word in output])
+    plain = [
+        str(word) if origin == NOT_COPIED else tokens[origin]
+        for word, origin in zip(output, origins, strict=True)
+    ]
+    return Step(tokens, tuple(plain), origins)
+
+
+def _checked(step: Step) -> Step:
+    if max(len(step.input), len(step.output) - is_last(step.output)) > MAX_TOKENS:
+        raise InputError(f"a step is longer than the limit of {MAX_TOKENS:,} tokens")
+    return step
 
 
 class _Word(str):
     __slots__ = ()
 
 
-def direct(solve: Callable[[list[str]], Sequence[str]]) -> Scheme:
+def direct(solve: Callable[[list[str]], Sequence[str]] | None = None) -> Scheme:
     """Plain sequence-to-sequence: one step from the source to the answer."""
+    if solve is None:
+        return Scheme(outputs=lambda example: [example.answer])
     return Scheme(lambda source: [*solve(source), END])
 
 

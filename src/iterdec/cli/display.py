@@ -30,7 +30,7 @@ def tasks(tasks: Iterable[Task]) -> None:
     for task in tasks:
         print(f"{task.name}: {task.summary}")
         print(f"  schemes    {', '.join(task.schemes)}".replace(",", " (default),", 1))
-        print(f"  test sets  {', '.join(task.draw_tests)}")
+        print(f"  test sets  {', '.join(task.tests)}")
         print(f"  data       generated{', official' if task.official else ''}")
 
 

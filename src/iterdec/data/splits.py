@@ -29,10 +29,10 @@ def training_data(task: Task, settings: Settings) -> TrainingData:
         files = _official_files(task, settings.data)
         return _hold_out(_read(files, files.train, settings.data), settings)
     taken = {example.source for test in held_out_tests(task).values() for example in test}
-    stream = _stream(task.draw_train, f"{task.name} valid {settings.seed}", taken)
+    stream = _stream(task.train, f"{task.name} valid {settings.seed}", taken)
     valid = list(islice(stream, settings.valid_examples))
     taken.update(example.source for example in valid)
-    stream = _stream(task.draw_train, f"{task.name} train {settings.seed}", taken)
+    stream = _stream(task.train, f"{task.name} train {settings.seed}", taken)
     return TrainingData(list(islice(stream, settings.examples or GENERATED_EXAMPLES)), valid)
 
 
@@ -43,7 +43,7 @@ def held_out_tests(task: Task, data: str = GENERATED) -> dict[str, list[Example]
         return {name: _read(files, pair, data) for name, pair in files.tests.items()}
     return {
         name: list(islice(_stream(draw, f"{task.name} test {name}", ()), TEST_EXAMPLES))
-        for name, draw in task.draw_tests.items()
+        for name, draw in task.tests.items()
     }
 
 
