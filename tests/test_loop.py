@@ -1,0 +1,284 @@
+import math
+import random
+import subprocess
+import sys
+from functools import cache
+
+import pytest
+from test_search import TokenDecoder, offering, tiny_span_model
+
+from iterdec.data.vocabulary import HALT, STOP, Vocabulary
+from iterdec.decoding import loop
+from iterdec.decoding.limits import Limits
+from iterdec.decoding.loop import Predictor
+from iterdec.decoding.options import GREEDY, MAX_BEAM, Search
+from iterdec.errors import InputError
+from iterdec.steps import END, SEP, SEP2, Feedback, is_last, without_end
+
+VOCABULARY = Vocabulary(["a", "b", "c", "d", "e", " ", "<pad>", SEP, SEP2])
+REWRITE = Feedback()
+ACROSS = Search(3, across_steps=True)
+
+every_search = pytest.mark.parametrize("search", [GREEDY, Search(3), Search(3, 1.0), ACROSS])
+
+
+class ScriptedModel:
+    def __init__(self, outputs):
+        self.script = offering(cache(outputs))
+        self.batches = []
+
+    def start(self, inputs):
+        self.batches.append(inputs)
+        return TokenDecoder(self.script, inputs)
+
+
+def scripted(outputs, feedback=REWRITE):
+    """A predictor that follows `outputs(input)`, a table of output texts and probabilities."""
+
+    def encoded(ids):
+        table = outputs(" ".join(VOCABULARY.decode(ids, {})))
+        return {closed(words(text)): probability for text, probability in table.items()}
+
+    return Predictor(ScriptedModel(encoded), VOCABULARY, feedback)
+
+
+def closed(tokens):
+    return (*VOCABULARY.encode(without_end(tokens), {}), HALT if is_last(tokens) else STOP)
+
+
+def words(text):
+    return tuple(text.split())
+
+
+def trace(predictor, source, search=GREEDY, **limits):
+    return predictor.trace([words(source)], Limits(**limits), search=search)[0]
+
+
+def answers(traces):
+    return [" ".join(one.answer) if one.status == "halted" else one.status for one in traces]
+
+
+def countdown(text):
+    return {text[2:]: 1} if len(text) > 1 else {f"{text} {END}": 1}
+
+
+def at_random(text):
+    rng = random.Random(text)
+    outputs = rng.sample(["a", "b", "c", "a b", "b c a", "a [END]", "b [END]", "c c [END]"], 3)
+    odds = [rng.random() for _ in outputs]
+    return {output: part / sum(odds) for output, part in zip(outputs, odds, strict=True)}
+
+
+def every_trace(source, feedback, penalty, steps, outputs=(), seen=()):
+    """The rank and the answer, or else the ending, of each trace under `at_random`."""
+    here = feedback.next_input(source, outputs)
+    if here in seen or len(outputs) == steps:
+        yield 0, "cycle" if here in seen else "did_not_halt"
+        return
+    for text, probability in at_random(" ".join(here)).items():
+        rank = math.log(probability) / len(closed(words(text))) ** penalty
+        taken = (*outputs, without_end(words(text)))
+        if is_last(words(text)):
+            yield rank, " ".join(feedback.answer(taken))
+        else:
+            for rest, end in every_trace(source, feedback, penalty, steps, taken, (*seen, here)):
+                yield rank + rest, end
+
+
+@every_search
+def test_a_trace_halts_with_its_steps_and_answer(search):
+    found = trace(scripted(countdown), "a b c", search)
+    assert (found.status, found.answer, found.score) == ("halted", ("c",), 0)
+    assert [(step.input, step.output) for step in found.steps] == [
+        (("a", "b", "c"), ("b", "c")),
+        (("b", "c"), ("c",)),
+        (("c",), ("c", END)),
+    ]
+
+
+@every_search
+@pytest.mark.parametrize(
+    ("outputs", "feedback", "status", "steps"),
+    [
+        (lambda text: {f"{text} a": 1}, REWRITE, "did_not_halt", 5),
+        (lambda text: {"b" if text == "a" else "a": 1}, REWRITE, "cycle", 2),
+        (lambda text: {"": 1}, REWRITE, "cycle", 2),
+        (lambda text: {"b": 1}, Feedback("last"), "cycle", 2),
+        (lambda text: {f"{text} {text}": 1}, REWRITE, "truncated", 4),
+        (lambda text: {"a b c d": 1}, Feedback("all"), "truncated", 3),
+    ],
+)
+def test_a_trace_that_fails_says_how_and_has_no_answer(search, outputs, feedback, status, steps):
+    found = trace(scripted(outputs, feedback), "a", search, max_steps=5, max_length=10)
+    assert (found.status, len(found.steps), found.answer) == (status, steps, ())
+
+
+@every_search
+def test_a_trace_may_just_reach_its_limits(search):
+    predictor = scripted(countdown)
+    assert trace(predictor, "a b c d", search, max_steps=4, max_length=3).status == "halted"
+    assert trace(predictor, "a b c d", search, max_steps=3).status == "did_not_halt"
+    assert trace(predictor, "a b c d", search, max_length=2).status == "truncated"
+
+
+@every_search
+def test_default_limits_come_from_each_source_alone(search):
+    predictor = scripted(lambda text: {f"{text} a": 1})
+    sources, limits = [("a",), ("a",) * 32], Limits(scale=1 / 64)
+    together = predictor.trace(sources, limits, search=search)
+    assert [len(one.steps) for one in together] == [4, 9]
+    assert [one.status for one in together] == ["did_not_halt", "truncated"]
+    assert together == [predictor.trace([one], limits, search=search)[0] for one in sources]
+
+
+@every_search
+def test_an_answer_may_be_longer_than_256_tokens(search):
+    found = trace(scripted(lambda text: {"b " * 300 + END: 1}), "a", search)
+    assert found.answer == ("b",) * 300
+
+
+@every_search
+def test_empty_sources_take_no_step_and_count_as_done(search, monkeypatch):
+    monkeypatch.setattr(loop, "CHUNK_EXAMPLES", 2)
+    predictor, done = scripted(countdown), []
+    found = predictor.trace([(), ("a", "b"), (), (), ("c",)], Limits(), done.append, search)
+    assert answers(found) == ["empty", "b", "empty", "empty", "c"]
+    assert found[0].steps == ()
+    assert sum(done) == 5
+    assert predictor.trace([], Limits(), search=search) == []
+    assert predictor.step([], [], search) == []
+
+
+@every_search
+def test_unseen_and_special_looking_words_are_copied_as_typed(search):
+    predictor = Predictor(ScriptedModel(lambda ids: {(*ids[::-1], HALT): 1}), VOCABULARY, REWRITE)
+    sources = [
+        ("zork", "a", "blip", "zork"),
+        ("blip", "Zork"),
+        ("x[END]y", "<pad>", "<unk>", "<s>", "[END]x"),
+        tuple(" a  é\t"),
+    ]
+    found = predictor.trace(sources, Limits(), search=search)
+    assert [one.answer for one in found] == [source[::-1] for source in sources]
+
+
+def test_two_unseen_words_are_two_answers():
+    model = ScriptedModel(lambda ids: {(ids[0], HALT): 0.6, (ids[1], HALT): 0.4})
+    (found,) = Predictor(model, VOCABULARY, REWRITE).nbest([("zork", "blip")], Limits(), GREEDY, 5)
+    assert answers(found) == ["zork", "blip"]
+
+
+@pytest.mark.parametrize("feedback", [REWRITE, Feedback("last"), Feedback("all", (SEP,), (SEP,))])
+@pytest.mark.parametrize("penalty", [0, 1])
+def test_a_wide_beam_across_steps_equals_exhaustive_search(feedback, penalty):
+    predictor, search = scripted(at_random, feedback), Search(32, penalty, across_steps=True)
+    sources = [words(text) for text in ("a", "b", "c", "d", "e", "a b", "d d", "e a")]
+    expected = []
+    for source in sources:
+        ends = [end for _, end in sorted(every_trace(source, feedback, penalty, 3), reverse=True)]
+        halted = [end for end in ends if end not in ("cycle", "did_not_halt")]
+        expected.append(list(dict.fromkeys([ends[0], *halted])))
+    assert max(map(len, expected)) > 2
+    for count in (1, 2, 32):
+        found = predictor.nbest(sources, Limits(max_steps=3), search, count)
+        assert [answers(traces) for traces in found] == [ends[:count] for ends in expected]
+
+
+def test_only_a_beam_across_steps_can_undo_a_step():
+    table = {
+        "a": {"b": 0.6, "c": 0.4},
+        "b": {"a [END]": 0.55, "b [END]": 0.45},
+        "c": {"d": 1},
+        "d": {"d [END]": 1},
+    }
+    predictor = scripted(table.get)
+    assert answers(trace(predictor, "a", one) for one in (GREEDY, Search(3), ACROSS)) == list("aad")
+    (found,) = predictor.nbest([("a",)], Limits(), GREEDY, 9)
+    assert answers(found) == ["d", "a", "b"]
+    assert [math.exp(one.score) for one in found] == pytest.approx([0.4, 0.33, 0.27])
+
+
+def test_a_step_and_a_trace_take_the_best_output_of_the_beam():
+    predictor = scripted(lambda text: {"a a [END]": 0.32, "a b [END]": 0.28, "b [END]": 0.4})
+    for search, answer in ((GREEDY, ("a", "a")), (Search(2), ("b",))):
+        ((step, complete),) = predictor.step([("a",)], [9], search)
+        assert (step.output, complete) == ((*answer, END), True)
+        assert trace(predictor, "a", search).answer == answer
+
+
+def test_traces_that_meet_leave_room_for_another():
+    table = {
+        "a": {"b": 0.6, "c": 0.4},
+        "b": {"d": 1},
+        "c": {"d": 0.9, "e": 0.1},
+        "d": {"d [END]": 1},
+        "e": {"e [END]": 1},
+    }
+    (found,) = scripted(table.get).nbest([("a",)], Limits(), GREEDY, 2)
+    assert answers(found) == ["d", "e"]
+    assert found[0].score == pytest.approx(math.log(0.6))
+
+
+@pytest.mark.parametrize(("stuck", "listed"), [(0.9, ["cycle", "b"]), (0.1, ["b"])])
+def test_a_failure_is_listed_only_if_it_beats_every_answer(stuck, listed):
+    predictor = scripted(lambda text: {"a": stuck, "b [END]": 1 - stuck})
+    assert answers(predictor.nbest([("a",)], Limits(), ACROSS, 3)[0]) == listed
+
+
+class Counting:
+    """Shows the model one input until three outputs are in."""
+
+    def next_input(self, source, outputs):
+        assert len(outputs) <= 3, "asked for an input after the last step"
+        return source if len(outputs) < 3 else ("e",)
+
+    def answer(self, outputs):
+        return (str(len(outputs)),)
+
+
+@every_search
+def test_a_repeated_input_is_no_cycle_under_a_users_rule(search):
+    predictor = scripted(lambda text: {END if text == "e" else "b": 1}, Counting())
+    assert trace(predictor, "a", search).answer == ("4",)
+    assert trace(predictor, "a", search, max_steps=3).status == "did_not_halt"
+
+
+def test_an_empty_first_output_is_no_cycle_in_a_history_with_separators():
+    feedback = Feedback("all", separator=(SEP,))
+    predictor = scripted(lambda text: {"b [END]" if SEP in words(text) else "": 1}, feedback)
+    assert trace(predictor, "a").answer == ("b",)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_source_is_traced_the_same_alone_and_beside_a_long_one(count):
+    predictor = Predictor(tiny_span_model(len(VOCABULARY)), VOCABULARY, REWRITE)
+    source, limits = ("a", "zork"), Limits(max_steps=3, max_length=6)
+    (alone,) = predictor.nbest([source], limits, Search(3), count)
+    _, beside = predictor.nbest([("b", "blip") * 40, source], limits, Search(3), count)
+    assert answers(beside) == answers(alone)
+    assert [one.score for one in beside] == pytest.approx([one.score for one in alone])
+
+
+def test_a_wider_beam_takes_fewer_inputs_at_once():
+    predictor = scripted(lambda text: {END: 1})
+    predictor.trace([("a",) * 16] * 100, Limits(), search=Search(8))
+    assert max(map(len, predictor.model.batches)) * 16 * 8 == loop.BATCH_TOKENS
+
+
+@pytest.mark.parametrize("size", [0, -1, MAX_BEAM + 1, 2.5])
+def test_a_bad_beam_or_count_is_refused(size):
+    with pytest.raises(InputError, match=f"beam .* 1 to {MAX_BEAM}"):
+        Search(size)
+    with pytest.raises(InputError, match=f"n-best .* 1 to {MAX_BEAM}"):
+        scripted(countdown).nbest([], Limits(), GREEDY, size)
+
+
+@pytest.mark.parametrize("penalty", [-0.1, 1000, math.inf, math.nan])
+def test_a_bad_length_penalty_is_refused(penalty):
+    with pytest.raises(InputError, match="length penalty"):
+        Search(2, penalty)
+
+
+def test_search_options_load_without_torch():
+    code = "import sys, iterdec.decoding.options; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
