@@ -8,8 +8,9 @@ import sys
 import openpyxl
 import pytest
 
-from iterdec.data.pairs import read_examples
+from iterdec.data.pairs import Layout, read_examples
 from iterdec.errors import InputError
+from iterdec.steps import Example, Feedback
 
 HEADER = ("source", "target")
 PAIRS = [
@@ -22,8 +23,14 @@ PAIRS = [
 ]
 
 
-def pairs_in(path):
-    return [(" ".join(pair.source), " ".join(pair.answer)) for pair in read_examples(path)]
+def pairs_in(path, **layout):
+    gap = "" if layout.get("unit") == "characters" else " "
+    examples = read_examples(path, Layout(**layout))
+    return [(gap.join(pair.source), gap.join(pair.answer)) for pair in examples]
+
+
+def json_lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 def table(rows, separator, **options):
@@ -102,7 +109,7 @@ def test_json_lines(write, name):
         ("a.tsv", '"hi"\thi\n', [('"hi"', "hi")]),
         ("a.tsv", '"a , b"\tsay "c"\n', [('"a , b"', 'say "c"')]),
         ("a.tsv", '"a , b"\tc\n', [("a , b", "c")]),
-        ("a.tsv", "a\t\nb\tc\n", [("a", ""), ("b", "c")]),
+        ("a.tsv", "source\ttarget\na\t\nb\tc\n", [("a", ""), ("b", "c")]),
         ("a.tsv", "a\u2028b\tc\fd\n", [("a b", "c d")]),
         ("a.csv", '"a\nb", "c, d"\n', [("a b", "c, d")]),
         ("a.csv", "a , b;c\nd , e;f\n", [("a , b", "c"), ("d , e", "f")]),
@@ -128,6 +135,13 @@ def test_quotes_and_separators_inside_cells(write, name, text, pairs):
         ("a.tsv", "source\tanswer\na\tb\n", "looks like a header"),
         ("a.tsv", "source\ttarget\tTarget\na\tb\tc\n", "two columns are named target"),
         ("a.csv", "Report,\n,\na,b\n", "line 1: 'Report' looks like a title"),
+        ("a.csv", "Report,\na,b\n", "line 1: 'Report' looks like a title"),
+        (
+            "a.csv",
+            "Report,2024,\nid,from,to\n1,a,b\n",
+            "line 2: 'id, from, to' looks like a header",
+        ),
+        ("a.csv", "src,tgt\na,b\n", "--source-column and --target-column"),
         ("a.csv", "Report,,\na,b,c\n", "line 1: 'Report' looks like a title"),
         ("a.csv", "source,target\na , b,c\n", "line 2: expected 2 columns but found 3"),
         ("a.csv", '"a\nb",c\n"d,e\nf,g\n', "line 3: not valid CSV"),
@@ -135,9 +149,9 @@ def test_quotes_and_separators_inside_cells(write, name, text, pairs):
         ("a.jsonl", '\n{"source": "a"', "line 2: not valid JSON"),
         pytest.param("a.jsonl", "[" * 100_000, "line 1: not valid JSON", id="deep"),
         ("a.jsonl", '[["source", "a"], ["target", "b"]]', "not a JSON object"),
-        ("a.jsonl", '{"source": "a"}', '"target" is missing'),
-        ("a.jsonl", '{"source": "a", "source": "b"}', '"source" is repeated'),
-        ("a.jsonl", '{"source": "a", "target": null}', '"target" is not a string'),
+        ("a.jsonl", '{"source": "a"}', "'target' is missing"),
+        ("a.jsonl", '{"source": "a", "source": "b"}', "'source' is repeated"),
+        ("a.jsonl", '{"source": "a", "target": null}', "'target' is not a string"),
         ("a.jsonl", '{"source": "\\ud800", "target": "b"}', "surrogate"),
         ("a.xlsx", "a\tb\n", "not a readable workbook"),
         ("a.src", "a\n", "a.tgt: no such file"),
@@ -208,4 +222,81 @@ def test_a_missing_extra_is_named(workbook, monkeypatch):
     path = workbook(PAIRS)
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(InputError, match=r"pip install 'iterdec\[xlsx\]'"):
+        read_examples(path)
+
+
+def test_columns_are_named_in_any_letter_case(write, workbook):
+    rows = [("Title",), ("source", "Clean  Name", "RAW"), *[("x", t, s) for s, t in PAIRS]]
+    records = [{"source": "x", "Clean Name": t, "RAW": s} for s, t in PAIRS]
+    for path in (
+        write("a.csv", table(rows, ";")),
+        write("a.jsonl", json_lines(*records)),
+        workbook([HEADER], rows),
+    ):
+        assert pairs_in(path, source_column="Raw", target_column="clean name") == PAIRS
+
+
+def test_columns_are_numbered_from_one(write):
+    path = write("a.tsv", "a\tb\tc\nd\te\tf\n")
+    assert pairs_in(path, source_column="3", target_column="1") == [("c", "a"), ("f", "d")]
+    assert pairs_in(path, target_column="3") == [("a", "c"), ("d", "f")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "columns", "message"),
+    [
+        ("a.csv", "T\nraw,Clean\n", "raw claen", "line 2: 'claen' is missing.*'Clean'.*--target-c"),
+        ("a.csv", "a,b\n", "raw target", "'raw' is missing.*--source-column"),
+        ("a.csv", "raw,clean\na,b\n", "raw target", "'target' is missing.*'clean'"),
+        ("a.jsonl", '{"Raw": "a"}', "rwa target", "'rwa' is missing.*'Raw'.*--source-column"),
+        ("a.jsonl", '{"source": "a", "steps": ["b"]}', "source gold", "'gold' is missing"),
+        ("a.csv", "a,b\n", "2 target", "column 2 is both the source and the target"),
+        ("a.csv", "a,b\n", "0 1", "count columns from 1"),
+        ("a.csv", "a,b\n", "1 3", "expected 3 columns but found 2"),
+        ("a.csv", "source,target\na,b\n", "2 1", "looks like a header"),
+    ],
+)
+def test_a_column_that_is_absent_is_never_guessed(write, name, text, columns, message):
+    with pytest.raises(InputError, match=message):
+        read_examples(write(name, text), Layout("words", *columns.split()))
+
+
+def test_characters_keep_their_spaces_in_every_format(write, workbook):
+    pairs = [("  a  b ", " c"), ("d\xa0", "  "), ("[END]", "")]
+    write("a.tgt", "".join(target + "\r\n" for _, target in pairs))
+    for path in (
+        write("a.tsv", table(pairs, "\t")),
+        write("a.csv", table(pairs, ",")),
+        write("a.jsonl", json_lines(*[{"source": s, "target": t} for s, t in pairs])),
+        write("a.src", "".join(source + "\n" for source, _ in pairs)),
+        workbook(pairs),
+    ):
+        assert pairs_in(path, unit="characters") == pairs
+
+
+@pytest.mark.parametrize(
+    ("feedback", "answer"),
+    [(Feedback(), "d"), (Feedback("last"), "b c d"), (Feedback("all", joiner=(";",)), "b c ; d")],
+)
+def test_feedback_gives_a_trace_its_answer(write, feedback, answer):
+    trace = {"source": "a", "Steps": ["b c", "d"]}
+    path = write("a.jsonl", json_lines(trace, {**trace, "target": answer}))
+    example = Example(("a",), tuple(answer.split()), (("b", "c"), ("d",)))
+    assert read_examples(path, Layout(feedback=feedback)) == [example, example]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"steps": ["b", "c"], "target": "b c"}, "the steps give 'c'.*--feedback and --joiner"),
+        ({"steps": ["b [END]"]}, "the token .END. is reserved"),
+        ({"steps": []}, '"steps" must list one output or more'),
+        ({"steps": "b"}, '"steps" must list one output or more'),
+        ({"steps": [["b"]]}, "a step is not a string"),
+        ({"target": "b"}, "traces and pairs are mixed"),
+    ],
+)
+def test_bad_traces_are_refused_by_line(write, keys, message):
+    path = write("a.jsonl", json_lines({"source": "a", "steps": ["b"]}, {"source": "a", **keys}))
+    with pytest.raises(InputError, match=f"a.jsonl, line 2: {message}"):
         read_examples(path)

@@ -1,32 +1,36 @@
-"""Named columns of text from delimited files and Excel workbooks."""
+"""Named columns of text from delimited files and Excel workbooks.
+
+Throughout, `names` holds the source's column and, unless only sources are read, the target's.
+"""
 
 import csv
+import difflib
 import re
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 from iterdec.data.text import check_size, line_error, open_binary
 from iterdec.errors import InputError, quoted
 
+COLUMNS = ("source", "target")
+
 HEADER_ROWS = 20
 """How far down a header is looked for, not counting blank rows."""
 
+NEEDS_OPENPYXL = "needs openpyxl; run: pip install 'iterdec[xlsx]'"
+
+Quoting = Literal["never", "where needed", "always"]
+
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
-_COMMON_HEADERS = [
-    {"src", "tgt"},
-    {"src", "trg"},
-    {"input", "output"},
-    {"inputs", "outputs"},
-    {"inputs", "targets"},
-    {"question", "answer"},
-    {"prompt", "completion"},
-    {"prompt", "response"},
-]
+_HEADING = re.compile(
+    r"src|tgt|trg|(source|target|input|output|question|answer|prompt|completion|response"
+    r"|sentence|text|label|id)s?"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,40 +39,85 @@ class Row:
     cells: list[str]
     faults: dict[int, str] = field(default_factory=dict)
     """By column, why a cell's text cannot be trusted. It matters only if the column is used."""
+    broken: str | None = None
+    """Why the row could not be split into cells."""
 
 
-def select_columns(path: Path, rows: Sequence[Row], names: Sequence[str]) -> Iterator[Row]:
-    """The cells under the header's `names`, or the first columns if there is no header."""
+@dataclass(frozen=True)
+class Table:
+    header: Row | None
+    body: Sequence[Row]
+    columns: list[int]
+    min_width: int
+    max_width: int
+
+    def is_header(self, row: Row) -> bool:
+        """Files that were joined repeat it."""
+        return self.header is not None and row.cells == self.header.cells
+
+    def select(self, row: Row) -> list[str]:
+        """A row's cells in the wanted columns."""
+        if row.broken:
+            raise InputError(row.broken)
+        # A row of another width has lost or gained a separator, so its cells may have shifted.
+        found = len(row.cells)
+        if found < self.min_width:
+            raise InputError(
+                f"expected {self.min_width} columns but found {found}; add what is missing"
+            )
+        if _filled_width(row) > self.max_width:
+            raise InputError(
+                f"expected {self.max_width} columns but found {found}; remove stray separators"
+            )
+        if faults := [row.faults[column] for column in self.columns if column in row.faults]:
+            raise InputError(faults[0])
+        return [row.cells[column] for column in self.columns]
+
+
+def find_table(path: Path, rows: Sequence[Row], names: Sequence[str]) -> Table:
+    """The header, if there is one, the rows below it, and where the wanted columns are."""
     if not rows:
-        return
-    header = _find_header(rows, names)
-    if header is None:
-        first, body = rows[0], rows
+        return Table(None, [], [], 0, 0)
+    index = _find_header(rows, names)
+    if index is None:
+        _check_names_are_optional(path, rows, names)
         _check_first_example(path, rows, names)
-        columns = list(range(len(names)))
+        header, body = None, rows
     else:
-        first, body = rows[header], rows[header + 1 :]
-        labels = _labels(first)
-        if twice := [name for name in names if labels.count(name) > 1]:
-            raise line_error(path, first.line, f"two columns are named {twice[0]}; rename one")
-        columns = [labels.index(name) for name in names]
-        body = [row for row in body if row.cells != first.cells]  # Joined files repeat it.
-
-    # A row of another width has lost or gained a separator, so its cells may have shifted.
-    width = max(_filled_width(first), len(names))
-    for row in body:
-        if len(row.cells) < width or _filled_width(row) > len(first.cells):
-            remedy = "add what is missing" if len(row.cells) < width else "remove stray separators"
-            problem = f"expected {width} columns but found {len(row.cells)}; {remedy}"
-            raise line_error(path, row.line, problem)
-        if faults := [row.faults[column] for column in columns if column in row.faults]:
-            raise line_error(path, row.line, faults[0])
-        yield Row(row.line, [row.cells[column] for column in columns])
+        header, body = rows[index], rows[index + 1 :]
+    first = header or rows[0]
+    columns = [_position(path, header, name) for name in names]
+    if len(set(columns)) < len(columns):
+        raise InputError(
+            f"{path}: column {columns[0] + 1} is both the source and the target; "
+            "give --source-column and --target-column different values"
+        )
+    # Someone who fills in only the sources may leave the rest of a row out.
+    min_width = 1 if columns == [0] else max(_filled_width(first), max(columns) + 1)
+    return Table(header, body, columns, min_width, len(first.cells))
 
 
 def label(text: str) -> str:
     """A column's name, whatever its letter case and padding."""
-    return text.strip().strip('"').casefold()
+    return " ".join(text.strip().strip('"').split()).casefold()
+
+
+def absent(name: str, names: Sequence[str], present: Iterable[str]) -> InputError:
+    """The error for one of `names` that is not among the columns or keys that are `present`."""
+    others = {label(text): text.strip() for text in present if label(text) not in _named(names)}
+    others.pop("", None)
+    nearest = difflib.get_close_matches(label(name), others, n=1, cutoff=0)
+    hint = f" (the nearest is {quoted(others[nearest[0]])})" if nearest else ""
+    flag = f"--{COLUMNS[names.index(name)]}-column"
+    return InputError(f"{quoted(name)} is missing{hint}; add it, or name another with {flag}")
+
+
+def _is_number(name: str) -> bool:
+    return re.fullmatch(r"[0-9]{1,9}", name) is not None
+
+
+def _named(names: Sequence[str]) -> set[str]:
+    return {label(name) for name in names if not _is_number(name)}
 
 
 def _labels(row: Row) -> list[str]:
@@ -80,41 +129,87 @@ def _filled_width(row: Row) -> int:
 
 
 def _find_header(rows: Sequence[Row], names: Sequence[str]) -> int | None:
+    named = _named(names)
     top = enumerate(rows[:HEADER_ROWS])
-    return next((index for index, row in top if set(names) <= set(_labels(row))), None)
+    return next((index for index, row in top if named and named <= set(_labels(row))), None)
+
+
+def _position(path: Path, header: Row | None, name: str) -> int:
+    if _is_number(name):
+        if int(name) == 0:
+            raise InputError(f"{path}: there is no column 0; count columns from 1")
+        return int(name) - 1
+    if header is None:
+        return COLUMNS.index(name)
+    labels = _labels(header)
+    if labels.count(label(name)) > 1:
+        raise line_error(path, header.line, f"two columns are named {name}; rename one")
+    return labels.index(label(name))
+
+
+def _check_names_are_optional(path: Path, rows: Sequence[Row], names: Sequence[str]) -> None:
+    """Only the default names may stand for the first columns of a file with no header."""
+    if all(name == usual or _is_number(name) for name, usual in zip(names, COLUMNS, strict=False)):
+        return
+    named = _named(names)
+    likeliest = max(
+        rows[:HEADER_ROWS], key=lambda row: (len(named & set(_labels(row))), _filled_width(row))
+    )
+    name = next(name for name in names if label(name) in named - set(_labels(likeliest)))
+    raise line_error(path, likeliest.line, absent(name, names, likeliest.cells))
 
 
 def _check_first_example(path: Path, rows: Sequence[Row], names: Sequence[str]) -> None:
     """Refuse a header with other names, or a title, which would pass for an example."""
-    first, wanted = rows[0], " and ".join(names)
-    labels = set(_labels(first))
-    if labels & set(names) or any(header <= labels for header in _COMMON_HEADERS):
-        problem = f"{quoted(', '.join(first.cells))} looks like a header; name the columns {wanted}"
-        raise line_error(path, first.line, problem)
-    if _filled_width(first) == 1 and len(rows) > 1:
-        set_apart = rows[1].line > first.line + 1
-        if set_apart or _filled_width(rows[1]) > len(names):
-            problem = f"{quoted(first.cells[0])} looks like a title; add a header with {wanted}"
-            raise line_error(path, first.line, problem)
+    first, usual = rows[0], COLUMNS[: len(names)]
+    widest = max(rows[:HEADER_ROWS], key=_filled_width)
+    for row in (first, widest):
+        labels = set(_labels(row)) - {""}
+        headings = [text for text in labels if _HEADING.fullmatch(text)]
+        if labels & {*COLUMNS, "id"} or len(headings) >= (1 if len(labels) == 1 else 2):
+            flags = " and ".join(f"--{name}-column" for name in usual)
+            problem = f"{quoted(', '.join(row.cells))} looks like a header; pass names to {flags}"
+            raise line_error(path, row.line, problem)
+    if _filled_width(first) == 1 < _filled_width(widest) and not first.broken:
+        remedy = f"remove it, or add a header with {' and '.join(usual)}"
+        raise line_error(path, first.line, f"{quoted(first.cells[0])} looks like a title; {remedy}")
 
 
-def delimited_rows(path: Path, lines: Sequence[str], names: Sequence[str]) -> list[Row]:
-    """The rows that are not blank, split at whichever separator the file uses."""
+@dataclass(frozen=True)
+class Delimited:
+    rows: list[Row]
+    """Those that are not blank."""
+    separator: str
+    quoting: Quoting
+
+
+def split_rows(
+    path: Path, lines: Sequence[str], names: Sequence[str], keep_spaces: bool
+) -> Delimited:
+    """Split lines at whichever separator the file uses."""
     if lines and (hint := re.fullmatch(r"sep=([\t,;|])", lines[0])):  # Written for Excel.
         separator, lines = hint[1], ["", *lines[1:]]
     else:
         separator = _find_separator(path, lines, names)
-    rows = _tab_rows(lines) if separator == "\t" else _csv_rows(path, lines, separator)
-    return [row for row in rows if _filled_width(row)]
+    if separator == "\t":
+        quoting = _tab_quoting([cell for line in lines for cell in line.split("\t")])
+        rows = _tab_rows(lines, quoting)
+    else:
+        quoting, rows = "where needed", _csv_rows(lines, separator, keep_spaces)
+    return Delimited([row for row in rows if _filled_width(row)], separator, quoting)
 
 
 def _find_separator(path: Path, lines: Sequence[str], names: Sequence[str]) -> str:
     top = [line for line in lines[:1000] if line.strip()]
-    for line in top[:HEADER_ROWS]:
-        for separator in "\t,;|":
-            if set(names) <= set(map(label, line.split(separator))):
+    by_name = "," if ".csv" in map(str.lower, path.suffixes) else "\t"
+    named = _named(names)
+    for line in top[:HEADER_ROWS] if named else ():
+        for separator in by_name + "\t,;|":
+            if named <= set(map(label, line.split(separator))):
                 return separator
     if 2 * sum("\t" in line for line in top) >= len(top):
+        return "\t"
+    if by_name == "\t" and names in (["source"], ["1"]):  # One column, whose commas are text.
         return "\t"
 
     # Sources and answers hold commas and semicolons too, but as spaced tokens, in quotes, or in
@@ -122,11 +217,11 @@ def _find_separator(path: Path, lines: Sequence[str], names: Sequence[str]) -> s
     bare = [_QUOTED.sub("", line).replace(" ,", "").replace(" ;", "") for line in top]
     commas, semicolons = (_lines_that_agree(bare, separator) for separator in ",;")
     if 2 * max(commas, semicolons) < len(top):
-        return "," if ".csv" in map(str.lower, path.suffixes) else "\t"
+        return by_name
     if commas == semicolons:
         raise InputError(
             f"{path}: either ',' or ';' could separate the columns; "
-            f"add a header such as {';'.join(names)!r}"
+            "add a header such as 'source;target'"
         )
     return "," if commas > semicolons else ";"
 
@@ -136,42 +231,51 @@ def _lines_that_agree(lines: Sequence[str], separator: str) -> int:
     return max(counts.values(), default=0)
 
 
-def _tab_rows(lines: Sequence[str]) -> list[Row]:
+def _tab_rows(lines: Sequence[str], quoting: Quoting) -> Iterator[Row]:
     """One row a line, so that an open quote never swallows the next."""
-    table = [line.split("\t") for line in lines]
-    if _quoted_by_a_writer([cell for cells in table for cell in cells]):
-        table = [
-            [cell[1:-1].replace('""', '"') if '"' in cell else cell for cell in cells]
-            for cells in table
-        ]
-    return [Row(number, cells) for number, cells in enumerate(table, start=1)]
+    for number, line in enumerate(lines, start=1):
+        cells = line.split("\t")
+        if quoting != "never":
+            cells = [cell[1:-1].replace('""', '"') if '"' in cell else cell for cell in cells]
+        yield Row(number, cells)
 
 
-def _quoted_by_a_writer(cells: Sequence[str]) -> bool:
-    """Whether all quotes are as Excel, pandas or R put them: where needed, or around all text."""
+def _tab_quoting(cells: Sequence[str]) -> Quoting:
+    """Quotes are text, unless all of them are as Excel, pandas or R put them."""
     with_quotes = [cell for cell in cells if '"' in cell]
     if not with_quotes or not all(map(_QUOTED.fullmatch, with_quotes)):
-        return False
-    where_needed = all(re.search('[",;]|^$', cell[1:-1]) for cell in with_quotes)
-    return where_needed or all('"' in cell or re.fullmatch(r"[-.\d]*", cell) for cell in cells)
+        return "never"
+    if all(map(looks_escaped, with_quotes)):
+        return "where needed"
+    around_all_text = all('"' in cell or re.fullmatch(r"[-.\d]*", cell) for cell in cells)
+    return "always" if around_all_text else "never"
 
 
-def _csv_rows(path: Path, lines: Sequence[str], separator: str) -> list[Row]:
-    ended = (line + "\n" for line in lines)
-    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
-    rows, start = [], 1
-    try:
-        for cells in reader:
-            rows.append(Row(start, cells))
-            start = reader.line_num + 1
-    except csv.Error as error:
-        problem = f'not valid CSV ({error}); close each quoted cell and write a " inside it as ""'
-        raise line_error(path, start, problem) from None
-    return rows
+def looks_escaped(cell: str) -> bool:
+    """Whether a cell is in quotes that a spreadsheet would have had a reason to add."""
+    return bool(_QUOTED.fullmatch(cell) and re.search('[",;]|^$', cell[1:-1]))
 
 
-def xlsx_rows(path: Path, names: Sequence[str]) -> list[Row]:
-    """The rows that are not blank, from the visible sheet that has the header or is alone."""
+def _csv_rows(lines: Sequence[str], separator: str, keep_spaces: bool) -> Iterator[Row]:
+    done = 0
+    while done < len(lines):  # Reading starts again on the line after a broken row's first.
+        start = done
+        ended = (lines[index] + "\n" for index in range(start, len(lines)))
+        reader = csv.reader(
+            ended, delimiter=separator, skipinitialspace=not keep_spaces, strict=True
+        )
+        try:
+            for cells in reader:
+                yield Row(done + 1, cells)
+                done = start + reader.line_num
+        except csv.Error as error:
+            remedy = 'close each quoted cell and write a " inside it as ""'
+            yield Row(done + 1, [lines[done]], broken=f"not valid CSV ({error}); {remedy}")
+            done += 1
+
+
+def read_sheet(path: Path, names: Sequence[str]) -> tuple[str, list[Row]]:
+    """The title and filled rows of the visible sheet that has the header or is alone."""
     with open_binary(path) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # They concern styles and extensions, never values.
         try:
@@ -179,20 +283,20 @@ def xlsx_rows(path: Path, names: Sequence[str]) -> list[Row]:
         except InputError:
             raise
         except ImportError:
-            raise InputError(f"{path}: needs openpyxl; run: pip install 'iterdec[xlsx]'") from None
+            raise InputError(f"{path}: {NEEDS_OPENPYXL}") from None
         except Exception:  # openpyxl passes on whatever its zip and XML parsers raise.
             raise InputError(f"{path}: not a readable workbook; save it again as .xlsx") from None
-    with_header = [rows for rows in sheets if _find_header(rows, names) is not None]
+    with_header = [sheet for sheet in sheets if _find_header(sheet[1], names) is not None]
     candidates = with_header or sheets
     if len(candidates) > 1:
         raise InputError(
             f"{path}: {len(candidates)} sheets could hold the examples; "
             f"give exactly one a header with {' and '.join(names)}"
         )
-    return candidates[0] if candidates else []
+    return candidates[0] if candidates else ("", [])
 
 
-def _read_sheets(path: Path, file: BinaryIO) -> list[list[Row]]:
+def _read_sheets(path: Path, file: BinaryIO) -> list[tuple[str, list[Row]]]:
     import openpyxl
 
     check_size(path, sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
@@ -200,11 +304,11 @@ def _read_sheets(path: Path, file: BinaryIO) -> list[list[Row]]:
     values = openpyxl.load_workbook(file, read_only=True, data_only=True)
     formulas = openpyxl.load_workbook(file, read_only=True)
     sheets = [
-        _sheet_rows(sheet, formulas[sheet.title])
+        (sheet.title, _sheet_rows(sheet, formulas[sheet.title]))
         for sheet in values.worksheets
         if sheet.sheet_state == "visible"
     ]
-    return [rows for rows in sheets if rows]
+    return [(title, rows) for title, rows in sheets if rows]
 
 
 def _sheet_rows(values: Any, formulas: Any) -> list[Row]:
