@@ -106,6 +106,8 @@ def test_json_lines(write, name):
     ("name", "text", "pairs"),
     [
         ("a.tsv", '"a\tb\nc\td"\ne\tf\n', [('"a', "b"), ("c", 'd"'), ("e", "f")]),
+        ("a.tsv", 'a\t"b\n\nc"\nd\te\n', [("a", "b c"), ("d", "e")]),
+        ("a.tsv", 'a\t"b\nc"\td\n', [("a", '"b'), ('c"', "d")]),
         ("a.tsv", '"hi"\thi\n', [('"hi"', "hi")]),
         ("a.tsv", '"a , b"\tsay "c"\n', [('"a , b"', 'say "c"')]),
         ("a.tsv", '"a , b"\tc\n', [("a , b", "c")]),
@@ -272,6 +274,13 @@ def test_characters_keep_their_spaces_in_every_format(write, workbook):
         workbook(pairs),
     ):
         assert pairs_in(path, unit="characters") == pairs
+
+
+def test_padding_is_not_taken_for_characters(write):
+    path = write("a.csv", "source, target\na, b\n")
+    assert pairs_in(path) == [("a", "b")]
+    with pytest.raises(InputError, match="line 1: spaces follow the separators"):
+        pairs_in(path, unit="characters")
 
 
 @pytest.mark.parametrize(

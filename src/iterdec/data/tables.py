@@ -10,6 +10,7 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
@@ -168,7 +169,8 @@ def _check_first_example(path: Path, rows: Sequence[Row], names: Sequence[str]) 
         headings = [text for text in labels if _HEADING.fullmatch(text)]
         if labels & {*COLUMNS, "id"} or len(headings) >= (1 if len(labels) == 1 else 2):
             flags = " and ".join(f"--{name}-column" for name in usual)
-            problem = f"{quoted(', '.join(row.cells))} looks like a header; pass names to {flags}"
+            remedy = f"name its columns with {flags}, or add a header with {' and '.join(usual)}"
+            problem = f"{quoted(', '.join(row.cells))} looks like a header; {remedy}"
             raise line_error(path, row.line, problem)
     if _filled_width(first) == 1 < _filled_width(widest) and not first.broken:
         remedy = f"remove it, or add a header with {' and '.join(usual)}"
@@ -192,11 +194,24 @@ def split_rows(
     else:
         separator = _find_separator(path, lines, names)
     if separator == "\t":
-        quoting = _tab_quoting([cell for line in lines for cell in line.split("\t")])
-        rows = _tab_rows(lines, quoting)
+        rows, quoting = _tab_rows(lines)
     else:
-        quoting, rows = "where needed", _csv_rows(lines, separator, keep_spaces)
-    return Delimited([row for row in rows if _filled_width(row)], separator, quoting)
+        rows, quoting = _csv_rows(lines, separator, keep_spaces), "where needed"
+    filled = [row for row in rows if _filled_width(row)]
+    if keep_spaces and (index := _find_header(filled, names)) is not None:
+        _check_not_padded(path, filled[index])
+    return Delimited(filled, separator, quoting)
+
+
+def _check_not_padded(path: Path, header: Row) -> None:
+    """Whoever writes `source, target` pads the rows too, and may not mean those spaces as text."""
+    if len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:]):
+        raise line_error(
+            path,
+            header.line,
+            "spaces follow the separators, and by characters they are text; "
+            "remove them from the header, and from the rows where they are only padding",
+        )
 
 
 def _find_separator(path: Path, lines: Sequence[str], names: Sequence[str]) -> str:
@@ -231,13 +246,34 @@ def _lines_that_agree(lines: Sequence[str], separator: str) -> int:
     return max(counts.values(), default=0)
 
 
-def _tab_rows(lines: Sequence[str], quoting: Quoting) -> Iterator[Row]:
-    """One row a line, so that an open quote never swallows the next."""
-    for number, line in enumerate(lines, start=1):
-        cells = line.split("\t")
-        if quoting != "never":
-            cells = [cell[1:-1].replace('""', '"') if '"' in cell else cell for cell in cells]
-        yield Row(number, cells)
+def _tab_rows(lines: Sequence[str]) -> tuple[Iterable[Row], Quoting]:
+    rows = list(_joined_tab_rows(lines))
+    quoting = _tab_quoting([cell for row in rows for cell in row.cells])
+    if quoting == "never":
+        return (Row(number, line.split("\t")) for number, line in enumerate(lines, 1)), quoting
+    for row in rows:
+        row.cells[:] = [
+            cell[1:-1].replace('""', '"') if '"' in cell else cell for cell in row.cells
+        ]
+    return rows, quoting
+
+
+def _joined_tab_rows(lines: Sequence[str]) -> Iterator[Row]:
+    """One row a line, unless a quoted cell spans lines that only together fill one row.
+
+    So an open quote never swallows a line that is a row by itself.
+    """
+    full = max((line.count("\t") for line in lines), default=0)
+    start = 0
+    while start < len(lines):
+        end, quotes, tabs = start + 1, lines[start].count('"'), lines[start].count("\t")
+        while quotes % 2 and tabs <= full and end < len(lines):
+            quotes, tabs = quotes + lines[end].count('"'), tabs + lines[end].count("\t")
+            end += 1
+        if quotes % 2 or not 0 < tabs == full:
+            end = start + 1
+        yield Row(start + 1, "\n".join(lines[start:end]).split("\t"))
+        start = end
 
 
 def _tab_quoting(cells: Sequence[str]) -> Quoting:
@@ -253,7 +289,7 @@ def _tab_quoting(cells: Sequence[str]) -> Quoting:
 
 def looks_escaped(cell: str) -> bool:
     """Whether a cell is in quotes that a spreadsheet would have had a reason to add."""
-    return bool(_QUOTED.fullmatch(cell) and re.search('[",;]|^$', cell[1:-1]))
+    return bool(_QUOTED.fullmatch(cell) and re.search('[",;\n]|^$', cell[1:-1]))
 
 
 def _csv_rows(lines: Sequence[str], separator: str, keep_spaces: bool) -> Iterator[Row]:
@@ -274,18 +310,25 @@ def _csv_rows(lines: Sequence[str], separator: str, keep_spaces: bool) -> Iterat
             done += 1
 
 
-def read_sheet(path: Path, names: Sequence[str]) -> tuple[str, list[Row]]:
-    """The title and filled rows of the visible sheet that has the header or is alone."""
+@contextmanager
+def reading_workbook(path: Path) -> Iterator[BinaryIO]:
+    """The open file, with whatever goes wrong in parsing it worded for the user."""
     with open_binary(path) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # They concern styles and extensions, never values.
         try:
-            sheets = _read_sheets(path, file)
+            yield file
         except InputError:
             raise
         except ImportError:
             raise InputError(f"{path}: {NEEDS_OPENPYXL}") from None
         except Exception:  # openpyxl passes on whatever its zip and XML parsers raise.
             raise InputError(f"{path}: not a readable workbook; save it again as .xlsx") from None
+
+
+def read_sheet(path: Path, names: Sequence[str]) -> tuple[str, list[Row]]:
+    """The title and filled rows of the visible sheet that has the header or is alone."""
+    with reading_workbook(path) as file:
+        sheets = _read_sheets(path, file)
     with_header = [sheet for sheet in sheets if _find_header(sheet[1], names) is not None]
     candidates = with_header or sheets
     if len(candidates) > 1:
