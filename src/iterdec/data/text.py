@@ -1,11 +1,14 @@
 """Lines of text from a user's file or pipe, however it was encoded or compressed."""
 
 import codecs
+import io
 import itertools
 import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,6 +17,8 @@ from iterdec.errors import InputError
 MAX_LINE_CHARACTERS = 2**20
 MAX_FILE_BYTES = 256 * 2**20
 MAX_FILE_LINES = 5_000_000
+
+NOT_TEXT = "not valid UTF-8 or UTF-16 text; save the file as UTF-8"
 
 _CHUNK_BYTES = 2**16
 _GZIP = b"\x1f\x8b"
@@ -47,19 +52,39 @@ def stream_lines(stream: BinaryIO, name: str) -> Iterator[str | InputError]:
     A bad line is yielded as an error, so that the others keep their place. A fault of the whole
     stream, such as broken gzip, is raised.
     """
-    read = getattr(stream, "read1", stream.read)  # A buffered `read` waits for a full chunk.
+    with _unpacked(stream, name) as (encoding, chunks):
+        yield from map(_checked, _split_lines(_decode(chunks, encoding)))
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """A file's lines in a form that gives its bytes back, even those that are not text."""
+
+    lines: list[str]
+    """With their byte-order marks and line ends."""
+    encoding: str
+
+    def encode(self, text: str) -> bytes:
+        return text.encode(self.encoding, _lossless(self.encoding))
+
+
+def read_verbatim(path: Path) -> Verbatim:
+    """Every line of a file that is to be edited. Undecodable bytes become lone surrogates."""
+    data = bytearray()
+    with open_binary(path) as file, _unpacked(file, str(path)) as (encoding, chunks):
+        for chunk in chunks:
+            data += chunk
+            check_size(path, len(data))
+    check_size(path, len(data), max(data.count(b"\n"), data.count(b"\r")))
     try:
-        head, chunks = _peek(iter(lambda: read(_CHUNK_BYTES), b""))
-        if head.startswith(_GZIP):
-            head, chunks = _peek(_gunzip(chunks))
-        if re.match(_OTHER_ARCHIVE, head):
-            raise InputError(f"{name}: a workbook or an archive, not text; save it as UTF-8 text")
-        wide = (encoding for encoding, start in _WIDE_ENCODINGS.items() if re.match(start, head))
-        yield from map(_checked, _split_lines(_decode(chunks, next(wide, "utf-8"))))
-    except (zlib.error, EOFError):
-        raise InputError(f"{name}: the gzip data is damaged or cut short; copy it again") from None
-    except OSError as error:
-        raise InputError(f"{name}: cannot be read ({error.strerror}); check the file") from None
+        text = data.decode(encoding, _lossless(encoding))
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: {NOT_TEXT}") from None
+    return Verbatim(io.StringIO(text, newline="").readlines(), encoding)
+
+
+def is_text(text: str) -> bool:
+    return re.search("[\0\ud800-\udfff]", text) is None
 
 
 def open_binary(path: Path) -> BinaryIO:
@@ -85,6 +110,28 @@ def check_size(path: Path, size: int, lines: int = 0) -> None:
 
 def line_error(path: Path, line: int, problem: str | InputError) -> InputError:
     return InputError(f"{path}, line {line}: {problem}")
+
+
+def _lossless(encoding: str) -> str:
+    return "surrogateescape" if encoding == "utf-8" else "surrogatepass"
+
+
+@contextmanager
+def _unpacked(stream: BinaryIO, name: str) -> Iterator[tuple[str, Iterator[bytes]]]:
+    """A stream's encoding and its bytes without gzip. Faults in reading them name the stream."""
+    read = getattr(stream, "read1", stream.read)  # A buffered `read` waits for a full chunk.
+    try:
+        head, chunks = _peek(iter(lambda: read(_CHUNK_BYTES), b""))
+        if head.startswith(_GZIP):
+            head, chunks = _peek(_gunzip(chunks))
+        if re.match(_OTHER_ARCHIVE, head):
+            raise InputError(f"{name}: a workbook or an archive, not text; save it as UTF-8 text")
+        wide = (encoding for encoding, start in _WIDE_ENCODINGS.items() if re.match(start, head))
+        yield next(wide, "utf-8"), chunks
+    except (zlib.error, EOFError):
+        raise InputError(f"{name}: the gzip data is damaged or cut short; copy it again") from None
+    except OSError as error:
+        raise InputError(f"{name}: cannot be read ({error.strerror}); check the file") from None
 
 
 def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
@@ -137,7 +184,7 @@ def _split_lines(texts: Iterable[str]) -> Iterator[str]:
 
 def _checked(line: str) -> str | InputError:
     if "\0" in line:
-        return InputError("not valid UTF-8 or UTF-16 text; save the file as UTF-8")
+        return InputError(NOT_TEXT)
     if len(line) > MAX_LINE_CHARACTERS:
         return InputError(f"longer than the limit of {MAX_LINE_CHARACTERS:,} characters; split it")
     return line.lstrip("\ufeff")  # On any line, since `cat` leaves each file's byte-order mark.
