@@ -1,0 +1,128 @@
+"""The Transformer's architecture and its copy decoder."""
+
+from functools import partial
+
+import pytest
+import torch
+from torch import nn
+from torch.testing import assert_close
+
+from iterdec.data.batching import EncodedStep
+from iterdec.data.vocabulary import PAD, START, STOP, UNKNOWN
+from iterdec.decoding.search import greedy
+from iterdec.models.positions import POSITIONS
+from iterdec.models.transformer import Transformer
+
+VOCABULARY = 10
+
+
+def build(vocabulary=VOCABULARY, width=16, heads=2, positions="relative", **changes):
+    torch.manual_seed(0)
+    settings = {"hidden": 32, "layers": 1, "copy": True, "norm": "pre"} | changes
+    return Transformer(
+        vocabulary,
+        width=width,
+        heads=heads,
+        positions=partial(POSITIONS[positions], width, heads, 8),
+        dropout=0,
+        label_smoothing=0.1,
+        **settings,
+    )
+
+
+def step(input_, output):
+    return EncodedStep(input_, output, [])
+
+
+def test_the_papers_model_has_its_size_and_first_weights():
+    model = build(535, width=64, heads=4, hidden=256, layers=6, copy=False)
+    assert sum(value.numel() for value in model.parameters()) == 735_506
+    assert model.embedding.weight.std().item() == pytest.approx(1, abs=0.02)
+    for matrix in model.hidden_matrices():
+        assert matrix.abs().max().item() == pytest.approx((6 / sum(matrix.shape)) ** 0.5, rel=0.01)
+
+
+def test_hidden_matrices_do_not_depend_on_the_vocabulary():
+    assert len(build(16).hidden_matrices()) == len(build(17).hidden_matrices()) == 17
+
+
+@pytest.mark.parametrize("norm", ["pre", "post"])
+def test_without_positions_it_is_torchs_transformer(norm):
+    model = build(positions="none", copy=False, norm=norm)
+    options = {"dropout": 0, "batch_first": True, "norm_first": norm == "pre"}
+    encoder = nn.TransformerEncoderLayer(16, 2, 32, **options)
+    decoder = nn.TransformerDecoderLayer(16, 2, 32, **options)
+    [our_encoder], [our_decoder] = model.encoder, model.decoder
+    for theirs, ours in (encoder, our_encoder), (decoder, our_decoder):
+        theirs.linear1, _, theirs.linear2 = ours.feed_forward
+    for theirs, ours in (
+        (encoder.self_attn, our_encoder.attention),
+        (decoder.self_attn, our_decoder.attention),
+        (decoder.multihead_attn, our_decoder.cross),
+    ):
+        stacked = torch.cat([ours.query.weight, ours.key.weight, ours.value.weight])
+        theirs.in_proj_weight, theirs.out_proj.weight = nn.Parameter(stacked), ours.out.weight
+
+    source, prefix = torch.tensor([[START, 5, 6, 7, STOP]]), torch.tensor([[START, 8, 9]])
+    last = nn.LayerNorm(16) if norm == "pre" else nn.Identity()
+    memory = last(encoder(model.embedding(source)))
+    causal = nn.Transformer.generate_square_subsequent_mask(3)
+    states = last(decoder(model.embedding(prefix), memory, tgt_mask=causal))
+    assert_close(model(source, prefix), states @ model.embedding.weight.T / 4)
+
+
+@torch.no_grad()
+def test_the_copy_mixture_matches_the_formula():
+    model = build()
+    source = torch.tensor([[START, 5, 11, 5, STOP], [START, 10, STOP, PAD, PAD]])
+    prefix = torch.tensor([[START, 6], [START, 7]])
+    memory = model.encode(source)
+    states, found = model.decode(memory, prefix), model(source, prefix).exp()
+    for row, length in enumerate([5, 3]):
+        for at, state in enumerate(states[row]):
+            gate = model.copy.gate(state).sigmoid()[0]
+            attention = (memory.states[row, :length] @ model.copy.query(state) / 4).softmax(0)
+            expected = torch.zeros(12)
+            expected[:VOCABULARY] = (1 - gate) * (model.embedding.weight @ state / 4).softmax(0)
+            for word, weight in zip(source[row, :length], attention, strict=True):
+                expected[word] += gate * weight
+            assert_close(found[row, at], expected)
+
+
+@pytest.mark.parametrize("gate", [-1e4, -95, 0, 95, 1e4])
+def test_loss_and_gradients_are_finite_at_any_gate(gate):
+    model = build()
+    nn.init.constant_(model.copy.gate.bias, gate)
+    loss = model.loss([step([5, 12], [5, 12, 9, 11, 40, STOP]), step([11], [12, STOP])])
+    loss.sum().backward()
+    assert loss.isfinite().all()
+    assert all(value.grad.isfinite().all() for value in model.parameters())
+
+
+def test_an_unseen_word_is_a_choice_only_where_the_source_has_it():
+    model = build().eval()
+    log_probs = model.start([[5, 10], [11, 5], [5]]).log_probs()
+    possible = log_probs[:, VOCABULARY:].isfinite()
+    assert possible.tolist() == [[True, False], [False, True], [False, False]]
+    losses = model.loss([step([5], [10, STOP]), step([5], [UNKNOWN, STOP]), step([10], [STOP])])
+    assert_close(losses[0], losses[1])
+
+
+def test_it_learns_to_copy_unseen_words():
+    model = build()
+    steps = [step([5, 10, 6], [10, STOP]), step([6, 5, 14], [14, STOP])]
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.02, fused=True)
+    for _ in range(30):
+        optimiser.zero_grad()
+        model.loss(steps).mean().backward()
+        optimiser.step()
+    with torch.inference_mode():
+        [found] = greedy(model.eval().start([[5, 12, 6]]), [4])
+    assert found.ids == [12, STOP]
+    assert model.attention_maps(steps[0])[-1].weights[0].argmax() == 1
+
+
+def test_there_is_a_map_for_each_layer_and_for_copying():
+    maps = build(layers=2).attention_maps(step([5, 6, 7], [7, STOP]))
+    assert [one.name for one in maps] == ["layer 1", "layer 2", "copy"]
+    assert {one.weights.shape for one in maps} == {(2, 3)}
