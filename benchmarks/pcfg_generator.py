@@ -74,7 +74,7 @@ def main(dev: Path, /) -> None:
     rng = Random(0)
     generated = Shapes(draw(rng).source for _ in range(GENERATED))
     sample = Shapes(draw(rng).source for _ in programs)
-    print("\n| feature | official | generated | distance | chance distance |\n|---|---|---|---|---|")
+    print("\n| feature | official | generated | distance | by chance |\n|---|---|---|---|---|")
     for name, theirs in official.features.items():
         ours = generated.features[name]
         distances = f"{distance(theirs, ours):.3f} | {distance(sample.features[name], ours):.3f}"

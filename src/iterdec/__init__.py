@@ -8,28 +8,47 @@ from typing import TYPE_CHECKING
 
 from iterdec.decoding.trace import Trace
 from iterdec.errors import InputError, TrainingError
+from iterdec.steps import END
 from iterdec.version import __version__
 
 if TYPE_CHECKING:
-    from iterdec.api import Run, load, train
+    from iterdec.api import load, train
     from iterdec.evaluation.evaluate import Evaluation
+    from iterdec.models.positions import Positions
+    from iterdec.models.tokens import TokenModel
+    from iterdec.run import Run
+    from iterdec.tasks.python import make_task
 
 __all__ = [
+    "END",
     "Evaluation",
     "InputError",
+    "Positions",
     "Run",
+    "TokenModel",
     "Trace",
     "TrainingError",
     "__version__",
     "load",
+    "make_task",
     "train",
 ]
 
+# Imported on first use, since torch takes seconds and `--help` must not wait for it.
+_HOMES = {
+    "Evaluation": "evaluation.evaluate",
+    "Positions": "models.positions",
+    "Run": "run",
+    "TokenModel": "models.tokens",
+    "load": "api",
+    "make_task": "tasks.python",
+    "train": "api",
+}
+
 
 def __getattr__(name: str) -> object:
-    # The rest needs torch, which takes seconds to import, so `--help` must not wait for it.
-    if name in __all__:
-        return getattr(import_module("iterdec.api"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"iterdec.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'iterdec' has no attribute {name!r}")
 
 

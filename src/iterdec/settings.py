@@ -1,4 +1,4 @@
-"""Training settings, and how a preset, a task, a TOML file and flags combine into them."""
+"""The typed settings of a training run."""
 
 import tomllib
 from collections.abc import Mapping
@@ -9,9 +9,16 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from iterdec.data.text import read_lines
 from iterdec.errors import InputError, quoted, unknown_name
+from iterdec.plugins import names_code
+from iterdec.steps import Rule, Unit
 
 GENERATED, OFFICIAL = "generated", "official"
 GENERATED_EXAMPLES = 30_000
+
+MODELS = ("span", "transformer", "rnn")
+POSITION_NAMES = ("relative", "absolute", "rope", "alibi", "none")
+ALTERNATIVES = ({"updates", "seconds"}, {"batch_tokens", "batch_steps"})
+"""Exactly one of each pair is set, so setting one clears the other."""
 
 
 class Settings(BaseModel):
@@ -23,10 +30,10 @@ class Settings(BaseModel):
 
     scheme: str | None = None
     """How examples are unrolled into steps; by default the task's best."""
-    model: Literal["span"] = "span"
-    """The model family."""
-    data: str = Field(default=GENERATED, min_length=1)
-    """Training data: generated, official, or a folder laid out like the official files."""
+    model: str = "span"
+    """span, transformer, rnn, or your own as file.py:name."""
+    data: str | None = Field(default=None, min_length=1)
+    """A built-in task's data: generated (where it can be), official, or a folder of those files."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     """Seeds the training data, the first weights and the order of batches."""
     updates: int | None = Field(default=2000, ge=1)
@@ -36,33 +43,78 @@ class Settings(BaseModel):
 
     examples: int | None = Field(default=None, ge=1, le=2_000_000)
     """Examples to train on; by default 30,000 generated ones, or all that the files hold."""
+    valid: str | None = None
+    """A file to validate on, in place of held-out examples."""
+    test: str | None = None
+    """A file to test on. The run keeps it for `eval`, and never trains on its sources."""
     valid_examples: int = Field(default=512, ge=1, le=100_000)
-    """Examples held out for validation; from files, at most a tenth."""
+    """Examples to hold out for validation; from files, at most a tenth."""
     valid_every: int = Field(default=500, ge=1)
     """Updates between validations, each of which saves a checkpoint."""
 
-    batch_tokens: int = Field(default=1024, ge=1)
-    """Input tokens in a batch."""
-    learning_rate: float = Field(default=3e-3, gt=0)
-    """The peak rate. It is flat after warm-up, and falls to zero over the budget's second half."""
+    tokens: Unit = "words"
+    """How to split text. By characters, spaces are kept exactly."""
+    source_column: str = Field(default="source", min_length=1)
+    """The name of a file's column of sources, or its number from 1."""
+    target_column: str = Field(default="target", min_length=1)
+    """The name of a file's column of answers, or its number from 1."""
+    feedback: Rule = "rewrite"
+    """For a trace file: an output replaces the input, or the last or all follow the source."""
+    joiner: str = ""
+    """With feedback last or all, the text between outputs in the answer."""
+
+    batch_tokens: int | None = Field(default=1024, ge=1)
+    """Tokens in a batch, whose steps are of similar length."""
+    batch_steps: int | None = Field(default=None, ge=1, le=100_000)
+    """Steps in a batch, drawn whatever their length, in place of batch-tokens."""
+    optimiser: Literal["muon", "adam"] = "muon"
+    """Muon on hidden matrices with Adam on the rest, or Adam on everything."""
+    learning_rate: float = Field(default=3e-3, gt=0, le=1e6)
+    """The peak rate."""
     warmup: int = Field(default=50, ge=0)
     """Updates over which the rate rises."""
+    schedule: Literal["linear", "inverse-sqrt"] = "linear"
+    """After warm-up: flat, then to zero over the budget's second half; or as 1 / sqrt(update)."""
     weight_decay: float = Field(default=0.1, ge=0)
     """Weight decay on the hidden matrices."""
+    clip: float = Field(default=1.0, ge=0)
+    """The greatest norm of the gradient; 0 for no limit."""
     unknown_rate: float = Field(default=0.05, ge=0, le=1)
     """How often a rare word is shown as unknown, so that the model learns to copy unseen words."""
 
     width: int = Field(default=64, ge=2, le=4096)
     """The size of a token's state; a multiple of the number of heads."""
+    layers: int = Field(default=3, ge=1, le=64)
+    """Layers in the encoder, and for transformer and rnn in the decoder too."""
     feed_forward: int = Field(default=128, ge=1, le=16384)
     """The hidden size of feed-forward blocks."""
-    layers: int = Field(default=3, ge=1, le=64)
-    """Encoder layers."""
-    heads: int = Field(default=4, ge=2, multiple_of=2)
-    """Attention heads; half look left and half look right."""
+    heads: int = Field(default=4, ge=1)
+    """Attention heads. The span model needs an even number."""
     radius: int = Field(default=4, ge=1, le=1024)
     """The furthest distance that attention tells apart from greater ones."""
+    dropout: float = Field(default=0.0, ge=0, lt=1)
+    """For transformer and rnn: the share of activations dropped in training."""
+    label_smoothing: float = Field(default=0.0, ge=0, lt=1)
+    """For transformer and rnn: the share of a target spread over the vocabulary."""
+    positions: str = "relative"
+    """For transformer: relative, absolute, rope, alibi, none, or your own as file.py:name."""
+    copy_decoder: bool = False
+    """For transformer: mix the vocabulary with a pointer into the input."""
+    norm: Literal["pre", "post"] = "pre"
+    """For transformer: whether normalisation comes before each block or after it."""
+    cell: Literal["gru", "lstm", "plain"] = "gru"
+    """For rnn: the recurrent cell."""
+    attention: Literal["luong-general", "luong-dot", "luong-product", "bahdanau", "none"] = (
+        "luong-general"
+    )
+    """For rnn: how the decoder scores input positions."""
+    decoder_start: Literal["encoder", "random"] = "encoder"
+    """For rnn: the decoder's first state."""
+    teacher_forcing: float = Field(default=1.0, ge=0, le=1)
+    """For rnn: how often training feeds the gold token, and not the model's own."""
 
+    tensorboard: bool = False
+    """Also write the metrics for TensorBoard, inside the run."""
     device: str = "auto"
     """cpu, cuda, cuda:N, or auto for CUDA where there is one."""
     threads: int = Field(default=1, ge=1, le=1024)
@@ -70,38 +122,48 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if (self.updates is None) == (self.seconds is None):
-            raise ValueError("give a budget in updates or in seconds, not both")
-        if self.width % self.heads:
+        for pair in ALTERNATIVES:
+            if sum(getattr(self, name) is not None for name in pair) != 1:
+                raise ValueError(f"give one of {' and '.join(sorted(pair))}, not both")
+        for kind, known in ("model", MODELS), ("positions", POSITION_NAMES):
+            if (name := getattr(self, kind)) not in known and not names_code(name):
+                raise unknown_name(kind, name, known)
+        if self.model in ("span", "transformer") and self.width % self.heads:
             raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
+        if self.model == "span" and self.heads % 2:
+            raise ValueError("the span model needs an even number of heads, half for each side")
+        if (self.attention, self.decoder_start) == ("none", "random"):
+            raise ValueError("with a random start and no attention, an rnn never sees the source")
+        if self.joiner and self.feedback == "rewrite":
+            raise ValueError("a joiner needs feedback last or all")
         return self
 
     def spent(self, updates: int, seconds: float) -> float:
         """The share of the budget that this much training has used."""
         return seconds / self.seconds if self.seconds else updates / (self.updates or 1)
 
-    def changed(self, changes: Mapping[str, object], origin: Path | None = None) -> "Settings":
-        """These settings under `changes`, where either kind of budget replaces the other."""
-        prefix = f"{origin}: " if origin else ""
-        for name in changes:
+    def changed(self, *layers: Mapping[str, object]) -> "Settings":
+        """These settings under each layer of changes in turn."""
+        values = merged(self.model_dump(), *layers)
+        for name in values:
             if name not in Settings.model_fields:
-                raise InputError(f"{prefix}{unknown_name('setting', name, Settings.model_fields)}")
-        values = self.model_dump()
-        if "updates" in changes or "seconds" in changes:
-            values |= {"updates": None, "seconds": None}
+                raise unknown_name("setting", name, Settings.model_fields)
+        cleared = {name: None for pair in ALTERNATIVES for name in pair}
         try:
-            return Settings.model_validate(values | dict(changes))
+            return Settings.model_validate(cleared | values)
         except ValidationError as error:
-            raise InputError(f"{prefix}{describe(error)}") from None
+            raise InputError(describe(error)) from None
 
 
-PRESETS = {"fast": Settings()}
-
-
-def find_preset(name: str) -> Settings:
-    if name not in PRESETS:
-        raise unknown_name("preset", name, PRESETS)
-    return PRESETS[name]
+def merged(*layers: Mapping[str, object]) -> dict[str, object]:
+    """Later layers override earlier ones."""
+    values: dict[str, object] = {}
+    for layer in layers:
+        for pair in ALTERNATIVES:
+            if not pair.isdisjoint(layer):
+                values = {name: value for name, value in values.items() if name not in pair}
+        values |= layer
+    return values
 
 
 def read_config(path: Path) -> dict[str, object]:

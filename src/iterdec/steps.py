@@ -41,7 +41,9 @@ def tokenise(text: str, unit: Unit = "words") -> Tokens:
 
 
 def spell(tokens: Sequence[str], unit: Unit = "words") -> str:
-    """The text of these tokens."""
+    """The text of these tokens. `END` stands apart even among characters."""
+    if unit == "characters" and is_last(tokens):
+        return f"{''.join(tokens[:-1])} {END}"
     return (" " if unit == "words" else "").join(tokens)
 
 

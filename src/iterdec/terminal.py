@@ -1,7 +1,5 @@
 """Progress and logs on standard error, and users' text made safe to show."""
 
-from collections.abc import Iterable
-
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
@@ -34,7 +32,3 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def shown(tokens: Iterable[str]) -> str:
-    return printable(" ".join(tokens))

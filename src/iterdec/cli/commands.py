@@ -5,16 +5,21 @@ import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Annotated, Literal
+
+import tyro
 
 import iterdec
 from iterdec.cli import display
-from iterdec.cli.options import Decoding, SettingFlags
-from iterdec.cli.predict import answer_lines
+from iterdec.cli.options import Decoding, ExportFlags, Opening, SchemeFlags, TrainFlags, given
+from iterdec.cli.predict import answer_lines, answer_rows
 from iterdec.data.text import open_binary
 from iterdec.errors import InputError, unknown_name
 from iterdec.evaluation.scores import score_files
-from iterdec.steps import tokenise
-from iterdec.tasks import RELEASES, TASKS, find_task
+from iterdec.presets import resolve
+from iterdec.steps import Example, Feedback, spell, tokenise
+from iterdec.tasks import RELEASES, TASKS
+from iterdec.terminal import printable
 
 
 def tasks() -> None:
@@ -22,23 +27,27 @@ def tasks() -> None:
     display.tasks(TASKS.values())
 
 
-def steps(task: str, source: str, /, scheme: str | None = None) -> None:
+def steps(task: str, source: str, /, settings: SchemeFlags, answer: str | None = None) -> None:
     """Show the gold steps of one example.
 
     Args:
-        task: A name from `iterdec tasks`.
+        task: A name from `iterdec tasks`, a data file, or file.py:name.
         source: The example's source, in quotes.
-        scheme: How to unroll it; by default the task's best.
+        settings: As for training.
+        answer: The example's answer, for a scheme whose steps are made from it.
     """
-    found = find_task(task).scheme(scheme)
-    display.gold_steps(list(found.unroll(tokenise(source))), found.feedback)
+    found, resolved = resolve(task, "fast", given(settings))
+    unit = resolved.tokens
+    tokens = tokenise(source, unit)
+    example = None if answer is None else Example(tokens, tokenise(answer, unit))
+    display.gold_steps(found.steps_of(example or tokens, resolved.scheme), unit)
 
 
 def train(
     task: str,
     /,
     out: str,
-    settings: SettingFlags,
+    settings: TrainFlags,
     preset: str = "fast",
     config: str | None = None,
     resume: bool = False,
@@ -48,25 +57,28 @@ def train(
     """Train a model on a task's steps.
 
     Args:
-        task: A name from `iterdec tasks`.
+        task: A name from `iterdec tasks`, a data file, or file.py:name.
         out: The folder for the run.
-        settings: These override the TOML file, which overrides the task's defaults and the preset.
-        preset: The settings to start from.
+        settings: These override the TOML file, which overrides the preset and the task's defaults.
+        preset: The settings to start from: fast, or paper for the published model and recipe.
         config: A TOML file of settings.
         resume: Continue the run in the folder, with its saved settings.
         overwrite: Replace the run in the folder.
         quiet: Print no progress.
     """
     flags = {"preset": preset, "config": config, "resume": resume, "overwrite": overwrite}
-    iterdec.train(task, out, quiet=quiet, **flags, **asdict(settings))  # type: ignore[arg-type]
+    iterdec.train(task, out, quiet=quiet, **flags, **given(settings))  # type: ignore[arg-type]
 
 
 def evaluate(
     run: str,
     /,
     decoding: Decoding,
+    opening: Opening,
     data: str | None = None,
     test: str | None = None,
+    source_column: str | None = None,
+    target_column: str | None = None,
     limit: int | None = None,
     json: bool = False,
 ) -> None:
@@ -74,41 +86,72 @@ def evaluate(
 
     Args:
         run: A folder made by `iterdec train`.
-        data: The task's test sets: generated (the default), official, or a folder of those files.
-        test: A file of sources and targets to score on instead.
+        data: A built-in task's test sets: generated, official, or a folder of those files.
+        test: A file of pairs or traces to score on instead.
+        source_column: That file's column of sources, if not as in training.
+        target_column: That file's column of answers, if not as in training.
         limit: Score only the first examples of each set.
         json: Print one JSON object, with every breakdown and failure.
     """
-    evaluation = decoding.load(run).evaluate(test, data=data, limit=limit, **decoding.limits)
+    evaluation = opening.load(run).evaluate(
+        test,
+        data=data,
+        limit=limit,
+        source_column=source_column,
+        target_column=target_column,
+        **decoding.options,
+    )
     if json:
         print(json_format.dumps(asdict(evaluation)))
     else:
         display.evaluation(evaluation)
 
 
-def predict(run: str, file: str = "-", /, *, decoding: Decoding, json: bool = False) -> None:
-    """Print one answer for each input line, in order.
+def predict(
+    run: str,
+    file: str = "-",
+    /,
+    *,
+    decoding: Decoding,
+    opening: Opening,
+    nbest: int = 1,
+    json: bool = False,
+    out: str | None = None,
+    source_column: str | None = None,
+) -> None:
+    """Print one answer for each input line, in order, or add a column of answers to a table.
 
     Args:
         run: A folder made by `iterdec train`.
-        file: One source on each line; - is standard input.
+        file: One source on each line, or with --out a table; - is standard input.
+        nbest: Give up to this many answers a line, best first, with tabs between them.
         json: Print one JSON object a line, with the status, score and steps.
+        out: Read FILE as a table, and write it here with a column of answers.
+        source_column: The table's column of sources, if not as in training.
     """
-    name = "standard input" if file == "-" else file
-    with sys.stdin.buffer if file == "-" else open_binary(Path(file)) as stream:
-        answer_lines(decoding.load(run), stream, name, decoding, json)
+    if out is not None:
+        if file == "-" or json or nbest != 1:
+            raise InputError("--out needs a table as FILE, and takes neither --json nor --nbest")
+        answer_rows(opening.load(run), Path(file), Path(out), source_column, decoding.options)
+    elif source_column is not None or file.lower().endswith((".xlsx", ".xlsm")):
+        raise InputError("to answer a table, pass --out with a file to write it to")
+    else:
+        name = "standard input" if file == "-" else file
+        with sys.stdin.buffer if file == "-" else open_binary(Path(file)) as stream:
+            answer_lines(opening.load(run), stream, name, nbest, json, decoding.options)
 
 
-def trace(run: str, source: str, /, decoding: Decoding) -> None:
+def trace(run: str, source: str, /, decoding: Decoding, opening: Opening) -> None:
     """Show each step that a model takes, what it changed and how sure it was.
 
     Args:
         run: A folder made by `iterdec train`.
         source: The source, in quotes.
     """
-    if not tokenise(source):
-        raise InputError("the source is empty; put its tokens in quotes, with spaces between")
-    display.trace(decoding.load(run).trace(source, **decoding.limits))
+    if not source.strip():
+        raise InputError("the source is empty; put its text in quotes")
+    loaded = opening.load(run)
+    display.trace(loaded.trace(source, **decoding.options), loaded.settings.tokens)
 
 
 def score(predictions: str, gold: str, /, json: bool = False) -> None:
@@ -121,6 +164,36 @@ def score(predictions: str, gold: str, /, json: bool = False) -> None:
     """
     result = score_files(Path(predictions), Path(gold))
     print(json_format.dumps(asdict(result)) if json else display.score(result))
+
+
+def export(
+    task: str,
+    /,
+    out: str,
+    settings: ExportFlags,
+    as_: Annotated[Literal["pairs", "traces", "steps"], tyro.conf.arg(name="as")] = "pairs",
+    split: str = "train",
+) -> None:
+    """Write a task's examples to a file, for other toolkits.
+
+    Args:
+        task: A name from `iterdec tasks`, a data file, or file.py:name.
+        out: A .tsv, .csv, .xlsx, .jsonl or .src file; .jsonl for traces. Text may end in .gz.
+        settings: As for training.
+        as_: Sources and answers, whole traces, or each step's input and output.
+        split: train, valid, or the name of a test set.
+    """
+    from iterdec.data.export import export as write  # Slow to import.
+
+    found, resolved = resolve(task, "fast", given(settings))
+    if found.kind == "file" and Path(out).exists() and Path(out).samefile(task):
+        raise InputError(f"{out}: is the task's own file; choose another --out")
+    count = write(found, resolved, split, as_, Path(out))
+    print(printable(f"wrote {count:,} {as_} to {out}"), file=sys.stderr)
+    rule = found.scheme(resolved.scheme).feedback
+    if as_ == "traces" and isinstance(rule, Feedback) and rule.rule != "rewrite":
+        joiner = f" --joiner {spell(rule.joiner, resolved.tokens)!r}" if rule.joiner else ""
+        print(f"train on them with --feedback {rule.rule}{joiner}", file=sys.stderr)
 
 
 def download(benchmark: str, /) -> None:
@@ -151,5 +224,6 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "predict": predict,
     "trace": trace,
     "score": score,
+    "export": export,
     "download": download,
 }

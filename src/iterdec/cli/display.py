@@ -10,9 +10,9 @@ from rich.text import Text
 
 from iterdec.decoding.trace import Trace, TraceStep
 from iterdec.evaluation.scores import Score
-from iterdec.steps import Feedback, Step, Tokens, without_end
+from iterdec.steps import SEP2, Step, Tokens, Unit, spell, without_end
 from iterdec.tasks.task import Task
-from iterdec.terminal import console, printable, shown
+from iterdec.terminal import console, printable
 
 if TYPE_CHECKING:
     from iterdec.evaluation.evaluate import Evaluation, Origin, Result
@@ -28,50 +28,63 @@ FAILURES_SHOWN = 3
 
 def tasks(tasks: Iterable[Task]) -> None:
     for task in tasks:
+        tests = task.official.tests if task.official else task.tests
+        data = ["generated"] * callable(task.train) + ["official"] * bool(task.official)
         print(f"{task.name}: {task.summary}")
         print(f"  schemes    {', '.join(task.schemes)}".replace(",", " (default),", 1))
-        print(f"  test sets  {', '.join(task.tests)}")
-        print(f"  data       generated{', official' if task.official else ''}")
+        print(f"  test sets  {', '.join(tests)}")
+        print(f"  data       {', '.join(data)}")
 
 
-def gold_steps(steps: Sequence[Step], feedback: Feedback) -> None:
-    if feedback.rule == "rewrite":
-        print(*map(shown, [steps[0].input, *(step.output for step in steps)]), sep="\n")
+def gold_steps(steps: Sequence[Step], unit: Unit) -> None:
+    if _rewrites(steps[0].input, steps) and SEP2 not in steps[0].input:
+        for tokens in steps[0].input, *(step.output for step in steps):
+            print(_shown(tokens, unit))
     else:
         for step in steps:
-            print(f"{shown(step.input)}  ->  {shown(step.output)}")
+            print(f"{_shown(step.input, unit)}  ->  {_shown(step.output, unit)}")
 
 
-def trace(trace: Trace) -> None:
-    out = console()
-    out.print(f"{'source':<13}{shown(trace.source)}")
-    state = trace.source
+def trace(trace: Trace, unit: Unit) -> None:
+    out, rewrites = console(), _rewrites(trace.source, trace.steps)
+    out.print(f"{'source':<13}{_shown(trace.source, unit)}")
     for number, step in enumerate(trace.steps, 1):
-        rewrites = step.input == state
-        out.print(Text(f"{number:>4} {math.exp(step.score):>6.1%}  "), end="")
+        out.print(f"{number:>4} {math.exp(step.score):>6.1%}  ", end="")
         if rewrites:
-            _print_rewrite(step)
-            state = step.output
+            out.print(*_rewrite_lines(step, unit), sep="\n")
         else:
-            out.print(Text(shown(step.output), "green"))
+            out.print(Text(_shown(step.output, unit), "green"))
     if trace.status == "halted":
-        out.print(f"{'answer':<13}{shown(trace.answer)}")
+        out.print(f"{'answer':<13}{_shown(trace.answer, unit)}")
     else:
         out.print(ENDINGS[trace.status])
 
 
-def _print_rewrite(step: TraceStep) -> None:
+def _shown(tokens: Tokens, unit: Unit) -> str:
+    return printable(spell(tokens, unit))
+
+
+def _rewrites(source: Tokens, steps: Sequence[Step | TraceStep]) -> bool:
+    """Whether each step's input is just the output before it."""
+    before = [source, *(step.output for step in steps)]
+    return all(step.input == tokens for step, tokens in zip(steps, before, strict=False))
+
+
+def _rewrite_lines(step: TraceStep, unit: Unit) -> tuple[Text, Text]:
+    """The output with its new part marked, and what that part replaced."""
     before, after = step.input, without_end(step.output)
     left = _shared_start(before, after)
     right = _shared_start(before[left:][::-1], after[left:][::-1])
-    old, new = before[left : len(before) - right], after[left : len(after) - right]
-    parts = [(after[:left], ""), (new, "bold green"), (step.output[len(after) - right :], "")]
-    out = console()
-    out.print(Text(" ").join(Text(shown(tokens), style) for tokens, style in parts if tokens))
-    change = f"{shown(old)} -> {shown(new)}" if old and new else f"added {shown(new)}"
-    if not new:
-        change = f"removed {shown(old)}" if old else "no change"
-    out.print(Text(f"{'':13}({change})", "dim"))
+    old = _shown(before[left : len(before) - right], unit)
+    new = _shown(after[left : len(after) - right], unit)
+    output = Text(_shown(step.output, unit))
+    end = len(_shown(after[: len(after) - right], unit))
+    output.stylize("bold green", end - len(new), end)
+    if old and new:
+        change = f"{old} -> {new}"
+    else:
+        change = f"removed {old}" if old else f"added {new}" if new else "no change"
+    return output, Text(f"{'':13}({change})", "dim")
 
 
 def _shared_start(left: Tokens, right: Tokens) -> int:
@@ -98,14 +111,15 @@ def evaluation(evaluation: "Evaluation") -> None:
 
 def _print_origin(origin: "Origin") -> None:
     limit = f", first {origin.test_limit:,} of each set" if origin.test_limit else ""
+    beam = f" and a beam of {origin.search.beam}" if origin.search.beam > 1 else ""
     lines = (
         f"{origin.task}, {origin.scheme}, {origin.model} model, seed {origin.seed}, "
         f"iterdec {origin.version}",
         f"trained on {origin.training_examples:,} examples ({origin.training_data}): "
         f"{origin.updates:,} updates in {origin.seconds:,.0f} s on {origin.hardware}"
         f"{'' if origin.finished else ', unfinished'}",
-        f"tested on {origin.test_data} data{limit}, with the {origin.checkpoint} checkpoint "
-        f"(update {origin.checkpoint_update:,})",
+        f"test data: {origin.test_data}{limit}, with the {origin.checkpoint} checkpoint "
+        f"(update {origin.checkpoint_update:,}){beam}",
     )
     print(*map(printable, lines), sep="\n")
 

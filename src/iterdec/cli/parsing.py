@@ -53,7 +53,7 @@ def _flags(command: Callable[..., None]) -> Iterator[str]:
             names = [field.name for field in dataclasses.fields(parameter.annotation)]
         else:
             names = [] if parameter.kind is parameter.POSITIONAL_ONLY else [parameter.name]
-        yield from (f"--{name.replace('_', '-')}" for name in names)
+        yield from (f"--{name.rstrip('_').replace('_', '-')}" for name in names)
 
 
 def _flattened(box: str) -> str:

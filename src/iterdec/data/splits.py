@@ -1,50 +1,114 @@
-"""A task's training, validation and test examples, generated or read from its official files."""
+"""A task's training, validation and test examples: drawn, held out, or read from files."""
 
 import hashlib
-from collections.abc import Container, Iterable, Iterator
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from random import Random
 
 from iterdec.data.downloads import fetch
-from iterdec.data.pairs import read_parallel
+from iterdec.data.pairs import read_examples
 from iterdec.errors import InputError, quoted
 from iterdec.settings import GENERATED, GENERATED_EXAMPLES, OFFICIAL, Settings
 from iterdec.steps import Example, Tokens
-from iterdec.tasks.task import Draw, OfficialFiles, Task
+from iterdec.tasks.files import layout_of
+from iterdec.tasks.task import Draw, Task
 
-TEST_EXAMPLES = 1024
+DRAWN_TEST_EXAMPLES = 1024
+HELD_OUT_TEST_EXAMPLES = 2048
+MOST_MISSES = 2000
+
+Tests = dict[str, list[Example]]
 
 
 @dataclass(frozen=True)
-class TrainingData:
+class Splits:
+    """No source in `valid` or `tests` is also in `train`."""
+
     train: list[Example]
     valid: list[Example]
-    """Drawn like `train`, so it obeys the split's rule too, but shares no source with it."""
+    tests: Tests
+    """Without the official ones, which training never opens."""
+    dropped: int = 0
+    """Training examples left out because a given validation or test set has their source."""
 
 
-def training_data(task: Task, settings: Settings) -> TrainingData:
-    if settings.data != GENERATED:
-        files = _official_files(task, settings.data)
-        return _hold_out(_read(files, files.train, settings.data), settings)
-    taken = {example.source for test in held_out_tests(task).values() for example in test}
-    stream = _stream(task.train, f"{task.name} valid {settings.seed}", taken)
-    valid = list(islice(stream, settings.valid_examples))
-    taken.update(example.source for example in valid)
-    stream = _stream(task.train, f"{task.name} train {settings.seed}", taken)
-    return TrainingData(list(islice(stream, settings.examples or GENERATED_EXAMPLES)), valid)
+def make_splits(task: Task, settings: Settings) -> Splits:
+    layout, data = layout_of(settings), data_for(task, settings.data)
+    examples = task.train if data is None else _read_official(task, data, None)
+    assert examples is not None
+    if settings.test:
+        tests = {"test": read_examples(Path(settings.test), layout)}
+        taken = _sources(tests["test"])
+    else:
+        tests, taken = {}, set()
+    if data is None and (task.kind != "file" or not tests):
+        own = held_out_tests(task)
+        tests = tests or own
+        taken |= _sources(*own.values())
+    given = read_examples(Path(settings.valid), layout) if settings.valid else None
+
+    if callable(examples):
+        name = f"{task.name} valid {settings.seed}"
+        valid = given or _draw(examples, name, settings.valid_examples, taken)
+        name, count = f"{task.name} train {settings.seed}", settings.examples or GENERATED_EXAMPLES
+        return Splits(_draw(examples, name, count, taken | _sources(valid)), valid, tests)
+
+    rest = [example for example in examples if example.source not in taken]
+    valid = given or _hold_out(rest, f"valid {settings.seed}", settings.valid_examples)
+    named = _sources(given or (), *(tests.values() if settings.test or task.tests else ()))
+    taken = _sources(valid)
+    train = [example for example in rest if example.source not in taken]
+    if not train:
+        raise InputError(
+            f"{task.name}: no example is left to train on once the sources for validation and "
+            "testing are taken out; add more different examples"
+        )
+    if settings.examples and settings.examples < len(train):
+        train = Random(f"sample {settings.seed}").sample(train, settings.examples)
+    return Splits(train, valid, tests, sum(example.source in named for example in examples))
 
 
-def held_out_tests(task: Task, data: str = GENERATED) -> dict[str, list[Example]]:
-    """The task's test sets by name. Generated ones are the same for every seed."""
-    if data != GENERATED:
-        files = _official_files(task, data)
-        return {name: _read(files, pair, data) for name, pair in files.tests.items()}
+def held_out_tests(task: Task, data: str | None = None) -> Tests:
+    """The task's test sets by name, which are the same for every seed."""
+    if (data := data_for(task, data)) is not None:
+        names = task.official.tests if task.official else ()
+        return {name: _read_official(task, data, name) for name in names}
+    assert task.train is not None
+    if not task.tests and not callable(task.train):
+        return {"test": _hold_out(task.train, "test", HELD_OUT_TEST_EXAMPLES)}
     return {
-        name: list(islice(_stream(draw, f"{task.name} test {name}", ()), TEST_EXAMPLES))
-        for name, draw in task.tests.items()
+        name: _draw(examples, f"{task.name} test {name}", DRAWN_TEST_EXAMPLES)
+        if callable(examples)
+        else list(examples)
+        for name, examples in (task.tests or {"test": task.train}).items()
     }
+
+
+def data_for(task: Task, data: str | None) -> str | None:
+    """Where the task's official files are to come from, or None to use its own examples."""
+    if data is None:
+        return OFFICIAL if task.train is None else None
+    if data == GENERATED:
+        if not callable(task.train):
+            raise InputError(f"{task.name} has no generator; omit --data {GENERATED}")
+        return None
+    if task.official is None:
+        raise InputError(
+            f"{task.name} has no official files to read from {quoted(data)}; "
+            "omit --data, or name a file with --test"
+        )
+    if data != OFFICIAL and not Path(data).is_dir():
+        if Path(data).is_file():
+            raise InputError(f"{data}: a file, not a folder; to score on a file, use --test")
+        raise InputError(f"{data}: no such folder; use {GENERATED}, {OFFICIAL} or a folder")
+    return data
+
+
+def describe_data(task: Task, data: str | None) -> str:
+    """What to call a task's data where a figure's origin is given."""
+    return data_for(task, data) or (GENERATED if callable(task.train) else task.name)
 
 
 def fingerprint(source: Tokens) -> int:
@@ -53,41 +117,47 @@ def fingerprint(source: Tokens) -> int:
     return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest(), signed=True)
 
 
-def _stream(draw: Draw, name: str, taken: Container[Tokens]) -> Iterator[Example]:
-    rng = Random(name)  # A string seed is hashed, so streams with similar names are unrelated.
-    while True:
+def _sources(*groups: Iterable[Example]) -> set[Tokens]:
+    return {example.source for group in groups for example in group}
+
+
+def _draw(draw: Draw, stream: str, count: int, taken: Container[Tokens] = ()) -> list[Example]:
+    rng = Random(stream)  # A string seed is hashed, so streams with similar names are unrelated.
+    examples: list[Example] = []
+    misses = 0
+    while len(examples) < count:
         example = draw(rng)
-        if example.source not in taken:
-            yield example
+        misses = misses + 1 if example.source in taken else 0
+        if misses > MOST_MISSES:
+            raise InputError(
+                "the task draws too few different sources to keep training apart from validation "
+                "and testing; draw more kinds, or give them as a list"
+            )
+        if not misses:
+            examples.append(example)
+    return examples
 
 
-def _hold_out(examples: Iterable[Example], settings: Settings) -> TrainingData:
-    shuffled = list(examples)
-    Random(f"hold out {settings.seed}").shuffle(shuffled)
-    valid = shuffled[: min(settings.valid_examples, max(len(shuffled) // 10, 1))]
-    taken = {example.source for example in valid}
-    train = [example for example in shuffled if example.source not in taken]
-    if not train:
-        raise InputError(f"{settings.data}: too few different examples to hold one out; add more")
-    return TrainingData(train[: settings.examples], valid)
+def _hold_out(examples: Sequence[Example], stream: str, most: int) -> list[Example]:
+    """A tenth of the different sources, up to `most`, with one example of each."""
+    counts = Counter(example.source for example in examples)
+    distinct = list({example.source: example for example in examples}.values())
+    Random(stream).shuffle(distinct)
+    # A source that makes up much of the data is repeated on purpose, and is left for training.
+    distinct.sort(key=lambda example: counts[example.source] > len(examples) / 20)
+    return distinct[: min(most, max(len(distinct) // 10, 1))]
 
 
-def _official_files(task: Task, data: str) -> OfficialFiles:
-    if task.official is None:
-        raise InputError(f"{task.name} has only generated data, not {quoted(data)}; omit --data")
-    if data != OFFICIAL and not Path(data).is_dir():
-        if Path(data).is_file():
-            raise InputError(f"{data}: a file, not a folder; to score on a file, use eval --test")
-        raise InputError(f"{data}: no such folder; use {GENERATED}, {OFFICIAL} or a folder")
-    return task.official
-
-
-def _read(files: OfficialFiles, pair: tuple[str, str], data: str) -> list[Example]:
+def _read_official(task: Task, data: str, test: str | None) -> list[Example]:
+    """The named test set, or else the training set."""
+    files = task.official
+    assert files is not None
+    names = files.train if test is None else files.tests[test]
     if data == OFFICIAL:
-        return read_parallel(*(fetch(files.release, name) for name in pair))
-    for name in pair:
+        return files.read(*(fetch(files.release, name) for name in names))
+    for name in names:
         if not Path(data, name).exists():
             raise InputError(
                 f"{Path(data, name)}: no such file; add it, or use --data {OFFICIAL} to download it"
             )
-    return read_parallel(*(Path(data, name) for name in pair))
+    return files.read(*(Path(data, name) for name in names))

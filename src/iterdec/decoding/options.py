@@ -1,8 +1,10 @@
 """How widely to search. The command line reads this without importing torch."""
 
 from dataclasses import dataclass, replace
+from typing import TypedDict
 
-from iterdec.errors import InputError
+from iterdec.decoding.limits import Limits
+from iterdec.errors import InputError, unknown_name
 
 MAX_BEAM = 256
 MAX_LENGTH_PENALTY = 4
@@ -42,3 +44,21 @@ def _check_size(name: str, size: int) -> None:
 
 
 GREEDY = Search()
+
+
+class DecodingOptions(TypedDict, total=False):
+    """The keywords of `Run`'s methods: the limits and the search together."""
+
+    max_steps: int | None
+    max_length: int | None
+    beam: int
+    length_penalty: float
+    across_steps: bool
+
+
+def limits_and_search(options: DecodingOptions) -> tuple[Limits, Search]:
+    for name in options.keys() - DecodingOptions.__annotations__:
+        raise unknown_name("option", name, DecodingOptions.__annotations__)
+    return Limits(options.get("max_steps"), options.get("max_length")), Search(
+        options.get("beam", 1), options.get("length_penalty", 0), options.get("across_steps", False)
+    )

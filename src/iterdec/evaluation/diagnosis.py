@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from iterdec.decoding.limits import Limits
 from iterdec.decoding.loop import Predictor
+from iterdec.decoding.options import Search
 from iterdec.decoding.trace import Status, Trace
 from iterdec.errors import InputError
-from iterdec.steps import Example, Scheme, Step
+from iterdec.steps import Example, Scheme, Step, Unit, spell
 
 
 @dataclass(frozen=True)
@@ -31,26 +33,33 @@ class Failure:
     """None without gold steps, or if a limit stopped the trace while it was still right."""
 
 
-def gold_steps(scheme: Scheme, example: Example) -> list[Step]:
+def gold_steps(scheme: Scheme | None, example: Example) -> list[Step]:
     """The example's steps; none if the scheme cannot parse it, or reaches another answer."""
     try:
-        return scheme.gold_steps(example)
+        return scheme.gold_steps(example) if scheme else []
     except InputError:
         return []
 
 
-def describe_failure(number: int, example: Example, trace: Trace, gold: Sequence[Step]) -> Failure:
+def describe_failure(
+    number: int, example: Example, trace: Trace, gold: Sequence[Step], unit: Unit
+) -> Failure:
+    text = partial(spell, unit=unit)
     wrong = (
-        WrongStep(place, *map(" ".join, (step.input, step.output, taken.output)))
+        WrongStep(place, *map(text, (step.input, step.output, taken.output)))
         for place, (step, taken) in enumerate(zip(gold, trace.steps, strict=False), 1)
         if taken.output != step.output
     )
-    source, expected, answer = map(" ".join, (example.source, example.answer, trace.answer))
+    source, expected, answer = map(text, (example.source, example.answer, trace.answer))
     return Failure(number, source, expected, answer, trace.status, next(wrong, None))
 
 
 def count_right_steps(
-    predictor: Predictor, traces: Sequence[Trace], gold: Sequence[Sequence[Step]], limits: Limits
+    predictor: Predictor,
+    traces: Sequence[Trace],
+    gold: Sequence[Sequence[Step]],
+    limits: Limits,
+    search: Search,
 ) -> int:
     """How many gold steps the model gets right when it is given each one's gold input."""
     right = 0
@@ -64,7 +73,7 @@ def count_right_steps(
             else:
                 missed.append(step)
                 max_lengths.append(limits.length_for(trace.source))
-    results = predictor.step([step.input for step in missed], max_lengths)
+    results = predictor.step([step.input for step in missed], max_lengths, search)
     return right + sum(
         complete and taken.output == step.output
         for step, (taken, complete) in zip(missed, results, strict=True)

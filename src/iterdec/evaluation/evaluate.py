@@ -2,15 +2,20 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from iterdec.data.splits import fingerprint
+from iterdec.data.splits import Tests, fingerprint
 from iterdec.decoding.limits import Limits
-from iterdec.decoding.loop import CHUNK_EXAMPLES, Predictor
+from iterdec.decoding.loop import CHUNK_EXAMPLES
+from iterdec.decoding.options import Search
+from iterdec.devices import describe_hardware, using_threads
 from iterdec.evaluation.diagnosis import Failure, count_right_steps, describe_failure, gold_steps
 from iterdec.evaluation.scores import Score, breakdown, is_right
-from iterdec.steps import Example, Scheme
+from iterdec.runs.opened import OpenedRun
+from iterdec.steps import Example
+from iterdec.terminal import console, progress_bar
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,7 @@ class Origin:
     checkpoint_update: int
     test_data: str
     test_limit: int | None
+    search: Search
     test_hardware: str
 
 
@@ -67,31 +73,63 @@ class Evaluation:
 
 
 def evaluate(
-    predictor: Predictor,
-    scheme: Scheme,
+    run: OpenedRun, test_data: str, tests: Tests, limit: int | None, limits: Limits, search: Search
+) -> Evaluation:
+    with using_threads(run.threads), progress_bar(console(stderr=True)) as bar:
+        line = bar.add_task("scoring", total=sum(map(len, tests.values())))
+        results = {
+            name: _score(run, examples, limits, search, partial(bar.advance, line))
+            for name, examples in tests.items()
+        }
+    manifest, settings = run.manifest, run.settings
+    origin = Origin(
+        task=manifest.task,
+        scheme=str(settings.scheme),
+        model=settings.model,
+        training_data=manifest.data.name,
+        training_examples=manifest.data.examples,
+        seed=settings.seed,
+        updates=manifest.updates,
+        seconds=manifest.seconds,
+        finished=manifest.finished,
+        hardware=manifest.hardware,
+        version=manifest.version,
+        checkpoint=run.checkpoint,
+        checkpoint_update=run.update,
+        test_data=test_data,
+        test_limit=limit,
+        search=search,
+        test_hardware=describe_hardware(run.device, run.threads),
+    )
+    return Evaluation(results, origin)
+
+
+def _score(
+    run: OpenedRun,
     examples: Sequence[Example],
     limits: Limits,
-    trained_on: Container[int],
+    search: Search,
     on_done: Callable[[int], object],
 ) -> Result:
-    """`scheme` serves diagnosis only, and `trained_on` holds the training sources' fingerprints."""
+    predictor, scheme, unit = run.predictor, run.scheme, run.settings.tokens
+    trained_on = set(run.folder.read_fingerprints())
     statuses: Counter[str] = Counter()
     rights, step_counts, failures = [], [], []
     seconds, steps, right_steps = 0.0, 0, 0
     for start in range(0, len(examples), CHUNK_EXAMPLES):
         chunk = examples[start : start + CHUNK_EXAMPLES]
         began = time.perf_counter()
-        traces = predictor.trace([example.source for example in chunk], limits, on_done)
+        traces = predictor.trace([example.source for example in chunk], limits, on_done, search)
         seconds += time.perf_counter() - began
         golds = [gold_steps(scheme, example) for example in chunk]
         steps += sum(map(len, golds))
-        right_steps += count_right_steps(predictor, traces, golds, limits)
+        right_steps += count_right_steps(predictor, traces, golds, limits, search)
         for example, trace, gold in zip(chunk, traces, golds, strict=True):
             statuses[trace.status] += 1
             rights.append(is_right(trace, example))
             step_counts.append(len(gold or trace.steps))
             if not rights[-1]:
-                failures.append(describe_failure(len(rights), example, trace, gold))
+                failures.append(describe_failure(len(rights), example, trace, gold, unit))
     unseen = [
         {word for word in example.source + example.answer if word not in predictor.vocabulary}
         for example in examples

@@ -17,16 +17,18 @@ from iterdec.data.vocabulary import Vocabulary
 from iterdec.errors import InputError
 from iterdec.runs import files
 from iterdec.runs.records import FORMAT, Checkpoint, Manifest, Metrics, Position
+from iterdec.steps import Example
 from iterdec.version import __version__
 
 CheckpointName = Literal["best", "last", "plateau"]
 
 MANIFEST, VOCABULARY, METRICS = "run.json", "vocabulary.json", "metrics.jsonl"
-SOURCES, LOCK = "sources.safetensors", ".lock"
+SOURCES, TESTS, LOCK = "sources.safetensors", "tests.json", ".lock"
 CONTENTS = (
     *(f"{name}.safetensors" for name in get_args(CheckpointName)),
     METRICS,
     SOURCES,
+    TESTS,
     VOCABULARY,
     MANIFEST,
 )
@@ -40,6 +42,10 @@ class _Header:
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+
+    @property
+    def events(self) -> Path:
+        return self.path / "tensorboard"
 
     def holds_run(self) -> bool:
         return (self.path / MANIFEST).exists()
@@ -71,6 +77,8 @@ class RunFolder:
         """Remove the run's own files, and no others."""
         for name in CONTENTS:
             (self.path / name).unlink(missing_ok=True)
+        for path in self.events.glob("events.out.tfevents.*"):
+            path.unlink()
 
     def write_manifest(self, manifest: Manifest) -> None:
         content = TypeAdapter(Manifest).dump_json(manifest, indent=2)
@@ -96,7 +104,7 @@ class RunFolder:
     def read_vocabulary(self, manifest: Manifest) -> Vocabulary:
         path = self.path / VOCABULARY
         vocabulary = Vocabulary(files.parse(path, files.read_bytes(path), list[str]))
-        if vocabulary_digest(vocabulary) != manifest.vocabulary_sha256:
+        if vocabulary_digest(vocabulary) != manifest.data.vocabulary_sha256:
             raise files.damaged(path, "not the vocabulary that it was trained with")
         return vocabulary
 
@@ -117,6 +125,14 @@ class RunFolder:
         if "fingerprints" not in tensors:
             raise files.damaged(self.path / SOURCES, "it holds no fingerprints")
         return tensors["fingerprints"].tolist()
+
+    def write_tests(self, tests: dict[str, list[Example]]) -> None:
+        content = TypeAdapter(dict[str, list[Example]]).dump_json(tests)
+        files.write_atomically(self.path / TESTS, content + b"\n")
+
+    def read_tests(self) -> dict[str, list[Example]]:
+        path = self.path / TESTS
+        return files.parse(path, files.read_bytes(path), dict[str, list[Example]])
 
     def has_checkpoint(self, name: CheckpointName) -> bool:
         return self._checkpoint_path(name).exists()

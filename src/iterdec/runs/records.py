@@ -6,8 +6,21 @@ from torch import Tensor
 
 from iterdec.settings import Settings
 from iterdec.steps import Feedback
+from iterdec.tasks.task import TaskKind
 
 FORMAT = 1
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    name: str
+    examples: int
+    steps: int
+    source_lengths: tuple[int, int]
+    step_counts: tuple[int, int]
+    """The least and the most in an example, like `source_lengths`."""
+    steps_sha256: str
+    vocabulary_sha256: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,16 +28,20 @@ class Manifest:
     format: int = FORMAT
     version: str
     task: str
+    task_kind: TaskKind
     settings: Settings
-    feedback: Feedback
-    """Kept here so that prediction needs nothing from the task."""
-    vocabulary_sha256: str
-    examples: int
-    steps: int
+    feedback: Feedback | None
+    """Kept here so that prediction needs nothing from the task. None for a user's own rule."""
+    data: TrainingData
     hardware: str
     updates: int = 0
     seconds: float = 0
     finished: bool = False
+
+    @property
+    def keeps_tests(self) -> bool:
+        """Whether the test examples came from a user's file, and so are kept in the run."""
+        return self.task_kind == "file" or self.settings.test is not None
 
 
 @dataclass(frozen=True)

@@ -3,32 +3,37 @@
 import math
 import time
 from dataclasses import replace
+from random import Random
 
+import torch
 from rich.console import Console
 
-from iterdec.data.batching import training_batches
+from iterdec.data.batching import EncodedStep, by_length, training_batches
 from iterdec.devices import find_device
 from iterdec.errors import TrainingError
-from iterdec.models.build import build_model
+from iterdec.models.interface import Model
 from iterdec.runs.folder import CheckpointName, RunFolder
 from iterdec.runs.records import Checkpoint, Manifest, Metrics, Position
 from iterdec.terminal import progress_bar
 from iterdec.training.material import Material
-from iterdec.training.optimiser import DECAY_FROM, Optimiser, rate_factor
+from iterdec.training.optimiser import DECAY_FROM, Optimiser, learning_rate
 from iterdec.training.signals import deferred_signals
+from iterdec.training.tensorboard import write_events
+
+PART_TOKENS = 4096
 
 
 class Trainer:
     """Takes the run in a folder from its last checkpoint, if it has one, to its budget's end."""
 
     def __init__(
-        self, folder: RunFolder, manifest: Manifest, material: Material, log: Console
+        self, folder: RunFolder, manifest: Manifest, material: Material, model: Model, log: Console
     ) -> None:
         self.folder, self.manifest, self.material, self.log = folder, manifest, material, log
-        self.settings = settings = manifest.settings
-        model = build_model(settings, len(material.vocabulary))
-        self.model = model.to(find_device(settings.device))
-        self.optimiser = Optimiser(model, model.hidden_matrices(), settings.weight_decay)
+        self.settings = manifest.settings
+        self.device = find_device(self.settings.device)
+        self.model = model.to(self.device)
+        self.optimiser = Optimiser(model, self.settings)
         self.position = Position()
         self.history: list[Metrics] = []
         self.best: Metrics | None = None
@@ -49,22 +54,23 @@ class Trainer:
         settings, position = self.settings, self.position
         batches = training_batches(self.material.steps, settings, skip=position.updates)
         began = time.perf_counter() - position.seconds
-        with deferred_signals() as interrupted, progress_bar(self.log) as bar:
+        with (
+            deferred_signals() as interrupted,
+            progress_bar(self.log) as bar,
+            torch.random.fork_rng([self.device] if self.device.type == "cuda" else []),
+        ):
             line = bar.add_task("", total=1)
             while self.spent < 1 and not interrupted():
-                if self.spent > DECAY_FROM and not position.decaying:
+                if (
+                    settings.schedule == "linear"
+                    and self.spent > DECAY_FROM
+                    and not position.decaying
+                ):
                     self._write("plateau")
                     position.decaying = True
-                loss = self.model.loss(next(batches)).mean()
-                factor = rate_factor(position.updates, settings.warmup, self.spent)
-                if not self.optimiser.update(loss, settings.learning_rate * factor):
-                    raise self._diverged()
-                position.updates += 1
+                loss = self._update(next(batches))
                 position.seconds = time.perf_counter() - began
-                position.loss_sum += loss.item()
-                position.loss_count += 1
-                position.metrics = None
-                text = f"update {position.updates:,}  loss {loss.item():.4f}"
+                text = f"update {position.updates:,}  loss {loss:.4f}"
                 bar.update(line, completed=self.spent, description=text)
                 if position.updates % settings.valid_every == 0 or self.spent >= 1:
                     self._validate()
@@ -72,6 +78,25 @@ class Trainer:
             self._save()
             if self.spent < 1:
                 self.log.print(f"saved at update {position.updates:,}; continue with --resume")
+
+    def _update(self, batch: list[EncodedStep]) -> float:
+        settings, position = self.settings, self.position
+        # Seeded afresh, so that a checkpoint need not hold the generator's state.
+        torch.manual_seed(Random(f"{settings.seed} {position.updates}").getrandbits(63))
+        parts = [batch]
+        if settings.batch_steps:  # The same gradient, with far less padding.
+            sizes = [len(step.input) + len(step.output) for step in batch]
+            groups = by_length(range(len(batch)), sizes, PART_TOKENS)
+            parts = [[batch[index] for index in group] for group in groups]
+        losses = (self.model.loss(part).sum() / len(batch) for part in parts)
+        loss = self.optimiser.update(losses, learning_rate(settings, position.updates, self.spent))
+        if loss is None:
+            raise self._diverged()
+        position.updates += 1
+        position.loss_sum += loss
+        position.loss_count += 1
+        position.metrics = None
+        return loss
 
     def _validate(self) -> None:
         position, validation = self.position, self.material.validation
@@ -89,6 +114,8 @@ class Trainer:
         self.model.train()
         position.loss_sum, position.loss_count = 0, 0
         self.history.append(metrics)
+        if self.settings.tensorboard:
+            write_events(self.folder.events, metrics)
         improved = metrics.beats(self.best)
         if improved:
             self.best = metrics

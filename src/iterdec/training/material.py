@@ -1,48 +1,74 @@
 """From a task and settings to everything that the loop trains on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from iterdec.data.batching import StepTable
-from iterdec.data.splits import fingerprint, training_data
+from iterdec.data.splits import Splits, describe_data, make_splits
 from iterdec.data.vocabulary import Vocabulary
+from iterdec.decoding.limits import Limits
 from iterdec.errors import InputError, quoted
+from iterdec.evaluation.diagnosis import gold_steps
+from iterdec.runs.folder import vocabulary_digest
+from iterdec.runs.records import TrainingData
 from iterdec.settings import Settings
-from iterdec.steps import Example, Scheme, Step
+from iterdec.steps import Example, Scheme, Step, Unit, spell
 from iterdec.tasks.task import Task
-from iterdec.training.validation import Validation
+from iterdec.training.summary import Census
+from iterdec.training.validation import QUICK, Validation, fits_quick_limits
 
 
 @dataclass(frozen=True)
 class Material:
-    vocabulary: Vocabulary
+    splits: Splits
     steps: StepTable
     validation: Validation
-    fingerprints: list[int]
-    """One for each training example."""
+    census: Census
+    data: TrainingData
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.steps.vocabulary
 
 
 def prepare(task: Task, settings: Settings) -> Material:
-    scheme = task.scheme(settings.scheme)
-    data = training_data(task, settings)
-    vocabulary = Vocabulary()
-    steps = StepTable(_learning(vocabulary, _unroll(scheme, data.train, settings.data)), vocabulary)
-    valid_steps = StepTable(_unroll(scheme, data.valid, settings.data), vocabulary)
-    validation = Validation(data.valid, valid_steps, scheme.feedback)
-    return Material(vocabulary, steps, validation, [fingerprint(one.source) for one in data.train])
+    scheme, splits = task.scheme(settings.scheme), make_splits(task, settings)
+    vocabulary, census, name = Vocabulary(), Census(), describe_data(task, settings.data)
+
+    def training_steps() -> Iterator[Step]:
+        # One example at a time, so that the steps are never all held as text.
+        for example in splits.train:
+            steps = unroll(scheme, example, name, settings.tokens)
+            census.count(example, steps)
+            for step in steps:
+                vocabulary.add(step.input + step.output)
+                yield step
+
+    table = StepTable(training_steps(), vocabulary)
+    data = TrainingData(
+        name=name,
+        examples=len(splits.train),
+        steps=len(table),
+        source_lengths=(min(census.source_lengths), max(census.source_lengths)),
+        step_counts=(min(census.step_counts), max(census.step_counts)),
+        steps_sha256=table.digest(),
+        vocabulary_sha256=vocabulary_digest(vocabulary),
+    )
+    return Material(splits, table, _validation(splits.valid, scheme, vocabulary), census, data)
 
 
-def _unroll(scheme: Scheme, examples: Iterable[Example], data: str) -> Iterator[Step]:
-    for example in examples:
-        try:
-            yield from scheme.gold_steps(example)
-        except InputError as error:
-            source = quoted(" ".join(example.source), limit=80)
-            raise InputError(f"{data}: in the training source {source}, {error}") from None
+def unroll(scheme: Scheme, example: Example, data: str, unit: Unit) -> list[Step]:
+    """An example's gold steps, or an error that says which example has none."""
+    try:
+        return scheme.gold_steps(example)
+    except InputError as error:
+        source = quoted(spell(example.source, unit), limit=80)
+        raise InputError(f"{data}: for the source {source}, {error}") from error
 
 
-def _learning(vocabulary: Vocabulary, steps: Iterable[Step]) -> Iterator[Step]:
-    """Add each step's words as it passes, so that the steps need never be held as text."""
-    for step in steps:
-        vocabulary.add(step.input + step.output)
-        yield step
+def _validation(examples: Sequence[Example], scheme: Scheme, vocabulary: Vocabulary) -> Validation:
+    # A file of pairs can validate a model of traces. It has no steps, and so gives no loss.
+    golds = [(one.source, steps) for one in examples if (steps := gold_steps(scheme, one))]
+    table = StepTable((step for _, steps in golds for step in steps), vocabulary)
+    quick = len(golds) == len(examples) and all(fits_quick_limits(*gold) for gold in golds)
+    return Validation(examples, table, scheme.feedback, QUICK if quick else Limits())

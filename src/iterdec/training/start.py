@@ -6,102 +6,126 @@ from pathlib import Path
 
 from rich.console import Console
 
+from iterdec.data.splits import fingerprint
 from iterdec.devices import describe_hardware, find_device, using_threads
 from iterdec.errors import InputError
-from iterdec.runs.folder import RunFolder, vocabulary_digest
+from iterdec.models.build import UserCode, build_model
+from iterdec.models.interface import Model
+from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Manifest
 from iterdec.settings import GENERATED, OFFICIAL, Settings
+from iterdec.steps import Feedback
+from iterdec.tasks import TaskLike, find_task
 from iterdec.tasks.task import Task
 from iterdec.terminal import printable
 from iterdec.training.loop import Trainer
 from iterdec.training.material import Material, prepare
+from iterdec.training.summary import summarise
+from iterdec.training.tensorboard import require_tensorboard
 from iterdec.version import __version__
 
-# `data` may change because a folder can move; the examples in it are checked instead.
-MAY_CHANGE = {"updates", "seconds", "valid_every", "device", "threads", "data"}
+PATHS = ("data", "valid", "test")
+# Paths may change because files can move; the training steps are compared instead.
+MAY_CHANGE = {"updates", "seconds", "valid_every", "tensorboard", "device", "threads", *PATHS}
 
 
-def begin(task: Task, settings: Settings, folder: RunFolder, overwrite: bool, log: Console) -> None:
-    settings = _completed(task, settings)
-    hardware = describe_hardware(find_device(settings.device), settings.threads)
+def begin(
+    task: Task, settings: Settings, code: UserCode, folder: RunFolder, overwrite: bool, log: Console
+) -> None:
+    settings, hardware = _with_absolute_paths(settings), _check_machine(settings)
     _check_free(folder, overwrite)
     material = prepare(task, settings)
+    model = build_model(settings, len(material.vocabulary), code)
+    feedback = task.scheme(settings.scheme).feedback
     manifest = Manifest(
         version=__version__,
         task=task.name,
+        task_kind=task.kind,
         settings=settings,
-        feedback=task.scheme(settings.scheme).feedback,
-        vocabulary_sha256=vocabulary_digest(material.vocabulary),
-        examples=len(material.fingerprints),
-        steps=len(material.steps),
+        feedback=feedback if isinstance(feedback, Feedback) else None,
+        data=material.data,
         hardware=hardware,
     )
     with folder.locked():
         _check_free(folder, overwrite)  # Another process may have come while the data was made.
         folder.clear()
-        _train(folder, manifest, material, log)
+        _train(folder, manifest, material, model, log)
 
 
-def resume(task: Task, changes: Mapping[str, object], folder: RunFolder, log: Console) -> None:
+def resume(
+    named: TaskLike, choices: Mapping[str, object], code: UserCode, folder: RunFolder, log: Console
+) -> None:
     if not folder.holds_run():
         raise InputError(f"{folder.path}: no run to resume; check the path, or omit --resume")
     with folder.locked():
         manifest = folder.read_manifest()
-        if manifest.task != task.name:
+        settings = _resumed_settings(folder, manifest, choices, code)
+        task, hardware = find_task(named, settings), _check_machine(settings)
+        if "built-in" in (task.kind, manifest.task_kind) and manifest.task != task.name:
             raise InputError(f"{folder.path}: a run of {manifest.task}, not of {task.name}")
-        settings = _completed(task, manifest.settings.changed(changes))
-        for name in changes.keys() - MAY_CHANGE:
-            if (old := getattr(manifest.settings, name)) != getattr(settings, name):
-                raise InputError(
-                    f"{folder.path}: was begun with {name} {old}, which cannot change on resuming; "
-                    "omit that setting, or train into another folder"
-                )
-        if settings.updates and settings.updates < manifest.updates:
-            raise InputError(f"{folder.path}: already has {manifest.updates:,} updates; give more")
-        hardware = describe_hardware(find_device(settings.device), settings.threads)
         spent = settings.spent(manifest.updates, manifest.seconds)
         extended = spent < manifest.settings.spent(manifest.updates, manifest.seconds)
-        if manifest.finished and not extended:
+        if manifest.finished and not (extended and spent < 1):
             log.print("the run is finished; to train on, give more --updates or --seconds")
             return
+        if spent >= 1:
+            raise InputError(f"{folder.path}: has already used up that budget; give a larger one")
         material = prepare(task, settings)
-        if folder.has_checkpoint("last"):
-            _check_same_data(folder, manifest, material)
-            if extended:
-                _rewind(folder, log)
+        if replace(material.data, name=manifest.data.name) != manifest.data:
+            raise InputError(
+                f"{folder.path}: was begun on other training examples; pass the same data, "
+                "or train into another folder"
+            )
+        model = build_model(settings, len(material.vocabulary), code)
+        if extended and folder.has_checkpoint("last"):
+            _rewind(folder, log)
         if hardware not in manifest.hardware.split("; "):
             manifest = replace(manifest, hardware=f"{manifest.hardware}; {hardware}")
-        _train(folder, replace(manifest, settings=settings, finished=False), material, log)
+        _train(folder, replace(manifest, settings=settings, finished=False), material, model, log)
 
 
-def _completed(task: Task, settings: Settings) -> Settings:
-    """With the scheme named, and a data folder that can be found from anywhere."""
-    task.scheme(settings.scheme)
-    data = settings.data
-    data = data if data in (GENERATED, OFFICIAL) else str(Path(data).absolute())
-    return settings.changed({"scheme": settings.scheme or task.default_scheme, "data": data})
+def _resumed_settings(
+    folder: RunFolder, manifest: Manifest, choices: Mapping[str, object], code: UserCode
+) -> Settings:
+    # A user's code may have moved too, so its saved name stands.
+    kept = {name: choices[name] for name in choices if not getattr(code, name, None)}
+    settings = _with_absolute_paths(manifest.settings.changed(kept))
+    for name in sorted(kept.keys() - MAY_CHANGE):
+        if (old := getattr(manifest.settings, name)) != getattr(settings, name):
+            raise InputError(
+                f"{folder.path}: was begun with {name} {old}, which cannot change on resuming; "
+                "omit that setting, or train into another folder"
+            )
+    return settings
+
+
+def _with_absolute_paths(settings: Settings) -> Settings:
+    """So that the run can be resumed from any working folder."""
+    paths = {name: path for name in PATHS if (path := getattr(settings, name))}
+    if settings.data in (GENERATED, OFFICIAL):
+        del paths["data"]
+    return settings.changed({name: str(Path(path).absolute()) for name, path in paths.items()})
+
+
+def _check_machine(settings: Settings) -> str:
+    """Fail before any slow work if something is missing, and describe the hardware."""
+    if settings.tensorboard:
+        require_tensorboard()
+    return describe_hardware(find_device(settings.device), settings.threads)
 
 
 def _check_free(folder: RunFolder, overwrite: bool) -> None:
+    if overwrite:
+        return
     if folder.holds_run():
-        if not overwrite:
-            raise InputError(
-                f"{folder.path}: already holds a run; pass --resume or --overwrite, "
-                "or choose another --out"
-            )
-    elif folder.holds_other_files() and not overwrite:
+        raise InputError(
+            f"{folder.path}: already holds a run; pass --resume or --overwrite, "
+            "or choose another --out"
+        )
+    if folder.holds_other_files():
         raise InputError(
             f"{folder.path}: holds other files; choose an empty --out, "
             "or pass --overwrite to put a run beside them"
-        )
-
-
-def _check_same_data(folder: RunFolder, manifest: Manifest, material: Material) -> None:
-    same_words = vocabulary_digest(material.vocabulary) == manifest.vocabulary_sha256
-    if not same_words or material.fingerprints != folder.read_fingerprints():
-        raise InputError(
-            f"{folder.path}: was begun on other training examples; pass the same --data, "
-            "or train into another folder"
         )
 
 
@@ -113,18 +137,22 @@ def _rewind(folder: RunFolder, log: Console) -> None:
         log.print(f"going back to update {plateau.position.updates:,}, before the rate fell")
 
 
-def _train(folder: RunFolder, manifest: Manifest, material: Material, log: Console) -> None:
+def _train(
+    folder: RunFolder, manifest: Manifest, material: Material, model: Model, log: Console
+) -> None:
+    settings, splits, vocabulary = manifest.settings, material.splits, material.vocabulary
     folder.write_manifest(manifest)
-    folder.write_vocabulary(material.vocabulary)
-    folder.write_fingerprints(material.fingerprints)
-    settings = manifest.settings
+    folder.write_vocabulary(vocabulary)
+    folder.write_fingerprints([fingerprint(example.source) for example in splits.train])
+    if manifest.keeps_tests:
+        folder.write_tests(splits.tests)
+    parameters = sum(value.numel() for value in model.parameters())
+    data = "" if material.data.name == manifest.task else f", {material.data.name} data"
+    for line in (
+        f"{manifest.task}, scheme {settings.scheme}{data}",
+        *summarise(splits, material.census, len(vocabulary.words), settings.tokens),
+        f"{settings.model} model, {parameters:,} parameters, on {manifest.hardware}",
+    ):
+        log.print(printable(line))
     with using_threads(settings.threads):
-        trainer = Trainer(folder, manifest, material, log)
-        parameters = sum(value.numel() for value in trainer.model.parameters())
-        log.print(
-            f"{manifest.task}, {settings.scheme}: {manifest.examples:,} examples "
-            f"({printable(settings.data)}), {manifest.steps:,} steps, "
-            f"{len(material.vocabulary.words):,} words\n"
-            f"{settings.model} model: {parameters:,} parameters, on {manifest.hardware}"
-        )
-        trainer.train()
+        Trainer(folder, manifest, material, model, log).train()

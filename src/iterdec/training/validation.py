@@ -10,26 +10,34 @@ from iterdec.decoding.limits import Limits
 from iterdec.decoding.loop import BATCH_TOKENS, Predictor
 from iterdec.evaluation.scores import is_right
 from iterdec.models.interface import Model
-from iterdec.steps import Example, Feedback
+from iterdec.steps import Example, FeedbackRule, Step, Tokens
 
-LIMITS = Limits(scale=1 / 8)
+QUICK = Limits(scale=1 / 8)
 """A half-trained model often runs on without end, and following it far would stall training."""
+
+
+def fits_quick_limits(source: Tokens, steps: Sequence[Step]) -> bool:
+    longest = max(max(len(step.input), len(step.output)) for step in steps)
+    return len(steps) <= QUICK.steps_for(source) and longest <= QUICK.length_for(source)
 
 
 @dataclass(frozen=True)
 class Validation:
     examples: Sequence[Example]
     steps: StepTable
-    feedback: Feedback
+    feedback: FeedbackRule
+    limits: Limits
 
     @torch.inference_mode()
     def loss(self, model: Model) -> float:
         steps = self.steps
-        batches = by_length(range(len(steps)), steps.input_lengths(), BATCH_TOKENS)
+        if not len(steps):
+            return 0
+        batches = by_length(range(len(steps)), steps.sizes(), BATCH_TOKENS)
         losses = (model.loss([steps[index] for index in batch]).sum().item() for batch in batches)
         return sum(losses) / len(steps)
 
     def exact_match(self, model: Model) -> float:
         predictor = Predictor(model, self.steps.vocabulary, self.feedback)
-        traces = predictor.trace([example.source for example in self.examples], LIMITS)
+        traces = predictor.trace([example.source for example in self.examples], self.limits)
         return sum(map(is_right, traces, self.examples)) / len(traces)

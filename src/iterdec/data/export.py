@@ -1,0 +1,43 @@
+"""A task's examples as files, for other toolkits."""
+
+from pathlib import Path
+from typing import Literal
+
+from iterdec.data.splits import held_out_tests, make_splits
+from iterdec.data.writing import write_pairs, write_traces
+from iterdec.errors import unknown_name
+from iterdec.settings import Settings
+from iterdec.steps import Example, Tokens, spell, without_end
+from iterdec.tasks.task import Task
+
+Form = Literal["pairs", "traces", "steps"]
+
+
+def export(task: Task, settings: Settings, split: str, form: Form, path: Path) -> int:
+    """Write one split, the same that `train` and `eval` use, and return how many lines it has."""
+    examples, scheme = _examples(task, settings, split), task.scheme(settings.scheme)
+
+    def text(tokens: Tokens) -> str:
+        return spell(tokens, settings.tokens)
+
+    if form == "pairs":
+        return write_pairs(path, ((text(one.source), text(one.answer)) for one in examples))
+    golds = ((one, scheme.gold_steps(one)) for one in examples)
+    if form == "steps":
+        pairs = ((text(step.input), text(step.output)) for _, steps in golds for step in steps)
+        return write_pairs(path, pairs)
+    traces = (
+        (text(one.source), [text(without_end(step.output)) for step in steps], text(one.answer))
+        for one, steps in golds
+    )
+    return write_traces(path, traces)
+
+
+def _examples(task: Task, settings: Settings, split: str) -> list[Example]:
+    if split in ("train", "valid"):
+        splits = make_splits(task, settings)
+        return splits.train if split == "train" else splits.valid
+    tests = held_out_tests(task, settings.data)
+    if split not in tests:
+        raise unknown_name("split", split, ["train", "valid", *tests])
+    return tests[split]

@@ -1,0 +1,75 @@
+"""Presets as data, and how they combine with a task's defaults and a user's choices."""
+
+from collections.abc import Mapping
+
+from iterdec.errors import InputError, unknown_name
+from iterdec.settings import MODELS, Settings
+from iterdec.tasks import TaskLike, find_task
+from iterdec.tasks.task import Task
+
+Layer = Mapping[str, object]
+
+FAMILIES: dict[str, Layer] = {
+    "transformer": {"layers": 6, "feed_forward": 256, "radius": 8},
+    "rnn": {"layers": 1, "width": 128},
+}
+"""Where a model family's defaults differ from the span model's."""
+
+PRESETS: dict[str, Layer] = {
+    "fast": {},
+    "paper": {
+        "model": "transformer",
+        "updates": 30_000,
+        "valid_every": 1000,
+        "batch_steps": 256,
+        "optimiser": "adam",
+        "schedule": "inverse-sqrt",
+        "warmup": 4000,
+        "learning_rate": 0.0625 / 4000**0.5,
+        "weight_decay": 0.0,
+        "clip": 0.0,
+        "unknown_rate": 0.0,
+        "dropout": 0.1,
+        "label_smoothing": 0.1,
+    },
+}
+
+USED_BY = {
+    **dict.fromkeys(("feed_forward", "heads", "radius"), ("span", "transformer")),
+    **dict.fromkeys(("dropout", "label_smoothing"), ("transformer", "rnn")),
+    **dict.fromkeys(("positions", "copy_decoder", "norm"), ("transformer",)),
+    **dict.fromkeys(("cell", "attention", "decoder_start", "teacher_forcing"), ("rnn",)),
+}
+
+
+def resolve(task: TaskLike, preset: str, choices: Layer) -> tuple[Task, Settings]:
+    """The task and its settings: the family's, the task's, the preset's, then the user's."""
+    if preset not in PRESETS:
+        raise unknown_name("preset", preset, PRESETS)
+    chosen = Settings().changed(PRESETS[preset], choices)
+    found = find_task(task, chosen)
+    found.scheme(chosen.scheme)
+    scheme = chosen.scheme or found.default_scheme
+    published = found.paper.get(scheme, {}) if preset == "paper" else {}
+    family = FAMILIES.get(chosen.model, {})
+    if chosen.model != "span" and not chosen.copy_decoder:
+        family = {**family, "unknown_rate": 0.0}  # It could not write a word that is hidden.
+    layers = (family, found.settings, PRESETS[preset], published, choices, {"scheme": scheme})
+    settings = Settings().changed(*layers)
+    _refuse_unused(found, settings, choices)
+    return found, settings
+
+
+def _refuse_unused(task: Task, settings: Settings, choices: Layer) -> None:
+    """A choice that would change nothing is a misunderstanding, and may spoil an experiment."""
+    usual = Settings().changed(task.settings)
+    for name in choices:
+        if getattr(settings, name) == getattr(usual, name):
+            continue
+        if settings.model in MODELS and settings.model not in USED_BY.get(name, MODELS):
+            raise InputError(
+                f"{name} is a setting of --model {' or '.join(USED_BY[name])}, "
+                f"not of {settings.model}; change the model or omit it"
+            )
+        if name in ("tokens", "feedback", "joiner") and task.kind != "file":
+            raise InputError(f"{name} is a setting for data files; {task.name} has its own")

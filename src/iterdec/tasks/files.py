@@ -1,0 +1,44 @@
+"""A user's task, given as a file of pairs or of traces."""
+
+from pathlib import Path
+
+from iterdec.data.pairs import Layout, read_examples
+from iterdec.errors import InputError
+from iterdec.settings import Settings
+from iterdec.steps import FeedbackRule, Scheme, direct, tokenise
+from iterdec.tasks.python import built_in_rule
+from iterdec.tasks.task import Task
+
+SETTINGS = {"updates": 3000, "radius": 8}
+"""Text alone says less than a step function does, so it gets longer, and sees further."""
+
+
+def layout_of(settings: Settings) -> Layout:
+    joiner = tokenise(settings.joiner, settings.tokens)
+    feedback = built_in_rule(settings.feedback, joiner)
+    return Layout(settings.tokens, settings.source_column, settings.target_column, feedback)
+
+
+def file_schemes(feedback: FeedbackRule) -> dict[str, Scheme]:
+    steps = Scheme(feedback=feedback, outputs=lambda example: example.outputs)
+    return {"steps": steps, "direct": direct()}
+
+
+def file_task(path: Path, settings: Settings) -> Task:
+    layout = layout_of(settings)
+    examples = read_examples(path, layout)
+    schemes = file_schemes(layout.feedback)
+    if not examples[0].outputs:
+        if (settings.feedback, settings.joiner) != ("rewrite", ""):
+            raise InputError(
+                f"{path}: holds pairs, which have no steps; omit --feedback and --joiner"
+            )
+        del schemes["steps"]
+    return Task(
+        name=path.name,
+        summary="a file of examples",
+        schemes=schemes,
+        train=examples,
+        settings=SETTINGS,
+        kind="file",
+    )

@@ -1,0 +1,142 @@
+"""A user's task, written in Python on plain lists."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import TypeVar, get_args
+
+from iterdec.errors import InputError, quoted, unknown_name
+from iterdec.plugins import blame
+from iterdec.steps import (
+    END,
+    SEP,
+    Example,
+    Feedback,
+    FeedbackRule,
+    Rule,
+    Scheme,
+    Tokens,
+    Unit,
+    direct,
+    spell,
+    tokenise,
+)
+from iterdec.tasks.task import Examples, Task
+
+Source = str | Sequence[str]
+Sources = Callable[[Random], Source] | Iterable[Source]
+T = TypeVar("T")
+
+
+def make_task(
+    examples: Sources,
+    step: Callable[[list[str]], Sequence[str]],
+    *,
+    tests: Mapping[str, Sources] | None = None,
+    feedback: Rule | FeedbackRule = "rewrite",
+    tokens: Unit = "words",
+    name: str = "custom",
+) -> Task:
+    """Define a task by its sources and its step function. The answers follow from the two.
+
+    `examples`, and each of the named `tests`, is a function that draws one source with the
+    `random.Random` it is given, or else a list of sources. A source is a string, which is split
+    into `tokens`, or a list of tokens.
+
+    `step` takes a step's input as a list of tokens and returns its output, with `END` after the
+    last one. Tokens that it moves, rather than makes anew, are learned as copies.
+
+    `feedback` is "rewrite", "last", "all", or an object with the methods `next_input(source,
+    outputs)` and `answer(outputs)`.
+    """
+    if tokens not in get_args(Unit):
+        raise unknown_name("kind of tokens", tokens, get_args(Unit))
+    if not callable(step):
+        raise InputError("step must be a function from a list of tokens to a list of tokens")
+
+    def checked_step(state: list[str]) -> Sequence[str]:
+        output = _token_list(_call(step, state), tokens, "the step function")
+        if END in output[:-1]:
+            raise InputError(f"the step function returned {END} before the end of an output")
+        return output
+
+    scheme = Scheme(checked_step, _rule(feedback, tokens))
+    return Task(
+        name=name,
+        summary="a task in Python",
+        schemes={"steps": scheme, "direct": direct()},
+        train=_examples(examples, scheme, tokens),
+        tests={key: _examples(value, scheme, tokens) for key, value in (tests or {}).items()},
+        settings={"tokens": tokens},
+        kind="python",
+    )
+
+
+def built_in_rule(rule: Rule, joiner: Tokens = ()) -> Feedback:
+    return Feedback(rule, separator=(SEP,), joiner=joiner)
+
+
+@dataclass(frozen=True)
+class _OwnRule:
+    """A user's feedback rule, which is given lists and may return any sequence."""
+
+    rule: FeedbackRule
+    unit: Unit
+
+    def next_input(self, source: Tokens, outputs: Sequence[Tokens]) -> Tokens:
+        result = _call(self.rule.next_input, list(source), [list(one) for one in outputs])
+        return tuple(_token_list(result, self.unit, "next_input"))
+
+    def answer(self, outputs: Sequence[Tokens]) -> Tokens:
+        result = _call(self.rule.answer, [list(one) for one in outputs])
+        return tuple(_token_list(result, self.unit, "answer"))
+
+
+def _rule(feedback: Rule | FeedbackRule, unit: Unit) -> FeedbackRule:
+    if isinstance(feedback, str):
+        if feedback not in get_args(Rule):
+            raise unknown_name("feedback rule", feedback, get_args(Rule))
+        return built_in_rule(feedback)
+    if not (hasattr(feedback, "next_input") and hasattr(feedback, "answer")):
+        raise InputError("a feedback rule needs next_input(source, outputs) and answer(outputs)")
+    return _OwnRule(feedback() if isinstance(feedback, type) else feedback, unit)
+
+
+def _examples(sources: Sources, scheme: Scheme, unit: Unit) -> Examples:
+    def solved(source: Source) -> Example:
+        # Through text, so that training sees only sources that prediction could be given.
+        text = (
+            source
+            if isinstance(source, str)
+            else spell(_token_list(source, unit, "a source"), unit)
+        )
+        try:
+            if not (words := tokenise(text, unit)):
+                raise InputError("a source must have a token")
+            return Example(words, scheme.answer_of(list(scheme.unroll(words))))
+        except InputError as error:
+            raise InputError(f"{error} (in the source {quoted(text, 80)})") from error
+
+    if callable(sources):
+        return lambda rng: solved(_call(sources, rng))
+    if isinstance(sources, str) or not (listed := [solved(source) for source in sources]):
+        raise InputError("give a function that draws a source, or a list of one or more sources")
+    return listed
+
+
+def _call(function: Callable[..., T], *arguments: object) -> T:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        raise blame(error) from error
+
+
+def _token_list(value: object, unit: Unit, origin: str) -> Sequence[str]:
+    if not isinstance(value, list | tuple):
+        raise InputError(f"{origin} must give a list of tokens, not {type(value).__name__}")
+    for token in value:
+        if not isinstance(token, str):
+            raise InputError(f"{origin} gave the token {token!r}; make every token a string")
+        if unit == "words" and len(token.split()) != 1:
+            raise InputError(f"{origin} gave the token {quoted(token)}; make each one word")
+    return value

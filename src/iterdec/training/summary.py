@@ -1,0 +1,67 @@
+"""What was understood of the training data, said before training so that a mistake shows early."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from iterdec.data.splits import Splits
+from iterdec.errors import quoted
+from iterdec.steps import Example, Step, Tokens, Unit, spell
+
+STEPS_SHOWN = 6
+
+
+@dataclass
+class Census:
+    source_lengths: Counter[int] = field(default_factory=Counter)
+    answer_lengths: Counter[int] = field(default_factory=Counter)
+    step_counts: Counter[int] = field(default_factory=Counter)
+    sample: Sequence[Step] = ()
+    conflicts: dict[Tokens, Tokens] = field(default_factory=dict)
+    """Step inputs that have more than one output, each with a later one."""
+    _outputs: dict[int, int] = field(default_factory=dict)  # Hashes, to spare memory.
+
+    def count(self, example: Example, steps: Sequence[Step]) -> None:
+        self.source_lengths[len(example.source)] += 1
+        self.answer_lengths[len(example.answer)] += 1
+        self.step_counts[len(steps)] += 1
+        if not self.sample or abs(len(steps) - 3) < abs(len(self.sample) - 3):
+            self.sample = steps
+        for step in steps:
+            if self._outputs.setdefault(hash(step.input), hash(step.output)) != hash(step.output):
+                self.conflicts.setdefault(step.input, step.output)
+
+
+def summarise(splits: Splits, census: Census, vocabulary: int, unit: Unit) -> Iterator[str]:
+    text = partial(spell, unit=unit)
+    tests = "".join(f", {len(examples):,} in {name!r}" for name, examples in splits.tests.items())
+    counts = f"{len(splits.train):,} to train on, {len(splits.valid):,} to validate{tests}"
+    yield f"  examples     {counts}"
+    total = sum(steps * examples for steps, examples in census.step_counts.items())
+    yield f"  steps        {total:,}, {_span(census.step_counts)} an example"
+    yield (
+        f"  lengths      sources {_span(census.source_lengths)}, "
+        f"answers {_span(census.answer_lengths)}"
+    )
+    yield f"  vocabulary   {vocabulary:,} {unit}"
+    for number, step in enumerate(census.sample[:STEPS_SHOWN]):
+        label = "" if number else "for example"
+        yield f"  {label:<13}{quoted(text(step.input), 100)} -> {quoted(text(step.output), 100)}"
+    if len(census.sample) > STEPS_SHOWN:
+        yield f"  {'':13}and {len(census.sample) - STEPS_SHOWN:,} more steps"
+    if splits.dropped:
+        yield f"note: left out {splits.dropped:,} examples with a validation or test source"
+    if empty := census.answer_lengths[0]:
+        yield f"warning: {empty:,} training examples have an empty answer"
+    if census.conflicts:
+        step_input, output = next(iter(census.conflicts.items()))
+        yield (
+            f"warning: {len(census.conflicts):,} step inputs have two different outputs, and no "
+            f"model can give both. One is {quoted(text(step_input), 100)}, which gives "
+            f"{quoted(text(output), 100)} and also something else"
+        )
+
+
+def _span(counts: Counter[int]) -> str:
+    return f"{min(counts):,} to {max(counts):,}" if len(counts) > 1 else f"{min(counts):,}"
