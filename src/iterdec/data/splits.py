@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from iterdec.data.downloads import fetch
+from iterdec.data.official import read_official
 from iterdec.data.pairs import read_examples
 from iterdec.errors import InputError, quoted
 from iterdec.settings import GENERATED, GENERATED_EXAMPLES, OFFICIAL, Settings
@@ -36,7 +36,7 @@ class Splits:
 
 def make_splits(task: Task, settings: Settings) -> Splits:
     layout, data = layout_of(settings), data_for(task, settings.data)
-    examples = task.train if data is None else _read_official(task, data, None)
+    examples = task.train if data is None else read_official(task, data, None)
     assert examples is not None
     if settings.test:
         tests = {"test": read_examples(Path(settings.test), layout)}
@@ -74,7 +74,7 @@ def held_out_tests(task: Task, data: str | None = None) -> Tests:
     """The task's test sets by name, which are the same for every seed."""
     if (data := data_for(task, data)) is not None:
         names = task.official.tests if task.official else ()
-        return {name: _read_official(task, data, name) for name in names}
+        return {name: read_official(task, data, name) for name in names}
     assert task.train is not None
     if not task.tests and not callable(task.train):
         return {"test": _hold_out(task.train, "test", HELD_OUT_TEST_EXAMPLES)}
@@ -146,18 +146,3 @@ def _hold_out(examples: Sequence[Example], stream: str, most: int) -> list[Examp
     # A source that makes up much of the data is repeated on purpose, and is left for training.
     distinct.sort(key=lambda example: counts[example.source] > len(examples) / 20)
     return distinct[: min(most, max(len(distinct) // 10, 1))]
-
-
-def _read_official(task: Task, data: str, test: str | None) -> list[Example]:
-    """The named test set, or else the training set."""
-    files = task.official
-    assert files is not None
-    names = files.train if test is None else files.tests[test]
-    if data == OFFICIAL:
-        return files.read(*(fetch(files.release, name) for name in names))
-    for name in names:
-        if not Path(data, name).exists():
-            raise InputError(
-                f"{Path(data, name)}: no such file; add it, or use --data {OFFICIAL} to download it"
-            )
-    return files.read(*(Path(data, name) for name in names))
