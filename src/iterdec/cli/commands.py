@@ -211,7 +211,7 @@ def download(benchmark: str, /) -> None:
     if benchmark not in RELEASES:
         raise unknown_name("benchmark", benchmark, RELEASES)
     release = RELEASES[benchmark]
-    for name in release.blob_ids:
+    for name in release.hashes:
         fetch(release, name)
     print(cache_folder(release))
 
