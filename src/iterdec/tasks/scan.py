@@ -1,0 +1,78 @@
+"""SCAN (Lake and Baroni, 2018): commands to actions, in four splits."""
+
+from pathlib import Path
+
+from iterdec.data.text import line_error, read_lines
+from iterdec.errors import InputError, quoted
+from iterdec.steps import Example, direct, tokenise
+from iterdec.tasks.task import OfficialFiles, Release, Task
+
+IN, OUT = "IN:", "OUT:"
+FORM = f"'{IN} command {OUT} actions'"
+
+RELEASE = Release(
+    name="scan",
+    url="https://raw.githubusercontent.com/brendenlake/SCAN/"
+    "c4b756cbc010d75c912f16c42c8f15dc6b7e6c8f/",
+    hashes={
+        "simple_split/tasks_train_simple.txt": "26cf5116d94e771782320de2d250235c31af4248",
+        "simple_split/tasks_test_simple.txt": "e42193a1765705df196aa6f0b316dda20ec2a254",
+        "length_split/tasks_train_length.txt": "c7f4a9d5a3ab8ceb177505a906c17bdd0a81697b",
+        "length_split/tasks_test_length.txt": "cf40333a2e7eedd12305c5dae5ff6739a6e452ee",
+        "add_prim_split/tasks_train_addprim_jump.txt": "87ed95fdc6851931ac9bf2f8932f245e75352ea5",
+        "add_prim_split/tasks_test_addprim_jump.txt": "242eb2c7effc8673010868b854bc8e0a4c42c42c",
+        "add_prim_split/tasks_train_addprim_turn_left.txt": (
+            "2fdc6edffc49b40f6520505e1a592effca7ec7c8"
+        ),
+        "add_prim_split/tasks_test_addprim_turn_left.txt": (
+            "54dc1509e732b968e83b55ada28fdd83208515c5"
+        ),
+    },
+)
+
+
+def read(path: Path) -> list[Example]:
+    """A file's examples, with the repeats by which the `addprim` splits weight their primitive."""
+    examples = []
+    for number, line in enumerate(read_lines(path), start=1):
+        if line.strip():
+            try:
+                examples.append(_parse(line))
+            except InputError as error:
+                raise line_error(path, number, error) from None
+    if not examples:
+        raise InputError(f"{path}: no examples; write each line as {FORM}")
+    return examples
+
+
+def _parse(line: str) -> Example:
+    tokens = tokenise(line)
+    if tokens[0] == IN and tokens.count(IN) == tokens.count(OUT) == 1:
+        middle = tokens.index(OUT)
+        if 1 < middle < len(tokens) - 1:
+            return Example(tokens[1:middle], tokens[middle + 1 :])
+    raise InputError(f"expected {FORM}, found {quoted(line)}; correct or remove it")
+
+
+def _split(name: str, folder: str, tested: str) -> Task:
+    return Task(
+        name=f"scan/{name}",
+        summary=f"commands to actions; tests on {tested}",
+        schemes={"direct": direct()},
+        official=OfficialFiles(
+            RELEASE,
+            train=(f"{folder}/tasks_train_{name}.txt",),
+            tests={"test": (f"{folder}/tasks_test_{name}.txt",)},
+            read=read,
+        ),
+    )
+
+
+TASKS = (
+    _split("simple", "simple_split", "a random fifth of the commands"),
+    _split("length", "length_split", "24 to 48 actions, after training on up to 22"),
+    _split("addprim_jump", "add_prim_split", "'jump' in phrases, after training on it alone"),
+    _split(
+        "addprim_turn_left", "add_prim_split", "'turn left' in phrases, after training on it alone"
+    ),
+)
