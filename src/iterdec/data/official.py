@@ -1,12 +1,19 @@
 """A benchmark's official examples, from a download or from a user's folder."""
 
+import hashlib
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from iterdec.data.downloads import fetch
+from iterdec.data.downloads import cache_folder, fetch, sha256
+from iterdec.data.text import open_binary
+from iterdec.data.writing import replacing
 from iterdec.errors import InputError
 from iterdec.settings import OFFICIAL
 from iterdec.steps import Example
-from iterdec.tasks.task import Task
+from iterdec.tasks.task import OfficialFiles, Task
+from iterdec.terminal import printable
 
 
 def read_official(task: Task, data: str, test: str | None) -> list[Example]:
@@ -14,11 +21,52 @@ def read_official(task: Task, data: str, test: str | None) -> list[Example]:
     files = task.official
     assert files is not None
     names = files.train if test is None else files.tests[test]
-    if data == OFFICIAL:
-        return files.read(*(fetch(files.release, name) for name in names))
+    return _downloaded(files, names) if data == OFFICIAL else _local(files, names, Path(data))
+
+
+def _downloaded(files: OfficialFiles, names: Sequence[str]) -> list[Example]:
+    release, archive = files.release, files.archive
+    if archive is None:
+        return files.read(*(fetch(release, name) for name in names))
+    hashes = [release.hashes[archive.name]]
+    return _converted(files, names, hashes, lambda: [fetch(release, archive.name)])
+
+
+def _local(files: OfficialFiles, names: Sequence[str], place: Path) -> list[Example]:
+    # One file of the task's own rules out the archive, so that the two are never mixed.
+    own = [name for group in (files.train, *files.tests.values()) for name in group]
+    archive = None if any((place / name).exists() for name in own) else files.archive
+    if archive and (paths := archive.find(place)):
+        for path in paths:
+            open_binary(path).close()  # Says why, if it cannot be opened.
+        return _converted(files, names, map(sha256, paths), lambda: paths)
     for name in names:
-        if not Path(data, name).exists():
+        if not (place / name).exists():
+            remedy = f"add it or {place / archive.name}" if archive else "add it"
             raise InputError(
-                f"{Path(data, name)}: no such file; add it, or use --data {OFFICIAL} to download it"
+                f"{place / name}: no such file; {remedy}, or use --data {OFFICIAL} to download it"
             )
-    return files.read(*(Path(data, name) for name in names))
+    return files.read(*(place / name for name in names))
+
+
+def _converted(
+    files: OfficialFiles,
+    names: Sequence[str],
+    hashes: Iterable[str],
+    obtain: Callable[[], Sequence[Path]],
+) -> list[Example]:
+    """Examples from an archive with these hashes, which is opened only if they are not cached."""
+    assert files.archive is not None
+    key = hashlib.sha256(" ".join(hashes).encode()).hexdigest()[:32]
+    folder = cache_folder(files.release) / "converted" / key
+    # Gzipped, since its checksum then shows any damage.
+    cached = [folder / f"{name}.gz" for name in names]
+    with suppress(InputError):
+        return files.read(*cached)
+    paths = obtain()
+    print(printable(f"converting {paths[0]}; the result is cached"), file=sys.stderr)
+    converted = files.archive.convert(paths)
+    with replacing(*(folder / f"{name}.gz" for name in converted)) as drafts:
+        for draft, lines in zip(drafts, converted.values(), strict=True):
+            draft.writelines(f"{line}\n".encode() for line in lines)
+    return files.read(*cached)

@@ -1,0 +1,58 @@
+"""CFQ (Keysers et al., 2020): questions to SPARQL, in the three MCD splits."""
+
+from functools import partial
+from pathlib import Path
+
+from iterdec.data.pairs import read_parallel
+from iterdec.data.text import line_error, read_lines
+from iterdec.errors import InputError
+from iterdec.steps import SEP, Example, Feedback, Scheme, direct
+from iterdec.tasks.cfq import archive
+from iterdec.tasks.cfq.language import check, lines
+from iterdec.tasks.task import Archive, OfficialFiles, Release, Task
+
+RELEASE = Release(
+    name="cfq",
+    url="https://storage.googleapis.com/cfq_dataset/",
+    hashes={archive.NAME: "979d719271eae12611643b89151f639d94092800e7e71f2d23a754c43f3eb1ba"},
+)
+
+# The paper finds steps in alphabetical order worse than none.
+SCHEMES = {
+    "direct": direct(),
+    "clause": Scheme(
+        feedback=Feedback("all", separator=(SEP,)), outputs=lambda example: lines(example.answer)
+    ),
+}
+
+
+def read(questions: Path, queries: Path) -> list[Example]:
+    examples = read_parallel(questions, queries)
+    for index, example in enumerate(examples):
+        try:
+            check(example.answer)
+        except InputError as error:
+            filled = [at for at, line in enumerate(read_lines(questions), start=1) if line.strip()]
+            raise line_error(queries, filled[index], error) from None
+    return examples
+
+
+def _split(name: str) -> Task:
+    return Task(
+        name=f"cfq/{name}",
+        summary="questions to SPARQL; tests on new combinations of the parts that training has",
+        schemes=SCHEMES,
+        paper={scheme: {"updates": 53_318} for scheme in SCHEMES},
+        official=OfficialFiles(
+            RELEASE,
+            train=archive.file_names(name, "train"),
+            tests={"test": archive.file_names(name, "test")},
+            read=read,
+            archive=Archive(
+                archive.NAME, partial(archive.find, name), partial(archive.convert, name)
+            ),
+        ),
+    )
+
+
+TASKS = tuple(map(_split, ("mcd1", "mcd2", "mcd3")))
