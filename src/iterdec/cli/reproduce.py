@@ -1,0 +1,52 @@
+"""The `reproduce` command. Its docstring and arguments are its help."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import tyro
+
+from iterdec.errors import TrainingError
+from iterdec.terminal import console, printable
+
+
+def reproduce(
+    experiment: str,
+    /,
+    out: str,
+    budget: Literal["smoke", "cpu", "paper"] = "cpu",
+    seeds: int | None = None,
+    jobs: int | None = None,
+    data: str | None = None,
+    official_training: bool = False,
+    only: Annotated[tuple[str, ...], tyro.conf.UseAppendAction] = (),
+    tables_only: bool = False,
+) -> None:
+    """Measure a table or figure of the paper, or a grid of your own. Run it again to resume.
+
+    Args:
+        experiment: table1 to table6, figure4, figure5, rnn, or a grid's .toml file.
+        out: The folder for the tables, the measured cells and the runs.
+        budget: Seconds a cell, as a check; minutes, with a smaller model; or the paper's recipe.
+        seeds: How many seeds, from 0; by default the grid's, or 3 at the paper budget and else 1.
+        jobs: Cells to run at once; by default one for each GPU, or else for each core.
+        data: A folder that holds the official files in pcfg/, scan/ and cfq/, to download nothing.
+        official_training: Train on official files also where a task can generate its examples.
+        only: Measure only the cells with these labels, as in iterative,productivity. May repeat.
+        tables_only: Measure nothing, and write the tables from the cells that are there.
+    """
+    # These are slow to import, and only the engine needs torch.
+    from iterdec.experiments.output import write_output
+    from iterdec.experiments.plan import make_plan
+
+    root, log = None if data is None else Path(data), console(stderr=True)
+    plan = make_plan(experiment, budget, seeds, root, official_training)
+    cells, failures = plan.cells(only), 0
+    if not tables_only:
+        from iterdec.experiments.engine import measure_missing
+
+        failures = measure_missing(cells, Path(out), jobs, plan.offline, log)
+    paths = write_output(plan, Path(out))
+    print(paths[0].read_text("utf-8"), end="")
+    log.print(printable(f"wrote {', '.join(path.name for path in paths)} to {out}"))
+    if failures:
+        raise TrainingError(f"{failures:,} of the runs failed; the same command tries them again")

@@ -1,0 +1,145 @@
+"""A cell: one task, trained with one seed's settings, and scored with one search."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from iterdec.data.pairs import read_examples
+from iterdec.data.splits import data_for
+from iterdec.decoding.limits import Limits
+from iterdec.decoding.options import Search
+from iterdec.errors import InputError
+from iterdec.plugins import names_code
+from iterdec.presets import Layer, resolve
+from iterdec.settings import GENERATED, OFFICIAL, Settings, describe
+from iterdec.tasks import TASKS
+from iterdec.tasks.files import layout_of
+from iterdec.tasks.task import Task
+
+FILE_SETTINGS = ("valid", "test")
+CODE_SETTINGS = ("model", "positions")
+
+
+class Scoring(BaseModel):
+    """What can change without training again. The last five are the flags of `eval`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+    test_data: Literal["generated", "official"] | None = None
+    test_limit: int | None = Field(default=None, ge=1)
+    """Score a fixed random sample of this size. A file's first lines may not be typical."""
+    beam: int = 1
+    length_penalty: float = 0.0
+    across_steps: bool = False
+    max_steps: int | None = None
+    max_length: int | None = None
+
+    def limits_and_search(self) -> tuple[Limits, Search]:
+        search = Search(self.beam, self.length_penalty, self.across_steps)
+        return Limits(self.max_steps, self.max_length), search
+
+
+@dataclass(frozen=True)
+class Definition:
+    """All that decides a cell's result. A user's file stands here as its name and a hash."""
+
+    task: str
+    settings: Settings
+    scoring: Scoring
+    trains: bool = True
+    """Otherwise the cell only counts the data."""
+
+    @property
+    def run_name(self) -> str:
+        """The same for all cells that differ only in their scoring."""
+        settings = self.settings
+        parts = (self.task, str(settings.scheme), settings.model if self.trains else "counts")
+        words = "-".join(part.partition("@")[0][:40] for part in parts)
+        digest = _digest(self.task + settings.model_dump_json())[:8]
+        return f"{re.sub(r'[^A-Za-z0-9_]+', '-', words).strip('-')}-seed{settings.seed}-{digest}"
+
+    @property
+    def name(self) -> str:
+        return f"{self.run_name}-{_digest(self.scoring.model_dump_json())[:6]}"
+
+    @property
+    def reads_official_files(self) -> bool:
+        return OFFICIAL in (self.settings.data, self.scoring.test_data)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A definition, with the places of its files on this machine."""
+
+    definition: Definition
+    task: str
+    settings: Settings
+    test_data: str | None
+
+    def with_seed(self, seed: int) -> "Cell":
+        old, change = self.definition, {"seed": seed}
+        definition = Definition(old.task, old.settings.changed(change), old.scoring, old.trains)
+        return Cell(definition, self.task, self.settings.changed(change), self.test_data)
+
+
+def make_cell(name: str, layer: Layer, root: Path | None, trains: bool) -> Cell:
+    """The cell of a task and an entry's settings. `root` has a folder for each benchmark."""
+    choices = dict(layer)
+    preset = str(choices.pop("preset", "fast"))
+    scoring = check_scoring({key: choices.pop(key) for key in layer if key in Scoring.model_fields})
+    task, settings = resolve(name, preset, choices)
+    data = _kind_of_data(task, settings.data)
+    test_data = None if settings.test else _kind_of_data(task, scoring.test_data)
+    files = {
+        key: _portable(text, settings)
+        for key in (*FILE_SETTINGS, *CODE_SETTINGS)
+        if (text := getattr(settings, key)) and (key in FILE_SETTINGS or names_code(text))
+    }
+    definition = Definition(
+        task=name if name in TASKS else _portable(name, settings),
+        settings=settings.changed(files, {"data": data}),
+        scoring=scoring.model_copy(update={"test_data": test_data}),
+        trains=trains,
+    )
+    settings = settings.changed({"data": _located(task, data, root)})
+    return Cell(definition, name, settings, _located(task, test_data, root))
+
+
+def check_scoring(values: Layer) -> Scoring:
+    try:
+        scoring = Scoring.model_validate(values)
+    except ValidationError as error:
+        raise InputError(describe(error)) from None
+    scoring.limits_and_search()
+    return scoring
+
+
+def _kind_of_data(task: Task, data: str | None) -> str | None:
+    if data_for(task, data):
+        return OFFICIAL
+    return GENERATED if callable(task.train) else None
+
+
+def _located(task: Task, data: str | None, root: Path | None) -> str | None:
+    if data == OFFICIAL and root is not None and task.official is not None:
+        return str(root.absolute() / task.official.release.name)
+    return data
+
+
+def _portable(text: str, settings: Settings) -> str:
+    """A data file or `file.py:name`, without its folder and with a hash of what it holds."""
+    if not names_code(text):
+        content: object = read_examples(Path(text), layout_of(settings))
+    elif (path := Path(text.rpartition(":")[0])).is_file():
+        content = path.read_bytes().splitlines()
+    else:
+        raise InputError(f"{text}: no such file; check the path, and write it as file.py:name")
+    return f"{Path(text).name}@{_digest(repr(content))[:12]}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -1,0 +1,71 @@
+"""The notes under a table, which say what its figures are and where they come from."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from iterdec.experiments.cells import Definition
+from iterdec.experiments.plan import Plan
+from iterdec.experiments.records import Record, Records
+
+
+def notes(plan: Plan, records: Records) -> Iterator[str]:
+    experiment, seeds = plan.experiment, len(plan.seeds)
+    if experiment.form == "failures":
+        yield f"Budget {plan.budget}. The shortest examples that the first measured seed got wrong."
+    elif seeds == 1:
+        yield f"Budget {plan.budget}. One seed, so no spread is given."
+    else:
+        yield f"Budget {plan.budget}. Mean ± sample standard deviation over {seeds} seeds."
+    if any(entry.published is not None for entry in experiment.entries):
+        yield "In parentheses: the published figure (Ruiz, Ainslie and Ontañón, 2021)."
+    yield from experiment.notes
+
+    definitions = [cell.definition for cell in plan.cells()]
+    groups = defaultdict(list)
+    for definition in definitions:
+        groups[_plain(definition.task), *describe_data(definition)].append(definition)
+    for (task, train, test), members in groups.items():
+        found = [records[one] for one in members if one in records]
+        yield f"Task {task}: {train} training data, {test} test data{_sizes(found)}."
+
+    found = [records[one] for one in definitions if one in records]
+    samples = [record.train.examples for record in found if record.train]
+    if samples and experiment.form == "scores":
+        yield (
+            "Accuracy on training data is that of whole answers, on a fixed sample of "
+            f"{_span(samples)} examples."
+        )
+    if found:
+        hardware = sorted({record.training.hardware for record in found if record.training})
+        versions = ", ".join(sorted({record.version for record in found}))
+        yield f"Measured by iterdec {versions}{' on ' * bool(hardware)}{'; '.join(hardware)}."
+
+
+def describe_data(definition: Definition) -> tuple[str, str]:
+    """What a cell trains on, and what it is tested on."""
+    settings = definition.settings
+    test = definition.scoring.test_data or (_plain(settings.test) if settings.test else "held-out")
+    return settings.data or "own", test
+
+
+def _sizes(found: Sequence[Record]) -> str:
+    if not (trainings := [record.training for record in found if record.training]):
+        return ""
+    scored = _span(outcome.examples for record in found for outcome in record.tests.values())
+    whole = _span(size for record in found for size in record.counts.tests.values())
+    tested = f"all {whole}" if scored == whole else f"a fixed sample of {scored} of the {whole}"
+    return (
+        f"; {_span(one.updates for one in trainings)} updates on "
+        f"{_span(record.counts.examples for record in found)} examples, in "
+        f"{_span(round(one.seconds) for one in trainings)} s; scored on {tested} in a test set"
+    )
+
+
+def _plain(name: str) -> str:
+    """A file's name without its hash."""
+    return name.rpartition("@")[0] or name
+
+
+def _span(numbers: Iterable[int]) -> str:
+    least, *_, most = sorted([*numbers] * 2)
+    return f"{least:,}" if least == most else f"{least:,} to {most:,}"

@@ -1,0 +1,27 @@
+"""Write an experiment's table and plot from the cells in a folder."""
+
+from pathlib import Path
+
+from iterdec.data.writing import replacing
+from iterdec.experiments.formats import as_csv, as_latex, as_markdown
+from iterdec.experiments.plan import Plan
+from iterdec.experiments.records import read_records
+from iterdec.experiments.tables import make_table
+
+
+def write_output(plan: Plan, out: Path) -> list[Path]:
+    """The files that were written, with the Markdown first."""
+    records = read_records(out)
+    table = make_table(plan, records)
+    formats = {"md": as_markdown, "csv": as_csv, "tex": as_latex}
+    contents = {suffix: spell(table).encode() for suffix, spell in formats.items()}
+    if plan.experiment.curves:
+        from iterdec.experiments.figures import as_image, draw  # Slow to import.
+
+        figure = draw(plan, records)
+        contents |= {suffix: as_image(figure, suffix) for suffix in ("png", "pdf")}
+    paths = [out / f"{plan.experiment.name}-{plan.budget}.{suffix}" for suffix in contents]
+    with replacing(*paths) as files:
+        for file, content in zip(files, contents.values(), strict=True):
+            file.write(content)
+    return paths

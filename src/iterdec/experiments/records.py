@@ -1,0 +1,108 @@
+"""A measured cell as a JSON file. It names no path, and needs neither its run nor torch."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from iterdec.data.writing import replacing
+from iterdec.errors import InputError
+from iterdec.experiments.cells import Cell, Definition
+from iterdec.settings import describe
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The size of the data, before any sample is taken of a test set."""
+
+    examples: int
+    steps: int
+    vocabulary: int
+    tests: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Training:
+    steps_sha256: str
+    updates: int
+    checkpoint_update: int
+    seconds: float
+    hardware: str
+    version: str
+
+
+@dataclass(frozen=True)
+class Group:
+    examples: int
+    correct: int
+    steps_tried: int
+    """The steps of all traces, each up to and including its first wrong one."""
+
+
+@dataclass(frozen=True)
+class Mistake:
+    source: str
+    gold: str
+    answer: str
+    status: str
+    step: int | None
+    """The first wrong step's number, which the next two describe."""
+    step_gold: str
+    step_output: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    examples: int
+    correct: int
+    did_not_halt: int
+    cycle: int
+    truncated: int
+    overlap: int
+    seconds: float
+    by_steps: dict[int, Group] = field(default_factory=dict)
+    """By gold steps in the task's default scheme, so that all schemes are grouped alike."""
+    mistakes: list[Mistake] = field(default_factory=list)
+
+    @property
+    def percent(self) -> float:
+        return 100 * self.correct / self.examples
+
+
+@dataclass(frozen=True)
+class Record:
+    definition: Definition
+    version: str
+    counts: Counts
+    training: Training | None = None
+    train: Outcome | None = None
+    """On a sample of the training examples."""
+    tests: dict[str, Outcome] = field(default_factory=dict)
+
+
+Records = dict[Definition, Record]
+
+_JSON = TypeAdapter(Record)
+
+
+def record_path(out: Path, cell: Cell) -> Path:
+    return out / "cells" / f"{cell.definition.name}.json"
+
+
+def write_record(path: Path, record: Record) -> None:
+    with replacing(path) as (file,):
+        file.write(_JSON.dump_json(record, indent=1) + b"\n")
+
+
+def read_records(out: Path) -> Records:
+    """By what they hold and not by file name, so that a new setting's default loses none."""
+    records = {}
+    for path in sorted((out / "cells").glob("*.json")):
+        try:
+            record = _JSON.validate_json(path.read_bytes())
+        except ValidationError as error:
+            raise InputError(
+                f"{path}: not a measured cell ({describe(error)}); remove it to measure it anew"
+            ) from None
+        records[record.definition] = record
+    return records
