@@ -15,7 +15,7 @@ from iterdec.report.marking import clipped, differing, visible
 from iterdec.steps import Step, Tokens, Unit, is_last
 
 MAPS_SHOWN = 6
-SIDE = 24
+SIDE = 18
 LABEL_CHARACTERS = 10
 LONGEST_STEP = 1024
 """Memory grows with the square of a step's length."""

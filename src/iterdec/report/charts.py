@@ -2,22 +2,23 @@
 
 import io
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from typing import NamedTuple
 
 from markupsafe import Markup
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from iterdec.evaluation.scores import Score
 from iterdec.report.comparisons import Series
 from iterdec.runs.records import Metrics
 
 BINS = 12
+BIN_EXAMPLES = 8
 MARKED_POINTS = 30
 
 # Okabe and Ito's colours. Shapes tell runs apart too, and the two cycles differ in length.
@@ -39,7 +40,6 @@ STYLE = {
     "lines.linewidth": 1.8,
     "lines.markersize": 4.5,
     "svg.fonttype": "none",
-    "svg.hashsalt": "iterdec",
     "xtick.color": "#b6bec8",
     "xtick.labelcolor": MUTED,
     "ytick.labelcolor": MUTED,
@@ -57,21 +57,17 @@ def look(run: int) -> Look:
     return Look(COLOURS[run % len(COLOURS)], *MARKERS[run % len(MARKERS)])
 
 
-def accuracy(series: Sequence[Series], label: str) -> Markup:
+def accuracy(series: Sequence[Series], label: str, name: str) -> Markup:
     """Exact match with its interval, in bins that the runs share."""
     keys = [key for one in series for key in one.scores]
     width = (max(keys) - min(keys)) // BINS + 1
     # No bin holds examples from both sides of the end of the first training range.
     edge = next((one.trained[1] + 1 for one in series if one.trained), 0)
-    with _axes(label) as axes:
+    with _axes(label, name) as axes:
         for one in series:
             places, scores = zip(*_binned(one.scores, edge, width), strict=True)
             low, high = zip(*(score.interval for score in scores), strict=True)
-            colour = look(one.run).colour
-            if len(places) > 1:
-                axes.fill_between(places, low, high, color=colour, alpha=0.12, linewidth=0)
-            else:
-                axes.vlines(places, low, high, color=colour, alpha=0.25, linewidth=6)
+            axes.vlines(places, low, high, color=look(one.run).colour, alpha=0.3, linewidth=2.5)
             _line(axes, one.run, places, [score.exact_match for score in scores])
         _mark_training(axes, series)
         _as_shares(axes)
@@ -79,7 +75,7 @@ def accuracy(series: Sequence[Series], label: str) -> Markup:
 
 
 def validation(histories: Sequence[Sequence[Metrics]]) -> Markup:
-    with _axes("updates") as axes:
+    with _axes("updates", "validation") as axes:
         for run, history in enumerate(histories):
             shares = [metrics.valid_exact_match for metrics in history]
             _line(axes, run, [metrics.update for metrics in history], shares)
@@ -89,7 +85,7 @@ def validation(histories: Sequence[Sequence[Metrics]]) -> Markup:
 
 
 def loss(histories: Sequence[Sequence[Metrics]]) -> Markup:
-    with _axes("updates") as axes:
+    with _axes("updates", "loss") as axes:
         for run, history in enumerate(histories):
             # A loss can round to zero, which a logarithmic axis cannot show.
             shown = [one for one in history if min(one.train_loss, one.valid_loss) > 0]
@@ -100,21 +96,32 @@ def loss(histories: Sequence[Sequence[Metrics]]) -> Markup:
         axes.set_xlim(left=0)
         axes.set_yscale("log")
         low, high = axes.get_ylim()
-        axes.set_ylim(low, max(high, 10 * low))  # So that a power of ten is there to be labelled.
+        if high < 100 * low:  # Powers of ten alone would leave too few labels.
+            axes.set_ylim(low, max(high, 10 * low))
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_locator(NullLocator())
         return _svg(axes)
 
 
 def _binned(scores: dict[int, Score], edge: int, width: int) -> Iterator[tuple[float, Score]]:
-    """Each bin's score, at the mean of its examples' keys."""
-    bins = defaultdict(list)
-    for key in scores:
-        bins[(key - edge) // width].append(key)
-    for keys in bins.values():
-        examples = sum(scores[key].examples for key in keys)
-        place = sum(key * scores[key].examples for key in keys) / examples
-        yield place, Score(examples, sum(scores[key].correct for key in keys))
+    """Each bin's score, at the mean of its examples' keys. Sparse bins join a neighbour."""
+
+    def count(keys: list[int]) -> int:
+        return sum(scores[key].examples for key in keys)
+
+    least = min(BIN_EXAMPLES, count(list(scores)) // BINS)
+    for _, side in groupby(scores, lambda key: key < edge):
+        bins: list[list[int]] = []
+        for _, members in groupby(side, lambda key: (key - edge) // width):
+            if not bins or count(bins[-1]) >= least:
+                bins.append([])
+            bins[-1] += members
+        if len(bins) > 1 and count(bins[-1]) < least:
+            bins[-2:] = [bins[-2] + bins[-1]]
+        for keys in bins:
+            place = sum(key * scores[key].examples for key in keys) / count(keys)
+            yield place, Score(count(keys), sum(scores[key].correct for key in keys))
 
 
 def _mark_training(axes: Axes, series: Sequence[Series]) -> None:
@@ -145,9 +152,10 @@ def _as_shares(axes: Axes) -> None:
 
 
 @contextmanager
-def _axes(label: str) -> Iterator[Axes]:
-    with style.context(["default", STYLE]):  # Whatever the user's matplotlibrc says.
-        axes = Figure(figsize=(5.4, 2.5), layout="constrained").subplots()
+def _axes(label: str, name: str) -> Iterator[Axes]:
+    """In our style, whatever the user's matplotlibrc says. `name` keeps charts' ids apart."""
+    with style.context(["default", STYLE, {"svg.hashsalt": name}]):
+        axes = Figure(figsize=(5.4, 2.35), layout="constrained").subplots()
         axes.set_xlabel(label)
         axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter("{x:,.0f}")

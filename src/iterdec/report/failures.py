@@ -57,6 +57,8 @@ def mistake(failure: Failure, unit: Unit) -> str:
         return ENDINGS[failure.status]
     gold, output = _tokens(step.gold, unit), _tokens(step.output, unit)
     wanted, written = without_end(gold), without_end(output)
+    if failure.status == "truncated" and output == wanted[: len(output)] != wanted:
+        return ENDINGS["truncated"]  # Right as far as it was let go.
     if wanted == written:
         return "ended too early" if is_last(output) else "did not end"
     if written == _tokens(step.input, unit):

@@ -41,7 +41,7 @@ def roles(before: Tokens, after: Tokens, rewrites: bool) -> tuple[list[Role], li
     inputs: list[Role] = ["kept"] * len(before)
     for at in read:
         inputs[at] = "copied" if before[at] in used else "dropped" if rewrites else "kept"
-    outputs: list[Role] = ["kept"] * len(text) + ["new"] * (len(after) - len(text))
+    outputs: list[Role] = ["new" if token == END else "kept" for token in after]
     for at in written:
         outputs[at] = "copied" if text[at] in offered else "new"
     return inputs, outputs
