@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from iterdec.presets import Layer
 
-CPU_UPDATES = {"pcfg": 9000, "cartesian": 9000, "cfq": 9000, "scan": 3000}
+CPU_UPDATES = {"pcfg": 7000, "cartesian": 9000, "cfq": 9000, "scan": 3000}
 """About 10 minutes on one thread, and 3 for SCAN. Every scheme of a benchmark gets the same."""
 
 CPU_TRANSFORMER = {"layers": 2, "width": 64, "feed_forward": 128, "heads": 4}

@@ -85,6 +85,13 @@ class Cell:
         definition = Definition(old.task, old.settings.changed(change), old.scoring, old.trains)
         return Cell(definition, self.task, self.settings.changed(change), self.test_data)
 
+    def check_unchanged(self) -> None:
+        """A file may be edited while the cell waits, and its result would then be misfiled."""
+        planned = self.definition
+        settings = planned.settings.changed(_portable_files(self.settings))
+        if (_portable_task(self.task, self.settings), settings) != (planned.task, planned.settings):
+            raise InputError("one of its files has changed since the command began")
+
 
 def make_cell(name: str, layer: Layer, root: Path | None, trains: bool) -> Cell:
     """The cell of a task and an entry's settings. `root` has a folder for each benchmark."""
@@ -94,14 +101,9 @@ def make_cell(name: str, layer: Layer, root: Path | None, trains: bool) -> Cell:
     task, settings = resolve(name, preset, choices)
     data = _kind_of_data(task, settings.data)
     test_data = None if settings.test else _kind_of_data(task, scoring.test_data)
-    files = {
-        key: _portable(text, settings)
-        for key in (*FILE_SETTINGS, *CODE_SETTINGS)
-        if (text := getattr(settings, key)) and (key in FILE_SETTINGS or names_code(text))
-    }
     definition = Definition(
-        task=name if name in TASKS else _portable(name, settings),
-        settings=settings.changed(files, {"data": data}),
+        task=_portable_task(name, settings),
+        settings=settings.changed(_portable_files(settings), {"data": data}),
         scoring=scoring.model_copy(update={"test_data": test_data}),
         trains=trains,
     )
@@ -128,6 +130,18 @@ def _located(task: Task, data: str | None, root: Path | None) -> str | None:
     if data == OFFICIAL and root is not None and task.official is not None:
         return str(root.absolute() / task.official.release.name)
     return data
+
+
+def _portable_task(name: str, settings: Settings) -> str:
+    return name if name in TASKS else _portable(name, settings)
+
+
+def _portable_files(settings: Settings) -> dict[str, str]:
+    return {
+        key: _portable(text, settings)
+        for key in (*FILE_SETTINGS, *CODE_SETTINGS)
+        if (text := getattr(settings, key)) and (key in FILE_SETTINGS or names_code(text))
+    }
 
 
 def _portable(text: str, settings: Settings) -> str:

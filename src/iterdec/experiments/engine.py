@@ -25,6 +25,8 @@ def measure_missing(
     cells: Sequence[Cell], out: Path, at_once: int | None, offline: bool, log: Console
 ) -> int:
     """Write a file for each cell that has none, and count the runs that failed."""
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out}: a file, not a folder; choose another --out")
     devices, records = find_places(at_once), read_records(out)
     missing = [cell for cell in cells if cell.definition not in records]
     log.print(f"{len(cells) - len(missing):,} of {len(cells):,} cells are measured already")

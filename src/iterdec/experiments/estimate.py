@@ -1,17 +1,20 @@
 """A rough guess at the time that jobs will take, which improves as they finish."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from iterdec.errors import InputError
 from iterdec.experiments.worker import Job
 from iterdec.runs.folder import RunFolder
 from iterdec.settings import Settings
 
 # Orders of magnitude, for a recent core or GPU.
-CPU_SECONDS_A_TOKEN_AND_LAYER = 2.5e-5
+CPU_SECONDS_A_TOKEN_AND_LAYER = 3e-5
 GPU_SECONDS_A_LAYER = 6e-3
 TOKENS_A_STEP = 32
 SCORING_SHARE = 0.2
 SECONDS_TO_START = 8
+SECONDS_TO_UNROLL = 2e-4
 
 
 class Estimate:
@@ -44,14 +47,15 @@ def duration(seconds: float) -> str:
 
 def _guess(job: Job, on_gpu: bool) -> float:
     cell, folder = job.cells[0], RunFolder(job.folder)
-    if not cell.definition.trains:
-        return SECONDS_TO_START
     settings, spent = cell.settings, 0.0
-    if folder.holds_run():
+    start = SECONDS_TO_START + SECONDS_TO_UNROLL * (settings.examples or 0)
+    if not cell.definition.trains:
+        return start
+    with suppress(InputError):  # There is no run yet, or a damaged one, which its job will report.
         manifest = folder.read_manifest()
         spent = min(settings.spent(manifest.updates, manifest.seconds), 1)
     whole = settings.seconds or (settings.updates or 0) * _update_seconds(settings, on_gpu)
-    return SECONDS_TO_START + whole * (1 - spent + SCORING_SHARE * len(job.cells))
+    return start + whole * (1 - spent + SCORING_SHARE * len(job.cells))
 
 
 def _update_seconds(settings: Settings, on_gpu: bool) -> float:

@@ -54,10 +54,10 @@ def seed_list(seeds: object) -> list[int]:
         if not 1 <= seeds <= MOST_SEEDS:
             raise InputError(f"the number of seeds must be from 1 to {MOST_SEEDS:,}, not {seeds}")
         return list(range(seeds))
-    listed = isinstance(seeds, list) and all(type(seed) is int and seed >= 0 for seed in seeds)
-    if not (listed and isinstance(seeds, list) and 0 < len(seeds) == len(set(seeds))):
+    numbers = seeds if isinstance(seeds, list) else []
+    if not numbers or len({one for one in numbers if type(one) is int and one >= 0}) < len(numbers):
         raise InputError("expected a count such as 3, or different seeds such as [0, 1, 2]")
-    return seeds
+    return numbers
 
 
 @contextmanager
@@ -80,7 +80,7 @@ def _entries(grid: Mapping[str, Any], home: Path) -> Iterator[Entry]:
     for label in _names(grid, "tasks", None):
         name = label if label in TASKS else _beside(home, label)
         for column, own in models.items():
-            applied = {k: v for k, v in shared.items() if _applies(k, name, own.get("model"))}
+            applied = {k: v for k, v in shared.items() if _applies(k, name, own["model"])}
             used |= applied.keys()
             layer = merged(applied, own)
             with about(f"task {quoted(label)}, model {quoted(column)}"):
@@ -125,6 +125,8 @@ def _models(grid: Mapping[str, Any], home: Path) -> dict[str, Layer]:
             raise InputError(f"models: {unknown_name('model', name, [*MODELS, *tables])}")
         with about(f"[model.{name}]"):
             models[name] = _settings(family, home) | _settings(tables.get(name, {}), home)
+        if "model" not in models[name]:
+            raise InputError(f'[model.{name}]: model is missing; add a line such as model = "span"')
     for name in tables:
         if name not in models:
             raise InputError(f"[model.{name}] is not used; list it under models, or remove it")
@@ -167,8 +169,7 @@ def _applies(setting: str, task: str, model: object) -> bool:
         return task not in TASKS and not names_code(task)
     if setting in FOR_BENCHMARKS:
         return task in TASKS and TASKS[task].official is not None
-    family = model or MODELS[0]
-    return family not in MODELS or family in USED_BY.get(setting, MODELS)
+    return model not in MODELS or model in USED_BY.get(setting, MODELS)
 
 
 def _task_and_tests(name: str, layer: Layer) -> tuple[Task, list[str]]:

@@ -173,7 +173,7 @@ _EXPERIMENTS = (
         form="counts",
         notes=[
             "Our vocabularies include 5 reserved ids, one of which is the end marker.",
-            "The updates, and the number of examples to generate, are set to the paper's.",
+            "The updates, and the number of examples to generate, are settings.",
         ],
     ),
     *(

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from iterdec.data.writing import replacing
 from iterdec.errors import InputError
-from iterdec.experiments.cells import Cell, Definition
+from iterdec.experiments.cells import Definition
 from iterdec.settings import describe
 
 
@@ -85,12 +85,8 @@ Records = dict[Definition, Record]
 _JSON = TypeAdapter(Record)
 
 
-def record_path(out: Path, cell: Cell) -> Path:
-    return out / "cells" / f"{cell.definition.name}.json"
-
-
-def write_record(path: Path, record: Record) -> None:
-    with replacing(path) as (file,):
+def write_record(out: Path, record: Record) -> None:
+    with replacing(out / "cells" / f"{record.definition.name}.json") as (file,):
         file.write(_JSON.dump_json(record, indent=1) + b"\n")
 
 

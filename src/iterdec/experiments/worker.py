@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from iterdec.errors import InputError, TrainingError
 from iterdec.experiments.cells import Cell
 from iterdec.experiments.counting import count
-from iterdec.experiments.records import Record, record_path, write_record
+from iterdec.experiments.records import Record, read_records, write_record
 
 SECONDS_TO_SAVE = 30
 
@@ -41,8 +41,9 @@ def main(device: str) -> None:
     # Another command may want the same run, or a killed one's worker may still be saving it.
     with filelock.FileLock(job.folder / ".cells.lock"):
         for cell in job.cells:
-            if not (path := record_path(job.out, cell)).exists():
-                write_record(path, _measure(cell, job.folder, device))
+            if cell.definition not in read_records(job.out):
+                cell.check_unchanged()
+                write_record(job.out, _measure(cell, job.folder, device))
 
 
 def _measure(cell: Cell, folder: Path, device: str) -> Record:
