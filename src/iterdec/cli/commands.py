@@ -13,6 +13,8 @@ import iterdec
 from iterdec.cli import display
 from iterdec.cli.options import Decoding, ExportFlags, Opening, SchemeFlags, TrainFlags, given
 from iterdec.cli.predict import answer_lines, answer_rows
+from iterdec.cli.report import report
+from iterdec.cli.reproduce import reproduce
 from iterdec.data.text import open_binary
 from iterdec.errors import InputError, unknown_name
 from iterdec.evaluation.scores import score_files
@@ -224,6 +226,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "predict": predict,
     "trace": trace,
     "score": score,
+    "report": report,
+    "reproduce": reproduce,
     "export": export,
     "download": download,
 }

@@ -99,6 +99,8 @@ def data_for(task: Task, data: str | None) -> str | None:
             f"{task.name} has no official files to read from {quoted(data)}; "
             "omit --data, or name a file with --test"
         )
+    if task.official.archive and Path(data).is_file():
+        return data
     if data != OFFICIAL and not Path(data).is_dir():
         if Path(data).is_file():
             raise InputError(f"{data}: a file, not a folder; to score on a file, use --test")

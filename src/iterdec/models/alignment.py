@@ -21,13 +21,12 @@ from iterdec.models.attention import MASKED
 if TYPE_CHECKING:
     from iterdec.models.span import SpanModel
 
-import os
+BEAM = 4
+ACTION_COST = 6
+"""What each action still to come is assumed to cost in log-probability, when pruning.
 
-BEAM = int(os.environ.get("BEAM", 4))
-ACTION_COST = float(os.environ.get("AC", 6))
-"""The log-probability that each action still to come is assumed to cost. It only guides pruning."""
-EMIT_COST = float(os.environ.get("EC", 0))
-TEMP = float(os.environ.get("TEMP", 1))
+With much less, the search puts off long copies, and the model learns to copy a token at a time.
+"""
 
 
 class Matches(NamedTuple):
@@ -86,8 +85,8 @@ def choose_programs(model: "SpanModel", memory: Memory, steps: Sequence[EncodedS
         finished = matches.to_come.gather(1, beams.points) == 0
 
     scores = beams.scores.masked_fill(~finished, -torch.inf)
-    if model.training:
-        scores = scores - TEMP * torch.empty_like(scores).exponential_().clamp(min=1e-20).log()
+    if model.training:  # Gumbel noise makes the maximum a draw.
+        scores = scores - torch.empty_like(scores).exponential_().clamp(min=1e-20).log()
     chosen = scores.argmax(1, keepdim=True)
     program = []
     for actions, parents in reversed(history):
@@ -107,7 +106,6 @@ def _extend(
     # A finished program goes on emitting padding, which is free and writes nothing.
     emit = log_probs.gather(2, EMIT * length + tokens[..., None])[..., 0].where(tokens != PAD, 0)
     emit = emit.masked_fill((tokens == UNKNOWN) & reach.any(-1), MASKED)
-    emit = emit - EMIT_COST * reach.any(-1)
     copy = log_probs[..., : EMIT * length].masked_fill(reach == 0, MASKED)
     scores = beams.scores[..., None] + torch.cat([copy, emit[..., None]], dim=-1)
     reach = torch.cat([reach.long(), (tokens != PAD)[..., None]], dim=-1)

@@ -9,8 +9,8 @@ from iterdec.steps import FeedbackRule, Scheme, direct, tokenise
 from iterdec.tasks.python import built_in_rule
 from iterdec.tasks.task import Task
 
-SETTINGS = {"updates": 3000, "radius": 8}
-"""Text alone says less than a step function does, so it gets longer, and sees further."""
+SETTINGS = {"radius": 8}
+"""Users' text is often laid out by position, as dates are, so attention tells more of it apart."""
 
 
 def layout_of(settings: Settings) -> Layout:

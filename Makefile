@@ -1,0 +1,23 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: test lint demo
+
+test: $(VENV)/.installed
+	$(BIN)/pytest
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+demo: $(VENV)/.installed
+	$(BIN)/iterdec train pcfg/productivity --out runs/demo --overwrite
+	$(BIN)/iterdec eval runs/demo
+	$(BIN)/iterdec trace runs/demo "prepend reverse echo A1 B2 , swap_first_last repeat copy J4 A9 N7"
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
