@@ -1,75 +1,26 @@
-"""Train with default settings for three seeds, and hold each score against its target.
+"""Train on the built-in benchmarks with default settings, and hold each score against its target.
 
-    python benchmarks/accuracy.py --pcfg official
+    python benchmarks/accuracy.py
 
-Each cell runs the two commands that a user would, and leaves a file in results/accuracy/. A cell
-that has its file is not run again. The table is printed at the end.
+Each cell leaves a file in results/accuracy/, and is not run again while that file is there.
 """
 
-import json
-import os
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import tyro
+from cells import ROOT, measure, print_table
 
-RESULTS = Path(__file__).parent.parent / "results" / "accuracy"
 SEEDS = (0, 1, 2)
 TARGET = 0.995
-KEPT = ("examples", "correct", "did_not_halt", "cycle", "truncated", "overlap", "seconds")
-
-
-class Row(NamedTuple):
-    task: str
-    scheme: str
-
-    def name(self, seed: int) -> str:
-        return f"{self.task.replace('/', '-')}-{self.scheme}-{seed}"
-
-
 ROWS = (
-    Row("pcfg/productivity", "rightmost"),
-    Row("pcfg/systematicity", "rightmost"),
-    Row("pcfg/random", "rightmost"),
-    Row("cartesian", "token-short"),
-    Row("cartesian", "token-long"),
+    ("pcfg/productivity", "rightmost"),
+    ("pcfg/systematicity", "rightmost"),
+    ("pcfg/random", "rightmost"),
+    ("cartesian", "token-short"),
+    ("cartesian", "token-long"),
 )
-
-
-def run_iterdec(*arguments: str) -> tuple[str, int]:
-    """A command's output, and its peak memory in MB."""
-    process = subprocess.Popen(
-        [sys.executable, "-m", "iterdec", *arguments], stdout=subprocess.PIPE, text=True
-    )
-    output = process.stdout.read() if process.stdout else ""
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"iterdec {' '.join(arguments)} failed")
-    return output, usage.ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)
-
-
-def measure(row: Row, seed: int, pcfg: str, runs: Path) -> dict[str, Any]:
-    path, run = RESULTS / f"{row.name(seed)}.json", str(runs / row.name(seed))
-    if not path.exists():
-        flags = ("--scheme", row.scheme, "--seed", str(seed), "--overwrite", "--quiet")
-        _, training_mb = run_iterdec("train", row.task, "--out", run, *flags)
-        official = row.task.startswith("pcfg/")
-        data = pcfg if official else "generated"
-        output, scoring_mb = run_iterdec("eval", run, "--data", data, "--json")
-        evaluation = json.loads(output)
-        cell = {
-            "origin": evaluation["origin"] | {"test_data": "official" if official else data},
-            "peak_mb": max(training_mb, scoring_mb),
-            "tests": {
-                name: {key: round(test[key], 1) for key in KEPT}
-                for name, test in evaluation["tests"].items()
-            },
-        }
-        path.write_text(json.dumps(cell, indent=2) + "\n")
-    return json.loads(path.read_text())
 
 
 def main(pcfg: str = "official", runs: Path = Path("runs/accuracy"), jobs: int = 2) -> None:
@@ -80,25 +31,30 @@ def main(pcfg: str = "official", runs: Path = Path("runs/accuracy"), jobs: int =
         runs: Where to keep the trained runs.
         jobs: Cells at a time, on one thread each.
     """
-    RESULTS.mkdir(parents=True, exist_ok=True)
+
+    def cell(task: str, scheme: str, seed: int) -> dict[str, Any]:
+        name, official = f"{task.replace('/', '-')}-{scheme}-{seed}", task.startswith("pcfg/")
+        return measure(
+            ROOT / "results" / "accuracy" / f"{name}.json",
+            runs / name,
+            training=(task, "--scheme", scheme, "--seed", seed),
+            scoring=("--data", pcfg) if official else (),
+            test_data="official" if official else "generated",
+        )
+
     with ThreadPoolExecutor(jobs) as pool:
-        started = {
-            (row, seed): pool.submit(measure, row, seed, pcfg, runs)
-            for seed in SEEDS
-            for row in ROWS
-        }
-    headings = ["task", "scheme", "test set", "examples", *(f"seed {seed}" for seed in SEEDS)]
-    print(f"| {' | '.join(headings)} | training |\n{'|---' * (len(headings) + 1)}|")
-    lowest = 1.0
+        started = {(row, seed): pool.submit(cell, *row, seed) for seed in SEEDS for row in ROWS}
+    table, lowest = [], 1.0
     for row in ROWS:
         cells = [started[row, seed].result() for seed in SEEDS]
-        seconds = max(cell["origin"]["seconds"] for cell in cells)
+        seconds = max(one["origin"]["seconds"] for one in cells)
         for name, test in cells[0]["tests"].items():
-            shares = [cell["tests"][name]["correct"] / test["examples"] for cell in cells]
+            shares = [one["tests"][name]["correct"] / test["examples"] for one in cells]
             lowest = min(lowest, *shares)
-            scores = " | ".join(f"{100 * share:.2f}" for share in shares)
-            label = f"{row.task} | {row.scheme} | {name} | {test['examples']:,}"
-            print(f"| {label} | {scores} | {seconds:.0f} s |")
+            scores = [f"{100 * share:.2f}" for share in shares]
+            table.append([*row, name, f"{test['examples']:,}", *scores, f"{seconds:.0f} s"])
+    seeds = [f"seed {seed}" for seed in SEEDS]
+    print_table(["task", "scheme", "test set", "examples", *seeds, "training"], table)
     if lowest < TARGET:
         raise SystemExit(f"the lowest score, {lowest:.2%}, misses the target of {TARGET:.1%}")
 

@@ -10,7 +10,7 @@ CPU_UPDATES = {"pcfg": 7000, "cartesian": 9000, "cfq": 9000, "scan": 3000}
 
 CPU_TRANSFORMER = {"layers": 2, "width": 64, "feed_forward": 128, "heads": 4}
 CPU_RNN = {"layers": 1, "width": 128}
-CPU_TESTING = {"valid_every": 1000, "valid_examples": 256, "test_limit": 2048}
+CPU_TESTING = {"valid_every": 1000, "valid_examples": 256}
 
 SMOKE_MODEL = {"layers": 1, "width": 16, "feed_forward": 16}
 
