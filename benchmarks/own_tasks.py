@@ -38,7 +38,9 @@ def rows(data: Path, traces: Path, sheet: Path) -> list[Row]:
         Row("sorting", (sorting,), ("--task", sorting), "generated", (0.99, 1)),
         Row("paths", path_files, (), "long.tsv", (0.99, 1)),
         Row("pcfg-traces", (traces,), pcfg_test, "official productivity test", (0.99, 1)),
-        Row("cogs-pairs", (data / "cogs" / "train.tsv",), cogs_test, "official test.tsv", (0.95, 1)),
+        Row(
+            "cogs-pairs", (data / "cogs" / "train.tsv",), cogs_test, "official test.tsv", (0.95, 1)
+        ),
         Row("rewrites", (sheet, "--tokens", "characters"), (), "held-out rows", (0.99, 1)),
         Row("sorting-direct", (sorting, *BASELINE), ("--task", sorting), "generated", (0, 0.5)),
         Row("paths-direct", (*path_files, *BASELINE), (), "long.tsv", (0, 0.5)),

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from iterdec.decoding.trace import Trace, TraceStep
 from iterdec.evaluation.scores import Score
-from iterdec.steps import SEP2, Step, Tokens, Unit, spell, without_end
+from iterdec.steps import SEP2, Step, Tokens, Unit, differing, spell, without_end
 from iterdec.tasks.task import Task
 from iterdec.terminal import console, printable
 
@@ -73,23 +73,16 @@ def _rewrites(source: Tokens, steps: Sequence[Step | TraceStep]) -> bool:
 def _rewrite_lines(step: TraceStep, unit: Unit) -> tuple[Text, Text]:
     """The output with its new part marked, and what that part replaced."""
     before, after = step.input, without_end(step.output)
-    left = _shared_start(before, after)
-    right = _shared_start(before[left:][::-1], after[left:][::-1])
-    old = _shown(before[left : len(before) - right], unit)
-    new = _shown(after[left : len(after) - right], unit)
-    output = Text(_shown(step.output, unit))
-    end = len(_shown(after[: len(after) - right], unit))
+    removed, added = differing(before, after)
+    old = _shown(before[removed.start : removed.stop], unit)
+    new = _shown(after[added.start : added.stop], unit)
+    output, end = Text(_shown(step.output, unit)), len(_shown(after[: added.stop], unit))
     output.stylize("bold green", end - len(new), end)
     if old and new:
         change = f"{old} -> {new}"
     else:
         change = f"removed {old}" if old else f"added {new}" if new else "no change"
     return output, Text(f"{'':13}({change})", "dim")
-
-
-def _shared_start(left: Tokens, right: Tokens) -> int:
-    differences = (at for at, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
-    return next(differences, min(len(left), len(right)))
 
 
 def score(score: Score) -> str:

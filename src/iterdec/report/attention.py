@@ -11,8 +11,8 @@ from matplotlib.image import imsave
 from iterdec.data.batching import StepTable
 from iterdec.decoding.loop import Predictor
 from iterdec.models.interface import AttentionMap
-from iterdec.report.marking import clipped, differing, visible
-from iterdec.steps import Step, Tokens, Unit, is_last
+from iterdec.report.marking import clipped, visible
+from iterdec.steps import Step, Tokens, Unit, differing, is_last
 
 MAPS_SHOWN = 6
 SIDE = 18

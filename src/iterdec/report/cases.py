@@ -9,9 +9,9 @@ from iterdec.evaluation.diagnosis import describe_failure, gold_steps
 from iterdec.evaluation.scores import is_right
 from iterdec.report.attention import Heatmap, heatmaps
 from iterdec.report.failures import ENDINGS, mistake
-from iterdec.report.marking import Piece, clipped, differing, excerpt, pieces, roles, visible
+from iterdec.report.marking import Piece, clipped, excerpt, pieces, roles, visible
 from iterdec.runs.opened import OpenedRun
-from iterdec.steps import NOT_COPIED, Example, Feedback, Step, Unit
+from iterdec.steps import NOT_COPIED, Example, Feedback, Step, Unit, differing
 
 STEPS_SHOWN = 12
 PREVIEW_CHARACTERS = 48

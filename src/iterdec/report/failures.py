@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from iterdec.evaluation.diagnosis import Failure, WrongStep
-from iterdec.report.marking import differing, visible
-from iterdec.steps import END, Tokens, Unit, is_last, without_end
+from iterdec.report.marking import visible
+from iterdec.steps import END, Tokens, Unit, differing, is_last, without_end
 
 ROWS = 8
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from iterdec.steps import END, SEP, SEP2, Tokens, Unit, without_end
+from iterdec.steps import END, SEP, SEP2, Tokens, Unit, differing, without_end
 
 Role = Literal["kept", "copied", "new", "dropped", "gap"]
 
@@ -21,13 +21,6 @@ class Piece:
     role: Role
     differs: bool = False
     """Whether this is where the model's output and the gold one part."""
-
-
-def differing(left: Tokens, right: Tokens) -> tuple[range, range]:
-    """The positions of each that lie between their shared start and their shared end."""
-    start = _shared_start(left, right)
-    end = _shared_start(left[start:][::-1], right[start:][::-1])
-    return range(start, len(left) - end), range(start, len(right) - end)
 
 
 def roles(before: Tokens, after: Tokens, rewrites: bool) -> tuple[list[Role], list[Role]]:
@@ -84,8 +77,3 @@ def visible(tokens: Sequence[str], unit: Unit) -> str:
 
 def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def _shared_start(left: Tokens, right: Tokens) -> int:
-    differences = (at for at, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
-    return next(differences, min(len(left), len(right)))

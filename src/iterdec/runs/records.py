@@ -57,7 +57,7 @@ class Metrics:
     def beats(self, other: "Metrics | None") -> bool:
         if other is None or self.valid_exact_match != other.valid_exact_match:
             return other is None or self.valid_exact_match > other.valid_exact_match
-        return self.valid_loss < other.valid_loss
+        return self.valid_loss <= other.valid_loss
 
 
 @dataclass

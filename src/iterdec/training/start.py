@@ -131,10 +131,14 @@ def _check_free(folder: RunFolder, overwrite: bool) -> None:
 
 def _rewind(folder: RunFolder, log: Console) -> None:
     """Undo the fall of the learning rate, so that a longer budget gives what it would at once."""
-    if folder.read_checkpoint("last").position.decaying:
-        plateau = folder.read_checkpoint("plateau")
-        folder.write_checkpoint("last", plateau)
-        log.print(f"going back to update {plateau.position.updates:,}, before the rate fell")
+    if not folder.read_checkpoint("last").position.decaying:
+        return
+    if not folder.has_checkpoint("plateau"):
+        log.print("the run has no plateau checkpoint, so it goes on from its last")
+        return
+    plateau = folder.read_checkpoint("plateau")
+    folder.write_checkpoint("last", plateau)
+    log.print(f"going back to update {plateau.position.updates:,}, before the rate fell")
 
 
 def _train(
