@@ -102,7 +102,7 @@ def test_a_python_task_predicts_without_its_file_and_asks_for_it_to_test(tmp_pat
     with pytest.raises(iterdec.InputError, match="pass it with --task"):
         run.evaluate()
     run = iterdec.load(tmp_path / "run", task=f"{EXAMPLES}/sorting.py:task")
-    assert list(run.evaluate(limit=2, **SHORT).tests) == ["10 digits", "40 digits"]
+    assert list(run.evaluate(limit=2, **SHORT).tests) == ["8 digits", "32 digits"]
 
 
 class Reversed:

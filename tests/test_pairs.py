@@ -223,7 +223,7 @@ def test_the_sheet_with_the_header_is_read(workbook):
 def test_a_missing_extra_is_named(workbook, monkeypatch):
     path = workbook(PAIRS)
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    with pytest.raises(InputError, match=r"pip install 'iterdec\[xlsx\]'"):
+    with pytest.raises(InputError, match="pip install openpyxl"):
         read_examples(path)
 
 

@@ -23,7 +23,7 @@ COLUMNS = ("source", "target")
 HEADER_ROWS = 20
 """How far down a header is looked for, not counting blank rows."""
 
-NEEDS_OPENPYXL = "needs openpyxl; run: pip install 'iterdec[xlsx]'"
+NEEDS_OPENPYXL = "needs openpyxl; run: pip install openpyxl"
 
 Quoting = Literal["never", "where needed", "always"]
 
