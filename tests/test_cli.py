@@ -136,3 +136,6 @@ def test_score(cli, tmp_path):
     (tmp_path / "b").write_text("x\nz\n")
     result = json.loads(cli("score", tmp_path / "a", tmp_path / "b", "--json").out)
     assert (result["examples"], result["correct"], result["exact_match"]) == (2, 1, 0.5)
+    (tmp_path / "b").write_text(" x\ny\n")
+    for unit, share in ("words", "100.00%"), ("characters", "50.00%"):
+        assert cli("score", tmp_path / "a", tmp_path / "b", "--tokens", unit).out.startswith(share)

@@ -15,6 +15,7 @@ from iterdec.data.splits import make_splits
 from iterdec.decoding.limits import Limits
 from iterdec.plugins import load_object
 from iterdec.presets import resolve
+from iterdec.training.material import prepare
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 WORDS = ["".join(letters) for letters in product("ab c", repeat=4) if set(letters) != {" "}]
@@ -93,16 +94,17 @@ def test_export_writes_pairs_and_steps_of_a_test_set(cli, tmp_path):
     assert (len(outputs), sum(line.endswith(END) for line in outputs)) == (30 * 1024, 1024)
 
 
-def test_a_python_task_predicts_without_its_file_and_asks_for_it_to_test(tmp_path, tiny):
+def test_a_python_task_predicts_and_is_scored_without_its_file(tmp_path, tiny):
     task = f"{shutil.copy(EXAMPLES / 'sorting.py', tmp_path)}:task"
     trace = iterdec.train(task, tmp_path / "run", **tiny).trace("2 1", **SHORT)
     (tmp_path / "sorting.py").unlink()
     run = iterdec.load(tmp_path / "run")
     assert run.trace("2 1", **SHORT) == trace
-    with pytest.raises(iterdec.InputError, match="pass it with --task"):
-        run.evaluate()
+    assert run.evaluate(limit=2, **SHORT).tests["8 digits"].single_steps is None
+    with pytest.raises(iterdec.InputError, match="a run of sorting, not of cartesian"):
+        iterdec.load(tmp_path / "run", task="cartesian")
     run = iterdec.load(tmp_path / "run", task=f"{EXAMPLES}/sorting.py:task")
-    assert list(run.evaluate(limit=2, **SHORT).tests) == ["8 digits", "32 digits"]
+    assert run.evaluate(limit=2, **SHORT).tests["8 digits"].single_steps.examples > 0
 
 
 class Reversed:
@@ -145,6 +147,9 @@ def test_a_model_or_an_encoding_of_ones_own(tmp_path, tiny, kind, name):
         ("task = nothing", r"mine\.py, line 2: NameError"),
         ("tasks = 1", "did you mean 'tasks'"),
         ("task = 1", "not a task"),
+        ("raise SystemExit", "exits when it is loaded"),
+        ("task = iterdec.make_task(5, list)", "a list of one or more sources"),
+        ("task = iterdec.make_task(['a'], lambda _: ['31'], tokens='characters')", "one character"),
         ("task = iterdec.make_task(['a'], lambda row: row[5])", r"line 2: IndexError.*'a'"),
         ("task = iterdec.make_task(['a'], lambda row: [1])", "make every token a string"),
         ("task = iterdec.make_task(['a'], lambda row: 'a b')", "list of tokens, not str"),
@@ -162,3 +167,47 @@ def test_the_path_examples_files_are_what_its_script_writes(tmp_path):
     load_object(f"{EXAMPLES}/paths/generate.py:write")(tmp_path)
     for name in "traces.jsonl", "long.tsv":
         assert (tmp_path / name).read_text() == (EXAMPLES / "paths" / name).read_text()
+
+
+def test_no_training_step_starts_from_a_held_out_source():
+    task, settings = resolve(EXAMPLES / "paths/traces.jsonl", "fast", {"tokens": "characters"})
+    material = prepare(task, settings)
+    steps, decode = material.steps, material.vocabulary.decode
+    inputs = {decode(steps[index].input, {}) for index in range(len(steps))}
+    every = {step.input for one in material.splits.train for step in task.steps_of(one)}
+    held_out = material.splits.held_out_sources()
+    assert every & held_out
+    assert inputs == every - held_out
+
+
+def test_held_out_draws_leave_short_sources_for_training():
+    task = iterdec.make_task(lambda rng: rng.choices("01", k=rng.randint(1, 12)), lambda _: [END])
+    splits = make_splits(*resolve(task, "fast", {"examples": 2000}))
+    assert {len(example.source) for example in splits.train} == set(range(1, 13))
+
+
+def test_export_never_replaces_the_files_that_it_reads(cli, tmp_path):
+    text = "".join(f"w{number}\n" for number in range(50))
+    for name in "data.src", "data.tgt":
+        (tmp_path / name).write_text(text)
+    assert cli("export", tmp_path / "data.src", "--out", tmp_path / "data.tgt").status == 2
+    assert (tmp_path / "data.src").read_text() == (tmp_path / "data.tgt").read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda logits: logits[..., 1:], "forward gave the shape"),
+        (lambda logits: logits.detach(), "does not require grad"),
+        (lambda logits: 1 / 0, r"test_own_tasks\.py, line \d+: ZeroDivisionError"),
+    ],
+)
+def test_a_faulty_model_is_named_and_costs_no_saved_run(pcfg_run, tmp_path, tiny, spoil, message):
+    class Faulty(load_object(f"{EXAMPLES}/own_model.py:Summary")):
+        def forward(self, source, prefix):
+            return spoil(super().forward(source, prefix))
+
+    run = shutil.copytree(pcfg_run, tmp_path / "run")
+    with pytest.raises(iterdec.InputError, match=message):
+        iterdec.train("pcfg/random", run, model=Faulty, overwrite=True, **tiny)
+    assert iterdec.load(run).predict(["copy A1"]) == ["A1"]

@@ -52,7 +52,13 @@ def test_bad_settings_are_refused_by_name(choices, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("seed = ", "not valid TOML"), ("sed = 1", "did you mean 'seed'"), ("[a]", "top level")],
+    [
+        ("seed = ", "not valid TOML"),
+        ("sed = 1", "did you mean 'seed'"),
+        ("[a]", "top level"),
+        ('seed = "1"', "seed: should be a valid integer"),
+        ('preset = "paper"', "--preset"),
+    ],
 )
 def test_a_bad_config_file_is_named(tmp_path, text, message):
     (path := tmp_path / "bad.toml").write_text(text)

@@ -66,3 +66,9 @@ def test_too_few_sources_are_refused(tmp_path):
 def test_a_missing_official_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"productivity.train\.src: no such file"):
         make_splits(TASKS["pcfg/productivity"], Settings(data=str(tmp_path)))
+
+
+def test_validating_on_test_sources_is_refused(tmp_path):
+    test = str(table(tmp_path / "test.tsv", "xy"))
+    with pytest.raises(InputError, match="2 of its sources are test sources"):
+        split(table(tmp_path / "train.tsv", "abc"), valid=test, test=test)

@@ -119,7 +119,7 @@ def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_good_checkpoint(
         monkeypatch.setattr(SpanModel, "loss", lambda *both: loss(*both) * torch.nan)
 
     at_update(monkeypatch, 3, spoil)
-    with pytest.raises(iterdec.TrainingError, match="not finite after update 3"):
+    with pytest.raises(iterdec.TrainingError, match="diverged after update 3"):
         iterdec.train(TASK, tmp_path, **tiny | {"valid_every": 2})
     assert last(tmp_path).position.updates == 2
     assert all(value.isfinite().all() for value in last(tmp_path).weights.values())
@@ -168,7 +168,7 @@ def test_resuming_refuses_other_settings_tasks_and_data(tmp_path, tiny):
     for task, changes, message in [
         (TASK, {"seed": 1}, "begun with seed 0"),
         ("cartesian", {}, "not of cartesian"),
-        (unreversed, {}, "other training examples"),
+        (unreversed, {}, "other training or validation"),
     ]:
         with pytest.raises(iterdec.InputError, match=message):
             iterdec.train(task, tmp_path, resume=True, updates=8, **changes)
@@ -201,3 +201,21 @@ def test_a_run_trained_on_cuda_predicts_the_same_on_the_cpu(tmp_path, tiny, sche
     run = iterdec.train(TASK, tmp_path, scheme=scheme, **tiny | {"updates": 200})
     assert "thread" not in RunFolder(tmp_path).read_manifest().hardware
     assert run.predict(WORDS) == iterdec.load(tmp_path, device="cpu").predict(WORDS)
+
+
+def test_divergence_on_text_alone_stops_too(tmp_path, tiny):
+    with pytest.raises(iterdec.TrainingError, match="diverged"):
+        iterdec.train(TASK, tmp_path, scheme="direct", learning_rate=1e6, **tiny | {"updates": 30})
+
+
+def test_a_users_file_with_the_name_of_a_runs_is_never_replaced(tmp_path, tiny):
+    (tmp_path / "tests.json").write_text("mine")
+    with pytest.raises(iterdec.InputError, match=r"holds tests\.json"):
+        iterdec.train(TASK, tmp_path, overwrite=True, **tiny)
+
+
+def test_resuming_without_the_last_checkpoint_is_refused(tmp_path, tiny):
+    iterdec.train(TASK, tmp_path, **tiny)
+    (tmp_path / "last.safetensors").unlink()
+    with pytest.raises(iterdec.InputError, match=r"last\.safetensors"):
+        iterdec.train(TASK, tmp_path, resume=True, updates=8)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
-from iterdec.errors import InputError
+from iterdec.errors import InputError, unknown_name
 from iterdec.models.build import UserCode
-from iterdec.presets import resolve
+from iterdec.presets import PRESETS, resolve
 from iterdec.run import Run
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.opened import AnyPath, OpenedRun
@@ -37,6 +37,8 @@ def train(
     """
     if resume and overwrite:
         raise InputError("--resume keeps a run and --overwrite replaces it; pass only one")
+    if preset not in PRESETS:
+        raise unknown_name("preset", preset, PRESETS)
     folder, log = RunFolder(Path(out)), console(stderr=True, quiet=quiet)
     given = {name: value for name, value in settings.items() if value is not None}
     choices = merged(read_config(Path(config)) if config is not None else {}, given)
@@ -47,7 +49,8 @@ def train(
     else:
         task, resolved = resolve(task, preset, choices)
         start.begin(task, resolved, code, folder, overwrite, log)
-    return Run(OpenedRun(out, task, code, device=str(choices.get("device", "auto"))))
+    own_task = task if folder.read_manifest().task_kind == "python" else None
+    return Run(OpenedRun(out, own_task, code, device=str(choices.get("device", "auto"))))
 
 
 def load(

@@ -24,13 +24,14 @@ def load_object(text: str) -> object:
     if spec is None or spec.loader is None or not path.is_file():
         raise InputError(f"{file}: no such file; check the path")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, str(path.parent))  # So that it can import its neighbours, as a script can.
+    if str(path.parent) not in sys.path:  # So that it can import its neighbours, as a script can.
+        sys.path.append(str(path.parent))
     try:
         spec.loader.exec_module(module)
     except Exception as error:
         raise blame(error) from error
-    finally:
-        sys.path.remove(str(path.parent))
+    except SystemExit:
+        raise InputError(f"{file}: exits when it is loaded; remove the call that does so") from None
     if not hasattr(module, name):
         known = [key for key in vars(module) if not key.startswith("_")]
         raise InputError(f"{file}: {unknown_name('name', name, known)}")

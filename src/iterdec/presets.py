@@ -54,10 +54,16 @@ def resolve(task: TaskLike, preset: str, choices: Layer) -> tuple[Task, Settings
     family = FAMILIES.get(chosen.model, {})
     if chosen.model != "span" and not chosen.copy_decoder:
         family = {**family, "unknown_rate": 0.0}  # It could not write a word that is hidden.
-    layers = (family, found.settings, PRESETS[preset], published, choices, {"scheme": scheme})
+    recipe = {name: value for name, value in PRESETS[preset].items() if _uses(chosen.model, name)}
+    layers = (family, found.settings, recipe, published, choices, {"scheme": scheme})
     settings = Settings().changed(*layers)
     _refuse_unused(found, settings, choices)
     return found, settings
+
+
+def _uses(model: str, setting: str) -> bool:
+    """A user's model may read any setting."""
+    return model not in MODELS or model in USED_BY.get(setting, MODELS)
 
 
 def _refuse_unused(task: Task, settings: Settings, choices: Layer) -> None:
@@ -66,7 +72,7 @@ def _refuse_unused(task: Task, settings: Settings, choices: Layer) -> None:
     for name in choices:
         if getattr(settings, name) == getattr(usual, name):
             continue
-        if settings.model in MODELS and settings.model not in USED_BY.get(name, MODELS):
+        if not _uses(settings.model, name):
             raise InputError(
                 f"{name} is a setting of --model {' or '.join(USED_BY[name])}, "
                 f"not of {settings.model}; change the model or omit it"

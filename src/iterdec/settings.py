@@ -43,9 +43,9 @@ class Settings(BaseModel):
 
     examples: int | None = Field(default=None, ge=1, le=2_000_000)
     """Examples to train on; by default 30,000 generated ones, or all that the files hold."""
-    valid: str | None = None
+    valid: str | None = Field(default=None, min_length=1)
     """A file to validate on, in place of held-out examples."""
-    test: str | None = None
+    test: str | None = Field(default=None, min_length=1)
     """A file to test on. The run keeps it for `eval`, and never trains on its sources."""
     valid_examples: int = Field(default=512, ge=1, le=100_000)
     """Examples to hold out for validation; from files, at most a tenth."""
@@ -168,9 +168,10 @@ def merged(*layers: Mapping[str, object]) -> dict[str, object]:
 
 def read_config(path: Path) -> dict[str, object]:
     """The settings in a TOML file. Keys may be spelt like flags, with hyphens."""
+    text = "\n".join(read_lines(path))
     try:
-        table = tomllib.loads("\n".join(read_lines(path)))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        table = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
     values: dict[str, object] = {}
     for key, value in table.items():
@@ -181,9 +182,16 @@ def read_config(path: Path) -> dict[str, object]:
             )
         if name in values:
             raise InputError(f"{path}: {quoted(name)} is set twice; remove one")
+        if name == "preset":
+            raise InputError(f"{path}: a preset is no setting; pass it with --preset")
         if name not in Settings.model_fields:
             raise InputError(f"{path}: {unknown_name('setting', key, Settings.model_fields)}")
-        values[name] = value
+        values[name] = str(value) if name.endswith("_column") and type(value) is int else value
+    try:
+        Settings.model_validate(values)
+    except ValidationError as error:
+        if error.errors()[0]["loc"]:  # Settings that clash may yet be mended by flags.
+            raise InputError(f"{path}: {describe(error)}") from None
     return values
 
 

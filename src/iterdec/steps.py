@@ -5,6 +5,7 @@ solver, and serves training and diagnosis only. Feedback builds each input from 
 outputs so far; training and prediction share it, and it only ever joins.
 """
 
+import hashlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -38,6 +39,12 @@ def tokenise(text: str, unit: Unit = "words") -> Tokens:
     if "\n" in tokens or "\r" in tokens:
         raise InputError("a line break, which would split a line of answers; replace it")
     return tuple(map(sys.intern, tokens))
+
+
+def fingerprint(source: Tokens) -> int:
+    """64 bits that stand for a source, so that a run can recognise what it was trained on."""
+    text = "\0".join(source).encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest(), signed=True)
 
 
 def spell(tokens: Sequence[str], unit: Unit = "words") -> str:

@@ -15,11 +15,12 @@ from iterdec.cli.options import Decoding, ExportFlags, Opening, SchemeFlags, Tra
 from iterdec.cli.predict import answer_lines, answer_rows
 from iterdec.cli.report import report
 from iterdec.cli.reproduce import reproduce
+from iterdec.data.pairs import would_replace
 from iterdec.data.text import open_binary
 from iterdec.errors import InputError, unknown_name
 from iterdec.evaluation.scores import score_files
 from iterdec.presets import resolve
-from iterdec.steps import Example, Feedback, spell, tokenise
+from iterdec.steps import Example, Feedback, Unit, spell, tokenise
 from iterdec.tasks import RELEASES, TASKS
 from iterdec.terminal import printable
 
@@ -156,15 +157,16 @@ def trace(run: str, source: str, /, decoding: Decoding, opening: Opening) -> Non
     display.trace(loaded.trace(source, **decoding.options), loaded.settings.tokens)
 
 
-def score(predictions: str, gold: str, /, json: bool = False) -> None:
+def score(predictions: str, gold: str, /, tokens: Unit = "words", json: bool = False) -> None:
     """Score any tool's output by exact match, line by line.
 
     Args:
         predictions: One predicted answer on each line.
         gold: One right answer on each line.
+        tokens: By characters, white space must match too.
         json: Print one JSON object.
     """
-    result = score_files(Path(predictions), Path(gold))
+    result = score_files(Path(predictions), Path(gold), tokens)
     print(json_format.dumps(asdict(result)) if json else display.score(result))
 
 
@@ -188,8 +190,8 @@ def export(
     from iterdec.data.export import export as write  # Slow to import.
 
     found, resolved = resolve(task, "fast", given(settings))
-    if found.kind == "file" and Path(out).exists() and Path(out).samefile(task):
-        raise InputError(f"{out}: is the task's own file; choose another --out")
+    if found.kind == "file" and would_replace(Path(out), Path(task)):
+        raise InputError(f"{out}: would replace the task's own files; choose another --out")
     count = write(found, resolved, split, as_, Path(out))
     print(printable(f"wrote {count:,} {as_} to {out}"), file=sys.stderr)
     rule = found.scheme(resolved.scheme).feedback

@@ -68,11 +68,16 @@ def _open(runs: list[str], opening: Opening) -> list["OpenedRun"]:
     from iterdec.runs.opened import OpenedRun
 
     paths = {Path(run).resolve(): Path(run) for run in runs}.values()
-    settings = {path: RunFolder(path).read_manifest().settings for path in paths}
+    manifests = {path: RunFolder(path).read_manifest() for path in paths}
+    settings = {path: manifests[path].settings for path in paths}
+    in_python = [path for path in paths if manifests[path].task_kind == "python"]
+    tasks = dict.fromkeys(in_python or paths, opening.task)
     choices: dict[Path, dict[str, object]] = {path: {} for path in paths}
     for kind in "model", "positions":
         needy = [path for path in paths if names_code(getattr(settings[path], kind))]
         for path in needy or paths:  # Code that no run needs is refused, as by `eval`.
             choices[path][kind] = getattr(opening, kind)
     shared = opening.checkpoint, opening.device, opening.threads
-    return [OpenedRun(path, opening.task, UserCode.among(choices[path]), *shared) for path in paths]
+    return [
+        OpenedRun(path, tasks.get(path), UserCode.among(choices[path]), *shared) for path in paths
+    ]

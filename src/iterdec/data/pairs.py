@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from iterdec.data.tables import COLUMNS, Row, absent, find_table, label, read_sheet, split_rows
-from iterdec.data.text import line_error, read_lines
+from iterdec.data.text import filled_length, line_error, read_lines
 from iterdec.errors import InputError, quoted
 from iterdec.steps import Example, Feedback, FeedbackRule, Tokens, Unit, spell, tokenise
 
@@ -79,6 +79,15 @@ def sibling(path: Path, suffix: str) -> Path:
     return other.with_name(other.name + path.name.removeprefix(plain.name))
 
 
+def would_replace(written: Path, read: Path) -> bool:
+    """Whether writing the examples to one path would touch a file that the other is read from."""
+    if suffix_of(written) in PARALLEL and suffix_of(read) in PARALLEL:
+        pairs = [(sibling(written, one), _partner(read, one)) for one in PARALLEL]
+    else:
+        pairs = [(written, read)]
+    return any(new.exists() and old.exists() and new.samefile(old) for new, old in pairs)
+
+
 def _unzipped(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
@@ -119,7 +128,7 @@ def _table_examples(path: Path, rows: Sequence[Row], layout: Layout) -> Iterator
 
 def _parallel_examples(source_path: Path, target_path: Path, unit: Unit) -> Iterator[Example]:
     sources, targets = read_lines(source_path), read_lines(target_path)
-    source_count, target_count = _filled_length(sources), _filled_length(targets)
+    source_count, target_count = filled_length(sources), filled_length(targets)
     # Blank lines that end the target file are empty answers for as long as there are sources.
     if not target_count <= source_count <= len(targets):
         longer = source_path if source_count > target_count else target_path
@@ -139,10 +148,6 @@ def _parallel_examples(source_path: Path, target_path: Path, unit: Unit) -> Iter
                 yield Example(tokens, tokenise(target, unit))
             except InputError as error:
                 raise line_error(at_fault, number, error) from None
-
-
-def _filled_length(lines: Sequence[str]) -> int:
-    return max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
 
 
 def _json_examples(path: Path, lines: Sequence[str], layout: Layout) -> Iterator[Example]:

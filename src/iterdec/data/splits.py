@@ -1,6 +1,5 @@
 """A task's training, validation and test examples: drawn, held out, or read from files."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
@@ -13,11 +12,10 @@ from iterdec.errors import InputError, quoted
 from iterdec.settings import GENERATED, GENERATED_EXAMPLES, OFFICIAL, Settings
 from iterdec.steps import Example, Tokens
 from iterdec.tasks.files import layout_of
-from iterdec.tasks.task import Draw, Task
+from iterdec.tasks.task import Draw, Task, draw_until
 
 DRAWN_TEST_EXAMPLES = 1024
 HELD_OUT_TEST_EXAMPLES = 2048
-MOST_MISSES = 2000
 
 Tests = dict[str, list[Example]]
 
@@ -31,43 +29,60 @@ class Splits:
     tests: Tests
     """Without the official ones, which training never opens."""
     dropped: int = 0
-    """Training examples left out because a given validation or test set has their source."""
+    """Training examples left out because a validation or test set has their source."""
+
+    def held_out_sources(self) -> set[Tokens]:
+        return _sources(self.valid, *self.tests.values())
 
 
 def make_splits(task: Task, settings: Settings) -> Splits:
-    layout, data = layout_of(settings), data_for(task, settings.data)
-    examples = task.train if data is None else read_official(task, data, None)
+    layout, official = layout_of(settings), data_for(task, settings.data)
+    # A test file stands in for a held-out part, but a task's own test sets stay untrained on.
+    has_own = official is None and bool(task.tests or not settings.test)
+    own = held_out_tests(task) if has_own else {}
+    tests = {"test": read_examples(Path(settings.test), layout)} if settings.test else own
+    tested = _sources(*own.values(), *tests.values())
+    valid = read_examples(Path(settings.valid), layout) if settings.valid else []
+    if shared := _sources(valid) & tested:
+        raise InputError(
+            f"{settings.valid}: {len(shared):,} of its sources are test sources too, so the test "
+            "would help choose the checkpoint; remove them"
+        )
+    examples = task.train if official is None else read_official(task, official, None)
     assert examples is not None
-    if settings.test:
-        tests = {"test": read_examples(Path(settings.test), layout)}
-        taken = _sources(tests["test"])
-    else:
-        tests, taken = {}, set()
-    if data is None and (task.kind != "file" or not tests):
-        own = held_out_tests(task)
-        tests = tests or own
-        taken |= _sources(*own.values())
-    given = read_examples(Path(settings.valid), layout) if settings.valid else None
-
     if callable(examples):
-        name = f"{task.name} valid {settings.seed}"
-        valid = given or _draw(examples, name, settings.valid_examples, taken)
-        name, count = f"{task.name} train {settings.seed}", settings.examples or GENERATED_EXAMPLES
-        return Splits(_draw(examples, name, count, taken | _sources(valid)), valid, tests)
+        stream = f"{task.name} valid {settings.seed}"
+        valid = valid or _draw(task.valid or examples, stream, settings.valid_examples, tested)[0]
+        stream, count = f"{task.name} train {settings.seed}", settings.examples
+        train, dropped = _draw(
+            examples, stream, count or GENERATED_EXAMPLES, tested | _sources(valid)
+        )
+        return Splits(train, valid, tests, dropped)
+    given = _sources(valid) | (tested if settings.test or task.tests else set())
+    train, valid = _divide(task.name, examples, valid, tested, settings)
+    return Splits(train, valid, tests, sum(example.source in given for example in examples))
 
-    rest = [example for example in examples if example.source not in taken]
-    valid = given or _hold_out(rest, f"valid {settings.seed}", settings.valid_examples)
-    named = _sources(given or (), *(tests.values() if settings.test or task.tests else ()))
-    taken = _sources(valid)
-    train = [example for example in rest if example.source not in taken]
+
+def _divide(
+    name: str,
+    examples: Sequence[Example],
+    valid: list[Example],
+    tested: set[Tokens],
+    settings: Settings,
+) -> tuple[list[Example], list[Example]]:
+    """A list's training examples, and its validation examples unless there are some already."""
+    rest = [example for example in examples if example.source not in tested]
+    valid = valid or _hold_out(rest, f"valid {settings.seed}", settings.valid_examples)
+    validated = _sources(valid)
+    train = [example for example in rest if example.source not in validated]
     if not train:
         raise InputError(
-            f"{task.name}: no example is left to train on once the sources for validation and "
+            f"{name}: no example is left to train on once the sources for validation and "
             "testing are taken out; add more different examples"
         )
     if settings.examples and settings.examples < len(train):
         train = Random(f"sample {settings.seed}").sample(train, settings.examples)
-    return Splits(train, valid, tests, sum(example.source in named for example in examples))
+    return train, valid
 
 
 def held_out_tests(task: Task, data: str | None = None) -> Tests:
@@ -75,14 +90,14 @@ def held_out_tests(task: Task, data: str | None = None) -> Tests:
     if (data := data_for(task, data)) is not None:
         names = task.official.tests if task.official else ()
         return {name: read_official(task, data, name) for name in names}
-    assert task.train is not None
-    if not task.tests and not callable(task.train):
+    if not task.tests:
+        assert isinstance(task.train, Sequence)
         return {"test": _hold_out(task.train, "test", HELD_OUT_TEST_EXAMPLES)}
     return {
-        name: _draw(examples, f"{task.name} test {name}", DRAWN_TEST_EXAMPLES)
+        name: _draw(examples, f"{task.name} test {name}", DRAWN_TEST_EXAMPLES)[0]
         if callable(examples)
         else list(examples)
-        for name, examples in (task.tests or {"test": task.train}).items()
+        for name, examples in task.tests.items()
     }
 
 
@@ -113,31 +128,22 @@ def describe_data(task: Task, data: str | None) -> str:
     return data_for(task, data) or (GENERATED if callable(task.train) else task.name)
 
 
-def fingerprint(source: Tokens) -> int:
-    """64 bits that stand for a source, so that a run can recognise what it was trained on."""
-    text = "\0".join(source).encode(errors="surrogatepass")
-    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest(), signed=True)
-
-
 def _sources(*groups: Iterable[Example]) -> set[Tokens]:
     return {example.source for group in groups for example in group}
 
 
-def _draw(draw: Draw, stream: str, count: int, taken: Container[Tokens] = ()) -> list[Example]:
+def _draw(
+    draw: Draw, stream: str, count: int, taken: Container[Tokens] = ()
+) -> tuple[list[Example], int]:
+    """Examples whose sources are not taken, and how many draws were passed over."""
     rng = Random(stream)  # A string seed is hashed, so streams with similar names are unrelated.
     examples: list[Example] = []
-    misses = 0
+    passed = 0
     while len(examples) < count:
-        example = draw(rng)
-        misses = misses + 1 if example.source in taken else 0
-        if misses > MOST_MISSES:
-            raise InputError(
-                "the task draws too few different sources to keep training apart from validation "
-                "and testing; draw more kinds, or give them as a list"
-            )
-        if not misses:
-            examples.append(example)
-    return examples
+        example, misses = draw_until(draw, rng, lambda one: one.source not in taken)
+        examples.append(example)
+        passed += misses
+    return examples, passed
 
 
 def _hold_out(examples: Sequence[Example], stream: str, most: int) -> list[Example]:

@@ -90,7 +90,7 @@ def is_text(text: str) -> bool:
 def open_binary(path: Path) -> BinaryIO:
     try:
         return path.open("rb")
-    except FileNotFoundError:
+    except (FileNotFoundError, ValueError):  # The second is for a NUL in the path.
         problem = "no such file; check the path"
     except OSError as error:
         if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
@@ -106,6 +106,11 @@ def check_size(path: Path, size: int, lines: int = 0) -> None:
         raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB; split it")
     if lines > MAX_FILE_LINES:
         raise InputError(f"{path}: more than the limit of {MAX_FILE_LINES:,} lines; split it")
+
+
+def filled_length(lines: Iterable[str]) -> int:
+    """The number of lines up to the last that is not blank."""
+    return max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
 
 
 def line_error(path: Path, line: int, problem: str | InputError) -> InputError:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from iterdec.data.splits import Tests, fingerprint
+from iterdec.data.splits import Tests
 from iterdec.decoding.limits import Limits
 from iterdec.decoding.loop import CHUNK_EXAMPLES
 from iterdec.decoding.options import Search
@@ -14,7 +14,7 @@ from iterdec.devices import describe_hardware, using_threads
 from iterdec.evaluation.diagnosis import Failure, count_right_steps, describe_failure, gold_steps
 from iterdec.evaluation.scores import Score, breakdown, is_right
 from iterdec.runs.opened import OpenedRun
-from iterdec.steps import Example
+from iterdec.steps import Example, fingerprint
 from iterdec.terminal import console, progress_bar
 
 
@@ -28,7 +28,7 @@ class Result(Score):
     seconds: float
     """Spent on prediction, without diagnosis."""
     overlap: int
-    """Examples whose source was also trained on."""
+    """Examples whose source was trained on, as a source or as a later step's input."""
     unseen_words: int
     """Different words of the test set that training never had."""
     examples_with_unseen_words: int

@@ -7,10 +7,10 @@ from math import sqrt
 from pathlib import Path
 from statistics import NormalDist
 
-from iterdec.data.text import read_lines
+from iterdec.data.text import filled_length, read_lines
 from iterdec.decoding.trace import Trace
 from iterdec.errors import InputError
-from iterdec.steps import Example
+from iterdec.steps import Example, Unit
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,15 @@ def breakdown(outcomes: Iterable[tuple[int, bool]]) -> dict[int, Score]:
     return {key: Score(len(groups[key]), sum(groups[key])) for key in sorted(groups)}
 
 
-def score_files(predictions: Path, gold: Path) -> Score:
-    """Compare two files line by line, as tokens."""
-    predicted = [line.split() for line in read_lines(predictions)]
-    expected = [line.split() for line in read_lines(gold)]
+def score_files(predictions: Path, gold: Path, unit: Unit = "words") -> Score:
+    """Compare two files line by line, as words or exactly."""
+    predicted, expected = (
+        [" ".join(line.split()) if unit == "words" else line for line in read_lines(path)]
+        for path in (predictions, gold)
+    )
     # Blank lines that end a file are empty answers only while the other file has text.
-    count = max(_filled_length(predicted), _filled_length(expected))
-    if not any(expected):
+    count = max(filled_length(predicted), filled_length(expected))
+    if not filled_length(expected):
         raise InputError(f"{gold}: no answers; put one on each line")
     if min(len(predicted), len(expected)) < count:
         raise InputError(
@@ -60,7 +62,3 @@ def score_files(predictions: Path, gold: Path) -> Score:
         )
     pairs = zip(predicted[:count], expected[:count], strict=True)
     return Score(count, sum(left == right for left, right in pairs))
-
-
-def _filled_length(lines: list[list[str]]) -> int:
-    return max((number for number, line in enumerate(lines, 1) if line), default=0)

@@ -34,7 +34,7 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
     elif not folder.read_manifest().finished:
         start.resume(task, settings.model_dump(include={"device", *start.PATHS}), code, folder, log)
 
-    run = OpenedRun(path, task, code, device=device)
+    run = OpenedRun(path, task if task.kind == "python" else None, code, device=device)
     manifest, data = run.manifest, run.manifest.data
     _, tests = run.tests(data=cell.test_data)
     outcomes = {}

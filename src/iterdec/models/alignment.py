@@ -78,11 +78,14 @@ def choose_programs(model: "SpanModel", memory: Memory, steps: Sequence[EncodedS
     zeros = memory.states.new_zeros
     beams = _Beams(zeros(rows, 1), opening.firsts, opening, zeros(rows, 1, width))
     history = []
-    finished = torch.zeros_like(beams.points, dtype=torch.bool)
-    while not finished[:, 0].all():  # The beams are sorted, so the first is the most promising.
+    for _ in range(matches.tokens.shape[1]):  # Each valid action writes a token.
         beams, parents = _extend(model, memory, matches, beams)
         history.append((beams.actions, parents))
         finished = matches.to_come.gather(1, beams.points) == 0
+        if finished[:, 0].all():  # The beams are sorted, so the first is the most promising.
+            break
+    else:
+        raise FloatingPointError("the model's scores are too large to tell valid actions apart")
 
     scores = beams.scores.masked_fill(~finished, -torch.inf)
     if model.training:  # Gumbel noise makes the maximum a draw.

@@ -1,12 +1,13 @@
 """From settings, and any code of the user's, to a network."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import torch
 
+from iterdec.data.batching import EncodedStep
 from iterdec.errors import InputError
 from iterdec.models.interface import Model
 from iterdec.models.positions import POSITIONS, Positions
@@ -47,6 +48,18 @@ def build_model(settings: Settings, vocabulary: int, code: UserCode) -> Model:
         if settings.model == "transformer":
             return _transformer(settings, vocabulary, code)
         return (_span if settings.model == "span" else _rnn)(settings, vocabulary)
+
+
+def try_out(model: Model, steps: Sequence[EncodedStep]) -> None:
+    """Train and decode once on a spare model, and report any failure as the user's code's."""
+    if not list(model.parameters()):
+        raise InputError(f"{type(model).__name__} has no parameters; give it some to train")
+    try:
+        with torch.random.fork_rng(devices=[]):
+            model.loss(steps).sum().backward()
+            model.eval().start([step.input for step in steps]).log_probs()
+    except Exception as error:
+        raise InputError(f"your code failed on a first batch: {blame(error)}") from error
 
 
 def _span(settings: Settings, vocabulary: int) -> Model:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from iterdec.data.batching import EncodedStep
 from iterdec.data.vocabulary import HALT, PAD, START, STOP, UNKNOWN
+from iterdec.errors import InputError
 from iterdec.models.interface import Decoder, Model
 
 LONG = 256
@@ -41,6 +42,9 @@ class TokenModel(Model):
     def loss(self, steps: Sequence[EncodedStep]) -> Tensor:
         source, prefix, targets = self._batch(steps)
         log_probs = self(source, prefix).log_softmax(-1)
+        expected = (*prefix.shape, self.vocabulary_size)
+        if not self._copies and log_probs.shape != expected:
+            raise InputError(f"forward gave the shape {tuple(log_probs.shape)}, not {expected}")
         losses = -log_probs.gather(2, targets[..., None])[..., 0]
         if self.training and self.label_smoothing:
             uniform = -log_probs[..., : self.vocabulary_size].mean(-1)

@@ -55,6 +55,9 @@ class RunFolder:
         remains = {LOCK, *(name + files.PARTIAL for name in CONTENTS)}
         return self.path.is_dir() and any(file.name not in remains for file in self.path.iterdir())
 
+    def clashing_files(self) -> list[str]:
+        return [name for name in CONTENTS if (self.path / name).exists()]
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Make the folder, and keep other processes from training in it."""
@@ -132,7 +135,10 @@ class RunFolder:
 
     def read_tests(self) -> dict[str, list[Example]]:
         path = self.path / TESTS
-        return files.parse(path, files.read_bytes(path), dict[str, list[Example]])
+        tests = files.parse(path, files.read_bytes(path), dict[str, list[Example]])
+        if not tests or not all(tests.values()):
+            raise files.damaged(path, "a test set is missing")
+        return tests
 
     def has_checkpoint(self, name: CheckpointName) -> bool:
         return self._checkpoint_path(name).exists()

@@ -67,6 +67,8 @@ class OpenedRun:
         """Where the test sets come from, and their examples."""
         if test is not None and data is not None:
             raise InputError("--test and --data both name test examples; pass only one")
+        if test is None and (source_column or target_column):
+            raise InputError("the column flags are for a file; name one with --test, or omit them")
         if limit is not None and limit < 1:
             raise InputError(f"the limit on examples must be at least 1, not {limit}")
         if test is not None:
@@ -78,7 +80,7 @@ class OpenedRun:
             )
             name, tests = os.fspath(test), {"test": read_examples(Path(test), layout)}
         elif data is None and self.manifest.keeps_tests:
-            name = self.settings.test or f"a held-out part of {self.manifest.task}"
+            name = self.settings.test or f"held out of {self.manifest.task}"
             tests = self.folder.read_tests()
         else:
             task, folder = self._needed_task(), None if data is None else os.fspath(data)
@@ -88,10 +90,14 @@ class OpenedRun:
     def _find_task(self, given: TaskLike | None) -> Task | None:
         kind = self.manifest.task_kind
         if kind != "python":
+            if given is not None:
+                raise InputError(f"{self.folder.path}: needs no task's code; omit --task")
             return TASKS.get(self.manifest.task) if kind == "built-in" else None
         task = None if given is None else find_task(given, self.settings)
-        if task is not None and task.kind != "python":
-            raise InputError(f"{self.folder.path}: has a task in Python, not {task.name}")
+        if task is not None and (task.kind, task.name) != (kind, self.manifest.task):
+            raise InputError(
+                f"{self.folder.path}: a run of {self.manifest.task}, not of {task.name}"
+            )
         return task
 
     def _needed_task(self) -> Task:

@@ -20,6 +20,7 @@ class TrainingData:
     step_counts: tuple[int, int]
     """The least and the most in an example, like `source_lengths`."""
     steps_sha256: str
+    validation_sha256: str
     vocabulary_sha256: str
 
 
@@ -40,8 +41,8 @@ class Manifest:
 
     @property
     def keeps_tests(self) -> bool:
-        """Whether the test examples came from a user's file, and so are kept in the run."""
-        return self.task_kind == "file" or self.settings.test is not None
+        """Whether the test examples are a user's, which may change, and so are kept in the run."""
+        return self.task_kind != "built-in" or self.settings.test is not None
 
 
 @dataclass(frozen=True)

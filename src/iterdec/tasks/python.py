@@ -10,6 +10,7 @@ from iterdec.plugins import blame
 from iterdec.steps import (
     END,
     SEP,
+    SEP2,
     Example,
     Feedback,
     FeedbackRule,
@@ -18,10 +19,11 @@ from iterdec.steps import (
     Tokens,
     Unit,
     direct,
+    fingerprint,
     spell,
     tokenise,
 )
-from iterdec.tasks.task import Examples, Task
+from iterdec.tasks.task import Draw, Examples, Task, draw_until
 
 Source = str | Sequence[str]
 Sources = Callable[[Random], Source] | Iterable[Source]
@@ -54,6 +56,9 @@ def make_task(
     if not callable(step):
         raise InputError("step must be a function from a list of tokens to a list of tokens")
 
+    if tests is not None and not isinstance(tests, Mapping):
+        raise InputError('tests must map names to sources, as in {"long": [...]}')
+
     def checked_step(state: list[str]) -> Sequence[str]:
         output = _token_list(_call(step, state), tokens, "the step function")
         if END in output[:-1]:
@@ -61,15 +66,29 @@ def make_task(
         return output
 
     scheme = Scheme(checked_step, _rule(feedback, tokens))
+    train, valid = _examples(examples, scheme, tokens), None
+    named = {key: _examples(value, scheme, tokens) for key, value in (tests or {}).items()}
+    if callable(train):
+        valid, named = _tenth(train, 0), named or {"test": _tenth(train, 1)}
     return Task(
         name=name,
         summary="a task in Python",
         schemes={"steps": scheme, "direct": direct()},
-        train=_examples(examples, scheme, tokens),
-        tests={key: _examples(value, scheme, tokens) for key, value in (tests or {}).items()},
+        train=train,
+        valid=valid,
+        tests=named,
         settings={"tokens": tokens},
         kind="python",
     )
+
+
+def _tenth(draw: Draw, which: int) -> Draw:
+    """Draws from a fixed tenth of all sources. Free draws could take every short one there is."""
+
+    def belongs(example: Example) -> bool:
+        return fingerprint(example.source) % 10 == which
+
+    return lambda rng: draw_until(draw, rng, belongs)[0]
 
 
 def built_in_rule(rule: Rule, joiner: Tokens = ()) -> Feedback:
@@ -118,8 +137,12 @@ def _examples(sources: Sources, scheme: Scheme, unit: Unit) -> Examples:
             raise InputError(f"{error} (in the source {quoted(text, 80)})") from error
 
     if callable(sources):
-        return lambda rng: solved(_call(sources, rng))
-    if isinstance(sources, str) or not (listed := [solved(source) for source in sources]):
+        draw = sources
+        return lambda rng: solved(_call(draw, rng))
+    usable = isinstance(sources, Iterable) and not isinstance(sources, str)
+    if isinstance(sources, set | frozenset):  # Their order differs from process to process.
+        sources = sorted(sources)
+    if not usable or not (listed := [solved(source) for source in sources]):
         raise InputError("give a function that draws a source, or a list of one or more sources")
     return listed
 
@@ -139,4 +162,6 @@ def _token_list(value: object, unit: Unit, origin: str) -> Sequence[str]:
             raise InputError(f"{origin} gave the token {token!r}; make every token a string")
         if unit == "words" and len(token.split()) != 1:
             raise InputError(f"{origin} gave the token {quoted(token)}; make each one word")
+        if unit == "characters" and len(token) != 1 and token not in (END, SEP, SEP2):
+            raise InputError(f"{origin} gave the token {quoted(token)}; make each one character")
     return value

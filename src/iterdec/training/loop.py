@@ -51,6 +51,12 @@ class Trainer:
         return self.settings.spent(self.position.updates, self.position.seconds)
 
     def train(self) -> None:
+        try:
+            self._train()
+        except FloatingPointError:
+            raise self._diverged() from None
+
+    def _train(self) -> None:
         settings, position = self.settings, self.position
         batches = training_batches(self.material.steps, settings, skip=position.updates)
         began = time.perf_counter() - position.seconds
@@ -91,7 +97,7 @@ class Trainer:
         losses = (self.model.loss(part).sum() / len(batch) for part in parts)
         loss = self.optimiser.update(losses, learning_rate(settings, position.updates, self.spent))
         if loss is None:
-            raise self._diverged()
+            raise FloatingPointError
         position.updates += 1
         position.loss_sum += loss
         position.loss_count += 1
@@ -103,7 +109,7 @@ class Trainer:
         self.model.eval()
         loss = validation.loss(self.model)
         if not math.isfinite(loss):
-            raise self._diverged()
+            raise FloatingPointError
         metrics = position.metrics = Metrics(
             update=position.updates,
             seconds=round(position.seconds, 2),
@@ -145,6 +151,6 @@ class Trainer:
         saved = self.folder.has_checkpoint("last")
         kept = "keeps its last good checkpoint" if saved else "has no checkpoint yet"
         return TrainingError(
-            f"the loss is not finite after update {self.position.updates:,}; "
+            f"training diverged after update {self.position.updates:,}; "
             f"{self.folder.path} {kept}. Train again with a lower --learning-rate"
         )

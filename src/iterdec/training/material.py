@@ -1,5 +1,7 @@
 """From a task and settings to everything that the loop trains on."""
 
+import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +14,7 @@ from iterdec.evaluation.diagnosis import gold_steps
 from iterdec.runs.folder import vocabulary_digest
 from iterdec.runs.records import TrainingData
 from iterdec.settings import Settings
-from iterdec.steps import Example, Scheme, Step, Unit, spell
+from iterdec.steps import Example, Scheme, Step, Unit, fingerprint, spell
 from iterdec.tasks.task import Task
 from iterdec.training.summary import Census
 from iterdec.training.validation import QUICK, Validation, fits_quick_limits
@@ -25,6 +27,8 @@ class Material:
     validation: Validation
     census: Census
     data: TrainingData
+    fingerprints: list[int]
+    """Of every training source and step input."""
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -35,16 +39,26 @@ def prepare(task: Task, settings: Settings) -> Material:
     scheme, splits = task.scheme(settings.scheme), make_splits(task, settings)
     vocabulary, census, name = Vocabulary(), Census(), describe_data(task, settings.data)
 
+    held_out = {scheme.feedback.next_input(source, []) for source in splits.held_out_sources()}
+    fingerprints = {fingerprint(example.source) for example in splits.train}
+
     def training_steps() -> Iterator[Step]:
         # One example at a time, so that the steps are never all held as text.
         for example in splits.train:
             steps = unroll(scheme, example, name, settings.tokens)
             census.count(example, steps)
             for step in steps:
-                vocabulary.add(step.input + step.output)
-                yield step
+                # A rewritten state can equal a held-out source, and would teach its solution.
+                if step.input not in held_out:
+                    vocabulary.add(step.input + step.output)
+                    fingerprints.add(fingerprint(step.input))
+                    yield step
 
     table = StepTable(training_steps(), vocabulary)
+    if not len(table):
+        raise InputError(f"{name}: every step's input is also a held-out one; check the feedback")
+    validation = _validation(splits.valid, scheme, vocabulary)
+    valid = [(example.source, example.answer) for example in splits.valid]
     data = TrainingData(
         name=name,
         examples=len(splits.train),
@@ -52,9 +66,10 @@ def prepare(task: Task, settings: Settings) -> Material:
         source_lengths=(min(census.source_lengths), max(census.source_lengths)),
         step_counts=(min(census.step_counts), max(census.step_counts)),
         steps_sha256=table.digest(),
+        validation_sha256=hashlib.sha256(json.dumps(valid).encode()).hexdigest(),
         vocabulary_sha256=vocabulary_digest(vocabulary),
     )
-    return Material(splits, table, _validation(splits.valid, scheme, vocabulary), census, data)
+    return Material(splits, table, validation, census, data, sorted(fingerprints))
 
 
 def unroll(scheme: Scheme, example: Example, data: str, unit: Unit) -> list[Step]:

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from rich.console import Console
 
-from iterdec.data.splits import fingerprint
 from iterdec.devices import describe_hardware, find_device, using_threads
 from iterdec.errors import InputError
-from iterdec.models.build import UserCode, build_model
+from iterdec.models.build import UserCode, build_model, try_out
 from iterdec.models.interface import Model
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Manifest
@@ -35,7 +34,7 @@ def begin(
     settings, hardware = _with_absolute_paths(settings), _check_machine(settings)
     _check_free(folder, overwrite)
     material = prepare(task, settings)
-    model = build_model(settings, len(material.vocabulary), code)
+    model = _checked_model(settings, material, code)
     feedback = task.scheme(settings.scheme).feedback
     manifest = Manifest(
         version=__version__,
@@ -61,7 +60,8 @@ def resume(
         manifest = folder.read_manifest()
         settings = _resumed_settings(folder, manifest, choices, code)
         task, hardware = find_task(named, settings), _check_machine(settings)
-        if "built-in" in (task.kind, manifest.task_kind) and manifest.task != task.name:
+        renamed = task.kind != "file" and task.name != manifest.task
+        if task.kind != manifest.task_kind or renamed:
             raise InputError(f"{folder.path}: a run of {manifest.task}, not of {task.name}")
         spent = settings.spent(manifest.updates, manifest.seconds)
         extended = spent < manifest.settings.spent(manifest.updates, manifest.seconds)
@@ -70,18 +70,28 @@ def resume(
             return
         if spent >= 1:
             raise InputError(f"{folder.path}: has already used up that budget; give a larger one")
+        if manifest.updates:
+            folder.read_checkpoint("last")  # Without it, training would start again in silence.
         material = prepare(task, settings)
         if replace(material.data, name=manifest.data.name) != manifest.data:
             raise InputError(
-                f"{folder.path}: was begun on other training examples; pass the same data, "
-                "or train into another folder"
+                f"{folder.path}: was begun on other training or validation examples; "
+                "pass the same data, or train into another folder"
             )
-        model = build_model(settings, len(material.vocabulary), code)
+        model = _checked_model(settings, material, code)
         if extended and folder.has_checkpoint("last"):
             _rewind(folder, log)
         if hardware not in manifest.hardware.split("; "):
             manifest = replace(manifest, hardware=f"{manifest.hardware}; {hardware}")
         _train(folder, replace(manifest, settings=settings, finished=False), material, model, log)
+
+
+def _checked_model(settings: Settings, material: Material, code: UserCode) -> Model:
+    """A user's code gets a trial first, so that a fault in it costs no saved run."""
+    if code != UserCode():
+        steps = [material.steps[0], material.steps[len(material.steps) - 1]]
+        try_out(build_model(settings, len(material.vocabulary), code), steps)
+    return build_model(settings, len(material.vocabulary), code)
 
 
 def _resumed_settings(
@@ -115,6 +125,10 @@ def _check_machine(settings: Settings) -> str:
 
 
 def _check_free(folder: RunFolder, overwrite: bool) -> None:
+    if not folder.holds_run() and (clashing := folder.clashing_files()):
+        raise InputError(
+            f"{folder.path}: holds {clashing[0]}, which a run would replace; choose another --out"
+        )
     if overwrite:
         return
     if folder.holds_run():
@@ -147,14 +161,14 @@ def _train(
     settings, splits, vocabulary = manifest.settings, material.splits, material.vocabulary
     folder.write_manifest(manifest)
     folder.write_vocabulary(vocabulary)
-    folder.write_fingerprints([fingerprint(example.source) for example in splits.train])
+    folder.write_fingerprints(material.fingerprints)
     if manifest.keeps_tests:
         folder.write_tests(splits.tests)
     parameters = sum(value.numel() for value in model.parameters())
     data = "" if material.data.name == manifest.task else f", {material.data.name} data"
     for line in (
         f"{manifest.task}, scheme {settings.scheme}{data}",
-        *summarise(splits, material.census, len(vocabulary.words), settings.tokens),
+        *summarise(splits, material.census, material.steps, settings.tokens),
         f"{settings.model} model, {parameters:,} parameters, on {manifest.hardware}",
     ):
         log.print(printable(line))

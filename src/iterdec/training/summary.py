@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from iterdec.data.batching import StepTable
 from iterdec.data.splits import Splits
 from iterdec.errors import quoted
 from iterdec.steps import Example, Step, Tokens, Unit, spell
@@ -33,7 +34,7 @@ class Census:
                 self.conflicts.setdefault(step.input, step.output)
 
 
-def summarise(splits: Splits, census: Census, vocabulary: int, unit: Unit) -> Iterator[str]:
+def summarise(splits: Splits, census: Census, table: StepTable, unit: Unit) -> Iterator[str]:
     text = partial(spell, unit=unit)
     tests = "".join(f", {len(examples):,} in {name!r}" for name, examples in splits.tests.items())
     counts = f"{len(splits.train):,} to train on, {len(splits.valid):,} to validate{tests}"
@@ -44,14 +45,16 @@ def summarise(splits: Splits, census: Census, vocabulary: int, unit: Unit) -> It
         f"  lengths      sources {_span(census.source_lengths)}, "
         f"answers {_span(census.answer_lengths)}"
     )
-    yield f"  vocabulary   {vocabulary:,} {unit}"
+    yield f"  vocabulary   {len(table.vocabulary.words):,} {unit}"
     for number, step in enumerate(census.sample[:STEPS_SHOWN]):
         label = "" if number else "for example"
         yield f"  {label:<13}{quoted(text(step.input), 100)} -> {quoted(text(step.output), 100)}"
     if len(census.sample) > STEPS_SHOWN:
         yield f"  {'':13}and {len(census.sample) - STEPS_SHOWN:,} more steps"
     if splits.dropped:
-        yield f"note: left out {splits.dropped:,} examples with a validation or test source"
+        yield f"note: left out {splits.dropped:,} examples with a held-out source"
+    if total > len(table):
+        yield f"note: left out {total - len(table):,} steps that start from a held-out source"
     if empty := census.answer_lengths[0]:
         yield f"warning: {empty:,} training examples have an empty answer"
     if census.conflicts:
