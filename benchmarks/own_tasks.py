@@ -30,19 +30,19 @@ class Row(NamedTuple):
 
 
 def rows(data: Path, traces: Path, sheet: Path) -> list[Row]:
-    sorting, paths = f"{ROOT}/examples/sorting.py:task", ROOT / "examples" / "paths"
+    codes, paths = f"{ROOT}/examples/run_length.py:task", ROOT / "examples" / "paths"
     path_files = (paths / "traces.jsonl", "--tokens", "characters", "--test", paths / "long.tsv")
     pcfg_test = ("--test", data / "pcfg" / "productivity" / "test.src")
     cogs_test = ("--test", data / "cogs" / "test.tsv")
     return [
-        Row("sorting", (sorting,), ("--task", sorting), "generated", (0.99, 1)),
+        Row("run-length", (codes,), ("--task", codes), "generated", (0.99, 1)),
         Row("paths", path_files, (), "long.tsv", (0.99, 1)),
         Row("pcfg-traces", (traces,), pcfg_test, "official productivity test", (0.99, 1)),
         Row(
             "cogs-pairs", (data / "cogs" / "train.tsv",), cogs_test, "official test.tsv", (0.95, 1)
         ),
         Row("rewrites", (sheet, "--tokens", "characters"), (), "held-out rows", (0.99, 1)),
-        Row("sorting-direct", (sorting, *BASELINE), ("--task", sorting), "generated", (0, 0.5)),
+        Row("run-length-direct", (codes, *BASELINE), ("--task", codes), "generated", (0, 0.5)),
         Row("paths-direct", (*path_files, *BASELINE), (), "long.tsv", (0, 0.5)),
     ]
 

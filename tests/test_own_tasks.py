@@ -95,16 +95,16 @@ def test_export_writes_pairs_and_steps_of_a_test_set(cli, tmp_path):
 
 
 def test_a_python_task_predicts_and_is_scored_without_its_file(tmp_path, tiny):
-    task = f"{shutil.copy(EXAMPLES / 'sorting.py', tmp_path)}:task"
-    trace = iterdec.train(task, tmp_path / "run", **tiny).trace("2 1", **SHORT)
-    (tmp_path / "sorting.py").unlink()
+    task = f"{shutil.copy(EXAMPLES / 'run_length.py', tmp_path)}:task"
+    trace = iterdec.train(task, tmp_path / "run", **tiny).trace("2 a", **SHORT)
+    (tmp_path / "run_length.py").unlink()
     run = iterdec.load(tmp_path / "run")
-    assert run.trace("2 1", **SHORT) == trace
-    assert run.evaluate(limit=2, **SHORT).tests["8 digits"].single_steps is None
-    with pytest.raises(iterdec.InputError, match="a run of sorting, not of cartesian"):
+    assert run.trace("2 a", **SHORT) == trace
+    assert run.evaluate(limit=2, **SHORT).tests["8 runs"].single_steps is None
+    with pytest.raises(iterdec.InputError, match="a run of run-length, not of cartesian"):
         iterdec.load(tmp_path / "run", task="cartesian")
-    run = iterdec.load(tmp_path / "run", task=f"{EXAMPLES}/sorting.py:task")
-    assert run.evaluate(limit=2, **SHORT).tests["8 digits"].single_steps.examples > 0
+    run = iterdec.load(tmp_path / "run", task=f"{EXAMPLES}/run_length.py:task")
+    assert run.evaluate(limit=2, **SHORT).tests["8 runs"].single_steps.examples > 0
 
 
 class Reversed:
