@@ -67,6 +67,7 @@ def test_the_first_wrong_step_and_the_accuracy_of_single_steps(pcfg_run, tmp_pat
     ("predictions", "gold", "expected"),
     [
         (b"a  blip \r\nb\r\n\r\n", b"\xef\xbb\xbfa zork\nb", (2, 1)),
+        ("e\u0301".encode(), "\xe9".encode(), (1, 1)),
         (b"a\n\n", b"a\nb\n", (2, 1)),
         (b"a\n\n\n", b"a\n\nb\n\n", (3, 2)),
         ("a\u2028b\nc".encode(), "a b\nc\n".encode("utf-16"), (2, 2)),

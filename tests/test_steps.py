@@ -63,3 +63,8 @@ def test_the_length_limit(unit, token):
     assert len(tokenise(token * MAX_TOKENS, unit)) == MAX_TOKENS
     with pytest.raises(InputError, match="limit of 8,192"):
         tokenise(token * (MAX_TOKENS + 1), unit)
+
+
+def test_an_accent_is_the_same_however_it_was_saved():
+    assert tokenise("cafe\u0301") == ("caf\xe9",)
+    assert tokenise("e\u0301", "characters") == ("\xe9",)

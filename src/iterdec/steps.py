@@ -7,6 +7,7 @@ outputs so far; training and prediction share it, and it only ever joins.
 
 import hashlib
 import sys
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
@@ -31,7 +32,10 @@ NOT_COPIED = -1
 
 def tokenise(text: str, unit: Unit = "words") -> Tokens:
     """Split a user's text on white space or into characters, refusing what no model can take."""
-    tokens = text.split(maxsplit=MAX_TOKENS) if unit == "words" else list(text[: MAX_TOKENS + 1])
+    if unit == "words":
+        tokens = [composed(word) for word in text.split(maxsplit=MAX_TOKENS)]
+    else:
+        tokens = list(composed(text)[: MAX_TOKENS + 1])
     if len(tokens) > MAX_TOKENS:
         raise InputError(f"more than the limit of {MAX_TOKENS:,} tokens; shorten or split it")
     if END in tokens:
@@ -39,6 +43,12 @@ def tokenise(text: str, unit: Unit = "words") -> Tokens:
     if "\n" in tokens or "\r" in tokens:
         raise InputError("a line break, which would split a line of answers; replace it")
     return tuple(map(sys.intern, tokens))
+
+
+def composed(text: str) -> str:
+    """Unicode's NFC, so that an accent is the same however it was saved."""
+    # Normalising can take quadratic time, and no longer text would fit the limit by characters.
+    return unicodedata.normalize("NFC", text) if len(text) <= 4 * MAX_TOKENS else text
 
 
 def fingerprint(source: Tokens) -> int:

@@ -10,7 +10,7 @@ from statistics import NormalDist
 from iterdec.data.text import filled_length, read_lines
 from iterdec.decoding.trace import Trace
 from iterdec.errors import InputError
-from iterdec.steps import Example, Unit
+from iterdec.steps import Example, Unit, composed
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,10 @@ def breakdown(outcomes: Iterable[tuple[int, bool]]) -> dict[int, Score]:
 def score_files(predictions: Path, gold: Path, unit: Unit = "words") -> Score:
     """Compare two files line by line, as words or exactly."""
     predicted, expected = (
-        [" ".join(line.split()) if unit == "words" else line for line in read_lines(path)]
+        [
+            " ".join(map(composed, line.split())) if unit == "words" else composed(line)
+            for line in read_lines(path)
+        ]
         for path in (predictions, gold)
     )
     # Blank lines that end a file are empty answers only while the other file has text.
