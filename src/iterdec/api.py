@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
-from iterdec.errors import InputError, unknown_name
+from iterdec.errors import InputError
 from iterdec.models.build import UserCode
-from iterdec.presets import PRESETS, resolve
+from iterdec.presets import find_preset, resolve
 from iterdec.run import Run
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.opened import AnyPath, OpenedRun
@@ -37,8 +37,7 @@ def train(
     """
     if resume and overwrite:
         raise InputError("--resume keeps a run and --overwrite replaces it; pass only one")
-    if preset not in PRESETS:
-        raise unknown_name("preset", preset, PRESETS)
+    find_preset(preset)  # A resumed run has no use for it, but a wrong name is still a mistake.
     folder, log = RunFolder(Path(out)), console(stderr=True, quiet=quiet)
     given = {name: value for name, value in settings.items() if value is not None}
     choices = merged(read_config(Path(config)) if config is not None else {}, given)

@@ -42,11 +42,15 @@ USED_BY = {
 }
 
 
+def find_preset(name: str) -> Layer:
+    if name not in PRESETS:
+        raise unknown_name("preset", name, PRESETS)
+    return PRESETS[name]
+
+
 def resolve(task: TaskLike, preset: str, choices: Layer) -> tuple[Task, Settings]:
     """The task and its settings: the family's, the task's, the preset's, then the user's."""
-    if preset not in PRESETS:
-        raise unknown_name("preset", preset, PRESETS)
-    chosen = Settings().changed(PRESETS[preset], choices)
+    chosen = Settings().changed(find_preset(preset), choices)
     found = find_task(task, chosen)
     found.scheme(chosen.scheme)
     scheme = chosen.scheme or found.default_scheme

@@ -75,10 +75,11 @@ class Evaluation:
 def evaluate(
     run: OpenedRun, test_data: str, tests: Tests, limit: int | None, limits: Limits, search: Search
 ) -> Evaluation:
+    trained_on = set(run.folder.read_fingerprints())
     with using_threads(run.threads), progress_bar(console(stderr=True)) as bar:
         line = bar.add_task("scoring", total=sum(map(len, tests.values())))
         results = {
-            name: _score(run, examples, limits, search, partial(bar.advance, line))
+            name: _score(run, examples, trained_on, limits, search, partial(bar.advance, line))
             for name, examples in tests.items()
         }
     manifest, settings = run.manifest, run.settings
@@ -107,12 +108,12 @@ def evaluate(
 def _score(
     run: OpenedRun,
     examples: Sequence[Example],
+    trained_on: set[int],
     limits: Limits,
     search: Search,
     on_done: Callable[[int], object],
 ) -> Result:
     predictor, scheme, unit = run.predictor, run.scheme, run.settings.tokens
-    trained_on = set(run.folder.read_fingerprints())
     statuses: Counter[str] = Counter()
     rights, step_counts, failures = [], [], []
     seconds, steps, right_steps = 0.0, 0, 0

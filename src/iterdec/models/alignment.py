@@ -15,7 +15,7 @@ from torch import Tensor
 
 from iterdec.data.batching import EncodedStep
 from iterdec.data.vocabulary import PAD, UNKNOWN
-from iterdec.models.actions import EMIT, Actions, Memory
+from iterdec.models.actions import EMIT, Actions, Memory, take
 from iterdec.models.attention import MASKED
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def _extend(
     length = memory.states.shape[1]
     states, carried = model.decode_beams(memory, beams.actions, beams.carried)
     log_probs = model.start_logits(memory, states, beams.actions.lasts).log_softmax(-1)
-    tokens, reach = matches.tokens.gather(1, beams.points), _take(matches.reach, beams.points)
+    tokens, reach = matches.tokens.gather(1, beams.points), take(matches.reach, beams.points)
     # A finished program goes on emitting padding, which is free and writes nothing.
     emit = log_probs.gather(2, EMIT * length + tokens[..., None])[..., 0].where(tokens != PAD, 0)
     emit = emit.masked_fill((tokens == UNKNOWN) & reach.any(-1), MASKED)
@@ -117,7 +117,7 @@ def _extend(
     kinds, points = starts // length, beams.points.gather(1, parents)
     emits = kinds == EMIT
     firsts = beams.actions.lasts.gather(1, parents).where(emits, starts % length)
-    log_probs = model.end_logits(memory, _take(states, parents), kinds, firsts).log_softmax(-1)
+    log_probs = model.end_logits(memory, take(states, parents), kinds, firsts).log_softmax(-1)
     offsets = torch.arange(length, device=firsts.device) - firsts[..., None]
     ends = points[..., None] + offsets.abs() + (furthest > points)[..., None]
     scores = (scores[..., None] + log_probs).masked_fill(ends > furthest[..., None], MASKED)
@@ -125,7 +125,7 @@ def _extend(
 
     parents, kinds, firsts = (field.gather(1, kept) for field in (parents, kinds, firsts))
     actions = Actions(kinds, tokens.gather(1, parents).where(kinds == EMIT, PAD), firsts, lasts)
-    return _Beams(scores, points, actions, _take(carried, parents)), parents
+    return _Beams(scores, points, actions, take(carried, parents)), parents
 
 
 def _prune(
@@ -137,7 +137,3 @@ def _prune(
     promise = scores - ACTION_COST * matches.to_come.gather(1, points)
     best = promise.topk(min(BEAM, promise.shape[1])).indices
     return best // choices, best % choices, scores.gather(1, best), points.gather(1, best)
-
-
-def _take(table: Tensor, indices: Tensor) -> Tensor:
-    return table.gather(1, indices[..., None].expand(-1, -1, table.shape[-1]))

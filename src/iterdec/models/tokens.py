@@ -82,10 +82,7 @@ class TokenModel(Model):
         return source if self._copies else known(source, self.vocabulary_size)
 
     def _pad(self, rows: Sequence[Sequence[int]]) -> Tensor:
-        padded = np.full((len(rows), max(map(len, rows))), PAD, dtype=np.int64)
-        for row, ids in zip(padded, rows, strict=True):
-            row[: len(ids)] = ids
-        return torch.from_numpy(padded).to(next(self.parameters()).device)
+        return padded(rows).to(next(self.parameters()).device)
 
 
 class Reader(Protocol):
@@ -144,6 +141,13 @@ class TokenDecoder:
 
     def spell(self, index: int, choices: Sequence[int]) -> list[int]:
         return list(choices)
+
+
+def padded(rows: Sequence[Sequence[int]]) -> Tensor:
+    table = np.full((len(rows), max(map(len, rows))), PAD, dtype=np.int64)
+    for row, ids in zip(table, rows, strict=True):
+        row[: len(ids)] = ids
+    return torch.from_numpy(table)
 
 
 def known(ids: Tensor, vocabulary: int) -> Tensor:

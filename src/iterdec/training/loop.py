@@ -96,8 +96,6 @@ class Trainer:
             parts = [[batch[index] for index in group] for group in groups]
         losses = (self.model.loss(part).sum() / len(batch) for part in parts)
         loss = self.optimiser.update(losses, learning_rate(settings, position.updates, self.spent))
-        if loss is None:
-            raise FloatingPointError
         position.updates += 1
         position.loss_sum += loss
         position.loss_count += 1
