@@ -14,7 +14,9 @@ from iterdec.data.batching import EncodedStep
 from iterdec.data.vocabulary import STOP
 from iterdec.decoding.search import greedy
 from iterdec.models.positions import POSITIONS, Positions
-from iterdec.models.transformer import Attention, Transformer
+from iterdec.models.transformer import Transformer
+from iterdec.models.transformer.attention import Attention, additive
+from iterdec.models.transformer.packing import Packing
 
 WIDTH, HEADS, SIZE, RADIUS, LENGTH = 8, 2, 4, 2, 6
 
@@ -75,7 +77,7 @@ SCORES = {"none": plain_score, "relative": relative_score, "rope": rope_score, "
 def test_attention_matches_the_formula(name, causal):
     positions = POSITIONS[name](WIDTH, HEADS, RADIUS)
     attention = Attention(WIDTH, HEADS, positions)
-    states, places = torch.randn(1, LENGTH, WIDTH), torch.arange(LENGTH)
+    states, places = torch.randn(LENGTH, WIDTH), torch.arange(LENGTH)
     queries, keys, values = (
         layer(states).view(LENGTH, HEADS, SIZE)
         for layer in (attention.query, attention.key, attention.value)
@@ -89,9 +91,11 @@ def test_attention_matches_the_formula(name, causal):
     weights = scores.softmax(-1)
     mixed = torch.cat([weights[head] @ values[:, head] for head in range(HEADS)], dim=-1)
 
-    context = attention.context(states, places, None if causal else places[None] == LENGTH - 1)
-    assert_close(attention(states, places, context)[0], attention.out(mixed))
-    assert_close(attention.weights(states, places, context)[0], weights.mean(0))
+    packing = Packing(torch.ones(1, LENGTH))
+    mask = additive(places > places[:, None] if causal else places[None] == LENGTH - 1)
+    arguments = states, packing, attention.context(states, packing), mask[None, None]
+    assert_close(attention(*arguments), attention.out(mixed))
+    assert_close(attention.weights(*arguments)[0], weights.mean(0))
 
 
 @pytest.mark.parametrize("width", [8, 5])

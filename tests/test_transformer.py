@@ -11,7 +11,10 @@ from iterdec.data.batching import EncodedStep
 from iterdec.data.vocabulary import PAD, START, STOP, UNKNOWN
 from iterdec.decoding.search import greedy
 from iterdec.models.positions import POSITIONS
+from iterdec.models.tokens import token_losses
 from iterdec.models.transformer import Transformer
+from iterdec.models.transformer.layers import Dropout
+from iterdec.models.transformer.packing import Packing
 
 VOCABULARY = 10
 
@@ -76,8 +79,9 @@ def test_the_copy_mixture_matches_the_formula():
     model = build()
     source = torch.tensor([[START, 5, 11, 5, STOP], [START, 10, STOP, PAD, PAD]])
     prefix = torch.tensor([[START, 6], [START, 7]])
-    memory = model.encode(source)
-    states, found = model.decode(memory, prefix), model(source, prefix).exp()
+    memory, packing = model.encode(source), Packing(prefix)
+    states = packing.unpack(model.decode(memory, prefix, packing))
+    found = model(source, prefix).exp()
     for row, length in enumerate([5, 3]):
         for at, state in enumerate(states[row]):
             gate = model.copy.gate(state).sigmoid()[0]
@@ -89,9 +93,39 @@ def test_the_copy_mixture_matches_the_formula():
             assert_close(found[row, at], expected)
 
 
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize("copy", [False, True])
+@pytest.mark.parametrize("positions", POSITIONS)
+def test_the_packed_loss_and_gradients_are_those_of_one_step_at_a_time(positions, copy, training):
+    model = build(positions=positions, copy=copy, layers=2).train(training)
+    steps = [step([5, 10, 6, 5], [10, 5, STOP]), step([], [7, 8, 9, 9, STOP]), step([6], [STOP])]
+
+    def alone(one):
+        source, prefix, targets = model._batch([one])
+        log_probs = model(source, prefix).log_softmax(-1)
+        return token_losses(log_probs, targets, 0.1 * training, VOCABULARY).sum()
+
+    def with_gradients(losses):
+        return losses, torch.autograd.grad(losses.sum(), list(model.parameters()))
+
+    expected = with_gradients(torch.stack([alone(one) for one in steps]))
+    assert_close(with_gradients(model.loss(steps)), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
+def test_dropout_drops_its_share_independently_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+    kept = Dropout(rate)(torch.ones(100_001, 3))
+    dropped = (kept == 0).flatten()
+    assert kept.unique().tolist() == pytest.approx([0, 1 / (1 - rate)], rel=1e-3)
+    assert dropped.float().mean().item() == pytest.approx(rate, abs=0.003)
+    assert (dropped[1:] & dropped[:-1]).float().mean().item() == pytest.approx(rate**2, abs=0.004)
+
+
+@pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("gate", [-1e4, -95, 0, 95, 1e4])
-def test_loss_and_gradients_are_finite_at_any_gate(gate):
-    model = build()
+def test_loss_and_gradients_are_finite_at_any_gate(gate, training):
+    model = build().train(training)
     nn.init.constant_(model.copy.gate.bias, gate)
     loss = model.loss([step([5, 12], [5, 12, 9, 11, 40, STOP]), step([11], [12, STOP])])
     loss.sum().backward()

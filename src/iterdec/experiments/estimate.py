@@ -9,7 +9,7 @@ from iterdec.runs.folder import RunFolder
 from iterdec.settings import Settings
 
 # Orders of magnitude, for a recent core or GPU.
-CPU_SECONDS_A_TOKEN_AND_LAYER = 3e-5
+CPU_SECONDS_A_TOKEN_AND_LAYER = 2e-5
 GPU_SECONDS_A_LAYER = 6e-3
 TOKENS_A_STEP = 32
 SCORING_SHARE = 0.2

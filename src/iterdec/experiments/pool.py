@@ -15,6 +15,12 @@ from iterdec.experiments.worker import Job
 from iterdec.training.signals import deferred_signals
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+KEEP_MEMORY = {
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864"
+    ":glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=1073741824"
+}
+"""Otherwise glibc hands each update's memory back, and the next faults it in page by page."""
+UNBUFFERED_UTF8 = {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}
 POLL_SECONDS = 0.05
 
 OnEnd = Callable[[Job, float, str | None], object]
@@ -63,7 +69,7 @@ def _start(job: Job, device: str) -> _Worker:
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
-            env=os.environ | ONE_THREAD | {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"},
+            env={**KEEP_MEMORY, **os.environ, **ONE_THREAD, **UNBUFFERED_UTF8},
             start_new_session=True,  # Or Ctrl-C would reach it twice, and cut its saving short.
         )
     assert process.stdin is not None

@@ -88,6 +88,10 @@ POSITIONS: dict[str, type[Positions]] = {
 }
 
 
+def overrides(positions: Positions, hook: str) -> bool:
+    return getattr(type(positions), hook) is not getattr(Positions, hook)
+
+
 def _angles(positions: Tensor, channels: int) -> Tensor:
     """[length, pairs of channels]"""
     exponents = torch.arange(0, channels, 2, device=positions.device) / channels

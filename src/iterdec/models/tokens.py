@@ -43,12 +43,10 @@ class TokenModel(Model):
         source, prefix, targets = self._batch(steps)
         log_probs = self(source, prefix).log_softmax(-1)
         expected = (*prefix.shape, self.vocabulary_size)
-        if not self._copies and log_probs.shape != expected:
+        if log_probs.shape != expected:
             raise InputError(f"forward gave the shape {tuple(log_probs.shape)}, not {expected}")
-        losses = -log_probs.gather(2, targets[..., None])[..., 0]
-        if self.training and self.label_smoothing:
-            uniform = -log_probs[..., : self.vocabulary_size].mean(-1)
-            losses = losses.lerp(uniform, self.label_smoothing)
+        smoothing = self.label_smoothing * self.training
+        losses = token_losses(log_probs, targets, smoothing, self.vocabulary_size)
         return losses.where(targets != PAD, 0).sum(1)
 
     def start(self, inputs: Sequence[Sequence[int]]) -> Decoder:
@@ -141,6 +139,12 @@ class TokenDecoder:
 
     def spell(self, index: int, choices: Sequence[int]) -> list[int]:
         return list(choices)
+
+
+def token_losses(log_probs: Tensor, targets: Tensor, smoothing: float, vocabulary: int) -> Tensor:
+    """Label smoothing spreads over the vocabulary, and not over any unseen words after it."""
+    losses = -log_probs.gather(-1, targets[..., None])[..., 0]
+    return losses.lerp(-log_probs[..., :vocabulary].mean(-1), smoothing) if smoothing else losses
 
 
 def padded(rows: Sequence[Sequence[int]]) -> Tensor:
