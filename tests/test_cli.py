@@ -1,5 +1,6 @@
 import gzip
 import json
+import select
 import subprocess
 import sys
 
@@ -96,6 +97,18 @@ def test_predict_adds_answers_to_a_table(cli, pcfg_run, tmp_path):
     assert (status, "line 3" in err) == (2, True)
     expected = "id;program;answer\n7;reverse A1 B2;B2 A1\n8;[END];\n"
     assert (tmp_path / "out.csv").read_text() == expected
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="select takes no pipes there")
+def test_predict_answers_while_its_input_is_still_open(pcfg_run):
+    command = [sys.executable, "-m", "iterdec", "predict", pcfg_run]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        for line, answer in (b"copy A1 B2\nrev", b"A1 B2\n"), (b"erse A1 B2\n", b"B2 A1\n"):
+            process.stdin.write(line)
+            process.stdin.flush()
+            assert select.select([process.stdout], [], [], 120)[0]
+            assert process.stdout.readline() == answer
+    assert process.returncode == 0
 
 
 def test_a_closed_pipe_ends_predict_quietly(pcfg_run, tmp_path):

@@ -2,13 +2,15 @@ import math
 import random
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
+from itertools import islice, product
 
 import pytest
 from test_search import TokenDecoder, offering, tiny_span_model
 
 from iterdec.data.vocabulary import HALT, STOP, Vocabulary
-from iterdec.decoding import loop
+from iterdec.decoding import loop, proposer
 from iterdec.decoding.limits import Limits
 from iterdec.decoding.loop import Predictor
 from iterdec.decoding.options import GREEDY, MAX_BEAM, Search
@@ -31,6 +33,9 @@ class ScriptedModel:
         self.batches.append(inputs)
         return TokenDecoder(self.script, inputs)
 
+    def verifier(self, inputs):
+        return None
+
 
 def scripted(outputs, feedback=REWRITE):
     """A predictor that follows `outputs(input)`, a table of output texts and probabilities."""
@@ -51,7 +56,7 @@ def words(text):
 
 
 def trace(predictor, source, search=GREEDY, **limits):
-    return predictor.trace([words(source)], Limits(**limits), search=search)[0]
+    return next(predictor.trace([words(source)], Limits(**limits), search))
 
 
 def answers(traces):
@@ -125,10 +130,10 @@ def test_a_trace_may_just_reach_its_limits(search):
 def test_default_limits_come_from_each_source_alone(search):
     predictor = scripted(lambda text: {f"{text} a": 1})
     sources, limits = [("a",), ("a",) * 32], Limits(scale=1 / 64)
-    together = predictor.trace(sources, limits, search=search)
+    together = list(predictor.trace(sources, limits, search))
     assert [len(one.steps) for one in together] == [4, 9]
     assert [one.status for one in together] == ["did_not_halt", "truncated"]
-    assert together == [predictor.trace([one], limits, search=search)[0] for one in sources]
+    assert together == [next(predictor.trace([one], limits, search)) for one in sources]
 
 
 @every_search
@@ -138,14 +143,13 @@ def test_an_answer_may_be_longer_than_256_tokens(search):
 
 
 @every_search
-def test_empty_sources_take_no_step_and_count_as_done(search, monkeypatch):
-    monkeypatch.setattr(loop, "CHUNK_EXAMPLES", 2)
-    predictor, done = scripted(countdown), []
-    found = predictor.trace([(), ("a", "b"), (), (), ("c",)], Limits(), done.append, search)
+def test_empty_sources_take_no_step(search, monkeypatch):
+    monkeypatch.setattr(loop, "LIVE_TOKENS", 20)
+    predictor = scripted(countdown)
+    found = list(predictor.trace([(), ("a", "b"), (), (), ("c",)], Limits(), search))
     assert answers(found) == ["empty", "b", "empty", "empty", "c"]
     assert found[0].steps == ()
-    assert sum(done) == 5
-    assert predictor.trace([], Limits(), search=search) == []
+    assert list(predictor.trace([], Limits(), search)) == []
     assert predictor.step([], [], search) == []
 
 
@@ -158,7 +162,7 @@ def test_unseen_and_special_looking_words_are_copied_as_typed(search):
         ("x[END]y", "<pad>", "<unk>", "<s>", "[END]x"),
         tuple(" a  é\t"),
     ]
-    found = predictor.trace(sources, Limits(), search=search)
+    found = list(predictor.trace(sources, Limits(), search))
     assert [one.answer for one in found] == [source[::-1] for source in sources]
 
 
@@ -180,7 +184,7 @@ def test_a_wide_beam_across_steps_equals_exhaustive_search(feedback, penalty):
         expected.append(list(dict.fromkeys([ends[0], *halted])))
     assert max(map(len, expected)) > 2
     for count in (1, 2, 32):
-        found = predictor.nbest(sources, Limits(max_steps=3), search, count)
+        found = list(predictor.nbest(sources, Limits(max_steps=3), search, count))
         assert [answers(traces) for traces in found] == [ends[:count] for ends in expected]
 
 
@@ -222,7 +226,7 @@ def test_traces_that_meet_leave_room_for_another():
 @pytest.mark.parametrize(("stuck", "listed"), [(0.9, ["cycle", "b"]), (0.1, ["b"])])
 def test_a_failure_is_listed_only_if_it_beats_every_answer(stuck, listed):
     predictor = scripted(lambda text: {"a": stuck, "b [END]": 1 - stuck})
-    assert answers(predictor.nbest([("a",)], Limits(), ACROSS, 3)[0]) == listed
+    assert answers(next(predictor.nbest([("a",)], Limits(), ACROSS, 3))) == listed
 
 
 class Counting:
@@ -261,8 +265,47 @@ def test_a_source_is_traced_the_same_alone_and_beside_a_long_one(count):
 
 def test_a_wider_beam_takes_fewer_inputs_at_once():
     predictor = scripted(lambda text: {END: 1})
-    predictor.trace([("a",) * 16] * 100, Limits(), search=Search(8))
-    assert max(map(len, predictor.model.batches)) * 16 * 8 == loop.BATCH_TOKENS
+    list(predictor.trace(islice(product("abc", repeat=16), 100), Limits(), Search(8)))
+    assert max(map(len, predictor.model.batches)) * 16 * 8 == proposer.BATCH_TOKENS
+
+
+@every_search
+def test_a_state_that_several_sources_reach_is_decoded_once(search):
+    sources = [words(text) for text in ("a b c", "a b c", "d d b c", "b c")]
+    predictor = scripted(countdown)
+    found = list(
+        predictor.trace(sources, Limits(max_length=9), replace(search, across_steps=False))
+    )
+    decoded = [tuple(ids) for batch in predictor.model.batches for ids in batch]
+    assert len(decoded) == len({step.input for one in found for step in one.steps})
+
+
+@pytest.mark.parametrize("limits", [(2, 3), (3, 2)])
+def test_a_shared_state_keeps_each_sources_own_limit(limits):
+    found = scripted(lambda text: {"b b b": 1}).step([("a",)] * 2, limits)
+    assert [(len(step.output), done) for step, done in found] == [(n, n == 3) for n in limits]
+
+
+def test_a_new_source_joins_as_soon_as_there_is_room(monkeypatch):
+    monkeypatch.setattr(loop, "LIVE_TOKENS", 2 * loop.OVERHEAD)
+    predictor = scripted(countdown)
+    list(predictor.trace([words("a a a a a a"), *product("bcde")], Limits()))
+    assert list(map(len, predictor.model.batches))[:4] == [2] * 4
+
+
+def test_sources_wait_behind_a_slow_one_only_up_to_a_bound(monkeypatch):
+    monkeypatch.setattr(loop, "LIVE_TOKENS", 200)
+    monkeypatch.setattr(loop, "HELD_TOKENS", 1000)
+    sources = iter([("a",) * 50, *[("b",)] * 1000])
+    next(scripted(countdown).trace(sources, Limits()))
+    assert len(list(sources)) > 1000 - 1000 / loop.OVERHEAD
+
+
+def test_a_pause_in_the_sources_answers_all_before_it():
+    sources = iter([("a", "b"), ("c",), None, ("d",)])
+    found = scripted(countdown).nbest(sources, Limits(), GREEDY, 1)
+    assert answers([next(found)[0], next(found)[0]]) == ["b", "c"]
+    assert list(sources) == [("d",)]
 
 
 @pytest.mark.parametrize("size", [0, -1, MAX_BEAM + 1, 2.5])

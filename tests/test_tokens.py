@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import product
+from random import Random
 
 import pytest
 import torch
@@ -10,8 +11,9 @@ from torch.testing import assert_close
 
 from iterdec.data.batching import EncodedStep
 from iterdec.data.vocabulary import HALT, PAD, START, STOP, UNKNOWN
+from iterdec.decoding.drafting import drafted
 from iterdec.decoding.search import greedy
-from iterdec.models import tokens
+from iterdec.models import blocks
 from iterdec.models.positions import POSITIONS
 from iterdec.models.rnn import RecurrentModel
 from iterdec.models.tokens import TokenModel
@@ -141,6 +143,24 @@ def test_select_may_repeat_rows_at_any_point(model):
     assert_close(decoder.log_probs(), fresh.log_probs())
 
 
+@pytest.mark.parametrize("name", ["own", *POSITIONS, "copy", "post-norm"])
+def test_drafting_finds_what_greedy_search_finds(name):
+    model, rng = MODELS[name](), Random(0)
+    inputs = [rng.choices(range(5, VOCABULARY + 1), k=rng.randrange(12)) for _ in range(24)]
+    limits = [rng.randint(1, 14) for _ in inputs]
+    # Half-way to copying, so that some guesses hold and others fail.
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.02, fused=True)
+    for _ in range(15):
+        optimiser.zero_grad()
+        model.loss([step(ids, [*ids, STOP]) for ids in inputs]).mean().backward()
+        optimiser.step()
+    with torch.inference_mode():
+        expected = greedy(model.eval().start(inputs), limits)
+        found = drafted(model.verifier(inputs), inputs, limits)
+    assert [(one.ids, one.complete) for one in found] == [(e.ids, e.complete) for e in expected]
+    assert [one.score for one in found] == pytest.approx([e.score for e in expected], abs=1e-4)
+
+
 def test_it_learns_a_tiny_task(model):
     steps = [step([a, b], [b, a, HALT]) for a, b in product([5, 6], [7, 8])]
     optimiser = torch.optim.Adam(model.parameters(), lr=0.02, betas=(0.9, 0.98), fused=True)
@@ -171,8 +191,8 @@ def test_long_inputs_in_blocks_change_nothing(model, monkeypatch):
         return loss, torch.autograd.grad(loss.sum(), list(model.parameters()))
 
     whole, maps = loss_and_gradients(), model.attention_maps(STEPS[1])
-    monkeypatch.setattr(tokens, "LONG", 2)
-    monkeypatch.setattr(tokens, "BLOCK", 4)
+    monkeypatch.setattr(blocks, "LONG", 2)
+    monkeypatch.setattr(blocks, "BLOCK", 4)
     assert_close(loss_and_gradients(), whole, atol=1e-4, rtol=1e-4)
     for blocked, expected in zip(model.attention_maps(STEPS[1]), maps, strict=True):
         assert (blocked.rows, blocked.weights.shape) == ("output", (10, 7))

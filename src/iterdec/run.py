@@ -4,10 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Unpack
 
-from iterdec.decoding.loop import CHUNK_EXAMPLES
 from iterdec.decoding.options import DecodingOptions, limits_and_search
 from iterdec.decoding.trace import Trace
-from iterdec.devices import using_threads
 from iterdec.errors import InputError
 from iterdec.evaluation.evaluate import Evaluation, evaluate
 from iterdec.runs.opened import AnyPath, OpenedRun
@@ -39,22 +37,19 @@ class Run:
 
     def predict(self, sources: Iterable[str], **options: Unpack[DecodingOptions]) -> list[str]:
         """One answer for each source; empty if the source is, or if the model did not halt."""
-        tokens = self._tokenised(sources)
-        return [
-            spell(traces[0].answer, self.settings.tokens)
-            for first in range(0, len(tokens), CHUNK_EXAMPLES)
-            for traces in self._decode(tokens[first : first + CHUNK_EXAMPLES], 1, options)
-        ]
+        found = self._opened.decode(self._tokenised(sources), 1, options)
+        return [spell(traces[0].answer, self.settings.tokens) for traces in found]
 
     def trace(self, source: str, **options: Unpack[DecodingOptions]) -> Trace:
         """The steps that the model takes on one source, their scores, and how they end."""
-        return self._decode([tokenise(source, self.settings.tokens)], 1, options)[0][0]
+        [traces] = self._opened.decode([tokenise(source, self.settings.tokens)], 1, options)
+        return traces[0]
 
     def nbest(
         self, sources: Iterable[str], count: int = 1, **options: Unpack[DecodingOptions]
     ) -> list[list[Trace]]:
         """For each source, from 1 to `count` traces with different answers, best first."""
-        return self._decode(self._tokenised(sources), count, options)
+        return list(self._opened.decode(self._tokenised(sources), count, options))
 
     def evaluate(
         self,
@@ -74,13 +69,6 @@ class Run:
         limits, search = limits_and_search(options)
         name, tests = self._opened.tests(test, data, limit, source_column, target_column)
         return evaluate(self._opened, name, tests, limit, limits, search)
-
-    def _decode(
-        self, sources: list[Tokens], count: int, options: DecodingOptions
-    ) -> list[list[Trace]]:
-        limits, search = limits_and_search(options)
-        with using_threads(self._opened.threads):
-            return self._opened.predictor.nbest(sources, limits, search, count)
 
     def _tokenised(self, sources: Iterable[str]) -> list[Tokens]:
         if isinstance(sources, str):

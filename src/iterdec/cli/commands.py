@@ -135,13 +135,13 @@ def predict(
     if out is not None:
         if file == "-" or json or nbest != 1:
             raise InputError("--out needs a table as FILE, and takes neither --json nor --nbest")
-        answer_rows(opening.load(run), Path(file), Path(out), source_column, decoding.options)
+        answer_rows(opening.open(run), Path(file), Path(out), source_column, decoding.options)
     elif source_column is not None or file.lower().endswith((".xlsx", ".xlsm")):
         raise InputError("to answer a table, pass --out with a file to write it to")
     else:
         name = "standard input" if file == "-" else file
         with sys.stdin.buffer if file == "-" else open_binary(Path(file)) as stream:
-            answer_lines(opening.load(run), stream, name, nbest, json, decoding.options)
+            answer_lines(opening.open(run), stream, name, nbest, json, decoding.options)
 
 
 def trace(run: str, source: str, /, decoding: Decoding, opening: Opening) -> None:

@@ -12,6 +12,7 @@ from iterdec.settings import Settings
 
 if TYPE_CHECKING:
     from iterdec.run import Run
+    from iterdec.runs.opened import OpenedRun
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,9 @@ class Opening:
 
     def load(self, run: str) -> "Run":
         return iterdec.load(run, **asdict(self))
+
+    def open(self, run: str) -> "OpenedRun":
+        return self.load(run)._opened
 
 
 def given(flags: object) -> dict[str, object]:

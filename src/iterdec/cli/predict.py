@@ -2,25 +2,24 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from iterdec.cli.display import ENDINGS
 from iterdec.data.sheets import answer_table
-from iterdec.data.text import stream_lines
+from iterdec.data.text import stream_bursts, would_wait
 from iterdec.decoding.options import DecodingOptions
 from iterdec.decoding.trace import Trace
 from iterdec.errors import InputError
-from iterdec.steps import Unit, spell, tokenise, without_end
+from iterdec.steps import Tokens, Unit, spell, tokenise, without_end
 from iterdec.tasks.files import layout_of
 from iterdec.terminal import printable
 
 if TYPE_CHECKING:
-    from iterdec.run import Run
-
-CHUNK_LINES = 2048
+    from iterdec.runs.opened import OpenedRun
 
 
 class Outcome(NamedTuple):
@@ -36,33 +35,35 @@ class Outcome(NamedTuple):
 
 
 def answer_lines(
-    run: "Run", stream: BinaryIO, name: str, count: int, as_json: bool, options: DecodingOptions
+    run: "OpenedRun",
+    stream: BinaryIO,
+    name: str,
+    count: int,
+    as_json: bool,
+    options: DecodingOptions,
 ) -> None:
     unit, number, refused = run.settings.tokens, 0, 0
-    for chunk in _chunks(stream_lines(stream, name), 1 if stream.isatty() else CHUNK_LINES):
-        for outcome in _decode(run, chunk, count, options):
-            number += 1
-            refused += outcome.refusal is not None
-            if outcome.problem:
-                _warn(f"{name}, line {number}: {outcome.problem}")
-            if as_json:
-                print(json.dumps(_record(outcome, unit, count)))
-            else:
-                answers = [spell(trace.answer, unit) for trace in outcome.traces]
-                print(*(map(printable, answers) if sys.stdout.isatty() else answers), sep="\t")
-        sys.stdout.flush()
+    for number, outcome in enumerate(_decode(run, _arriving(stream, name), count, options), 1):
+        refused += outcome.refusal is not None
+        if outcome.problem:
+            _warn(f"{name}, line {number}: {outcome.problem}")
+        if as_json:
+            print(json.dumps(_record(outcome, unit, count)))
+        else:
+            answers = [spell(trace.answer, unit) for trace in outcome.traces]
+            print(*(map(printable, answers) if sys.stdout.isatty() else answers), sep="\t")
+    sys.stdout.flush()
     if refused:
         raise InputError(f"{name}: {refused:,} of {number:,} lines refused; each kept its place")
 
 
 def answer_rows(
-    run: "Run", table: Path, out: Path, column: str | None, options: DecodingOptions
+    run: "OpenedRun", table: Path, out: Path, column: str | None, options: DecodingOptions
 ) -> None:
     def answer(sources: list[str]) -> list[str | InputError]:
         return [
             outcome.problem or spell(outcome.traces[0].answer, run.settings.tokens)
-            for chunk in _chunks(iter(sources), CHUNK_LINES)
-            for outcome in _decode(run, chunk, 1, options)
+            for outcome in _decode(run, sources, 1, options)
         ]
 
     layout = replace(layout_of(run.settings), source_column=column or run.settings.source_column)
@@ -73,36 +74,36 @@ def answer_rows(
         raise InputError(f"{out}: written, but {len(problems):,} rows have no answer")
 
 
-def _chunks(lines: Iterator[str | InputError], size: int) -> Iterator[list[str | InputError]]:
-    chunk: list[str | InputError] = []
+def _arriving(stream: BinaryIO, name: str) -> Iterator[str | InputError | None]:
+    """The stream's lines, and None wherever those so far must be answered before it goes on."""
     try:
-        for line in lines:
-            chunk.append(line)
-            if len(chunk) == size:
-                yield chunk
-                chunk = []
+        for lines in stream_bursts(stream, name):
+            yield from lines
+            if would_wait(stream):
+                yield None
+            sys.stdout.flush()
     except InputError:  # The stream itself broke. What came before still gets its answers.
-        yield chunk
+        yield None
         raise
-    yield chunk
 
 
 def _decode(
-    run: "Run", lines: list[str | InputError], count: int, options: DecodingOptions
-) -> list[Outcome]:
-    checked = [_checked(line, run.settings.tokens) for line in lines]
-    found = run.nbest(("" if refusal else text for text, refusal in checked), count, **options)
-    return [Outcome(*line, traces) for line, traces in zip(checked, found, strict=True)]
+    run: "OpenedRun", lines: Iterable[str | InputError | None], count: int, options: DecodingOptions
+) -> Iterator[Outcome]:
+    unanswered: deque[tuple[str, InputError | None]] = deque()
 
+    def source(line: str | InputError) -> Tokens:
+        text, refusal = ("", line) if isinstance(line, InputError) else (line, None)
+        try:
+            tokens = tokenise(text, run.settings.tokens)
+        except InputError as error:
+            tokens, refusal = (), error
+        unanswered.append((text, refusal))
+        return tokens
 
-def _checked(line: str | InputError, unit: Unit) -> tuple[str, InputError | None]:
-    if isinstance(line, InputError):
-        return "", line
-    try:
-        tokenise(line, unit)
-    except InputError as error:
-        return line, error
-    return line, None
+    sources = (None if line is None else source(line) for line in lines)
+    for traces in run.decode(sources, count, options):
+        yield Outcome(*unanswered.popleft(), traces)
 
 
 def _record(outcome: Outcome, unit: Unit, count: int) -> dict[str, object]:

@@ -5,6 +5,7 @@ import io
 import itertools
 import os
 import re
+import select
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -47,13 +48,27 @@ def read_lines(path: Path) -> list[str]:
 
 
 def stream_lines(stream: BinaryIO, name: str) -> Iterator[str | InputError]:
-    """Each line as soon as it has arrived, without its line end.
+    """Each line as soon as it has arrived, without its line end."""
+    return itertools.chain.from_iterable(stream_bursts(stream, name))
+
+
+def stream_bursts(stream: BinaryIO, name: str) -> Iterator[list[str | InputError]]:
+    """The lines that each read of the stream completes.
 
     A bad line is yielded as an error, so that the others keep their place. A fault of the whole
     stream, such as broken gzip, is raised.
     """
     with _unpacked(stream, name) as (encoding, chunks):
-        yield from map(_checked, _split_lines(_decode(chunks, encoding)))
+        for lines in _split_lines(_decode(chunks, encoding)):
+            yield list(map(_checked, lines))
+
+
+def would_wait(stream: BinaryIO) -> bool:
+    """Whether a read may block. Where that cannot be told, as for a pipe on Windows, it may."""
+    try:
+        return not select.select([stream], [], [], 0)[0]
+    except (OSError, ValueError):
+        return True
 
 
 @dataclass(frozen=True)
@@ -167,24 +182,26 @@ def _decode(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
     return codecs.iterdecode(chunks, encoding, "iterdec.nul")
 
 
-def _split_lines(texts: Iterable[str]) -> Iterator[str]:
+def _split_lines(texts: Iterable[str]) -> Iterator[list[str]]:
     """Split at LF, CRLF and CR. A line past the limit comes at once, without its remainder."""
     line, after_cr, skipping = "", False, False
     for text in texts:
         # A CR ends its line without waiting to see whether an LF follows.
         *ended, rest = re.split(r"\r\n?|\n", text.removeprefix("\n") if after_cr else text)
         after_cr = text.endswith("\r")
+        lines = []
         for part in ended:
             if not skipping:
-                yield line + part
+                lines.append(line + part)
             line, skipping = "", False
         if not skipping:
             line += rest
         if len(line) > MAX_LINE_CHARACTERS:
-            yield line
+            lines.append(line)
             line, skipping = "", True
+        yield lines
     if line.lstrip("\ufeff"):
-        yield line
+        yield [line]
 
 
 def _checked(line: str) -> str | InputError:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from iterdec.decoding.limits import Limits
@@ -26,7 +26,7 @@ class Proposal(NamedTuple):
     rank: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Branch:
     """A trace under way. Its rank is the sum of its steps' ranks, so it can only fall."""
 
@@ -62,6 +62,10 @@ class Frontier:
         floor = self._floor()
         return [Request(one.input, self._max_length, floor - one.rank) for one in self._branches]
 
+    def next_length(self) -> int:
+        """Of the best branch's input."""
+        return len(self._branches[0].input)
+
     def traces(self) -> list[Trace]:
         return [one.trace for one in self._ended]
 
@@ -88,24 +92,26 @@ class Frontier:
         return self._ended[-1].rank if len(self._ended) == self._count else -math.inf
 
     def _extend(self, branch: _Branch, proposal: Proposal) -> _Branch:
-        child = replace(
-            branch,
+        child = _Branch(
+            branch.input,
             steps=(*branch.steps, proposal.step),
             outputs=(*branch.outputs, without_end(proposal.step.output)),
             visited=branch.visited | {branch.input},
             rank=branch.rank + proposal.rank,
         )
         if not proposal.complete:
-            return replace(child, status="truncated")
-        if is_last(proposal.step.output):
-            return replace(child, status="halted")
-        following = self._feedback.next_input(self._source, list(child.outputs))
-        return replace(child, input=following, status=self._failure(child, following))
+            child.status = "truncated"
+        elif is_last(proposal.step.output):
+            child.status = "halted"
+        else:
+            child.input = self._feedback.next_input(self._source, list(child.outputs))
+            child.status = self._failure(child)
+        return child
 
-    def _failure(self, branch: _Branch, following: Tokens) -> Status | None:
-        if len(following) > self._max_length:
+    def _failure(self, branch: _Branch) -> Status | None:
+        if len(branch.input) > self._max_length:
             return "truncated"
-        if _repeats_for_ever(self._feedback) and following in branch.visited:
+        if _repeats_for_ever(self._feedback) and branch.input in branch.visited:
             return "cycle"
         return "did_not_halt" if len(branch.steps) >= self._max_steps else None
 

@@ -8,7 +8,6 @@ from functools import partial
 
 from iterdec.data.splits import Tests
 from iterdec.decoding.limits import Limits
-from iterdec.decoding.loop import CHUNK_EXAMPLES
 from iterdec.decoding.options import Search
 from iterdec.devices import describe_hardware, using_threads
 from iterdec.evaluation.diagnosis import Failure, count_right_steps, describe_failure, gold_steps
@@ -16,6 +15,9 @@ from iterdec.evaluation.scores import Score, breakdown, is_right
 from iterdec.runs.opened import OpenedRun
 from iterdec.steps import Example, fingerprint
 from iterdec.terminal import console, progress_bar
+
+CHUNK_EXAMPLES = 4096
+"""How many traces are held at once for diagnosis."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def _score(
     trained_on: set[int],
     limits: Limits,
     search: Search,
-    on_done: Callable[[int], object],
+    on_done: Callable[[], object],
 ) -> Result:
     predictor, scheme, unit = run.predictor, run.scheme, run.settings.tokens
     statuses: Counter[str] = Counter()
@@ -120,7 +122,10 @@ def _score(
     for start in range(0, len(examples), CHUNK_EXAMPLES):
         chunk = examples[start : start + CHUNK_EXAMPLES]
         began = time.perf_counter()
-        traces = predictor.trace([example.source for example in chunk], limits, on_done, search)
+        traces = []
+        for trace in predictor.trace((example.source for example in chunk), limits, search):
+            traces.append(trace)
+            on_done()
         seconds += time.perf_counter() - began
         golds = [gold_steps(scheme, example) for example in chunk]
         steps += sum(map(len, golds))

@@ -1,5 +1,6 @@
 """Recurrent encoder-decoders, with Bahdanau's or Luong's attention or none."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -8,8 +9,10 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from iterdec.data.batching import EncodedStep
 from iterdec.data.vocabulary import PAD
+from iterdec.models.blocks import in_blocks
+from iterdec.models.ids import decodable
 from iterdec.models.interface import AttentionMap
-from iterdec.models.tokens import TokenModel, decodable, in_blocks, matrices_of
+from iterdec.models.tokens import TokenModel, matrices_of
 
 Cell = Literal["plain", "gru", "lstm"]
 AttentionKind = Literal["none", "bahdanau", "luong-dot", "luong-general", "luong-product"]
@@ -149,6 +152,9 @@ class RecurrentModel(TokenModel):
             states = self.combine(torch.cat([states, weights @ memory.states], dim=-1)).tanh()
         return self.output(self.dropout(states)), weights, _carried(last)
 
+    def verifier(self, inputs: Sequence[Sequence[int]]) -> None:
+        """A recurrence reads one token at a time, and cannot go back."""
+
     def _reader(self, source: Tensor) -> "RecurrentReader":
         return RecurrentReader(self, source)
 
@@ -175,9 +181,9 @@ class RecurrentReader:
         self._model = model
         self._memory, self._carried = model.encode(source)
 
-    def read(self, tokens: Tensor) -> Tensor:
+    def read(self, tokens: Tensor, firsts: Tensor) -> Tensor:
         logits, _, self._carried = self._model.decode(self._memory, tokens, self._carried)
-        return logits
+        return logits[:, 0]
 
     def select(self, rows: Tensor) -> None:
         self._memory = self._memory.select(rows)

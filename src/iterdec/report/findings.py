@@ -84,7 +84,7 @@ def _examine_set(
     numbers = failures.sample(result.failures, unit, FAILURES_SHOWN) + _successes(examples, result)
     chosen = [examples[number - 1] for number in numbers]
     # Evaluation keeps no traces, so these few are decoded again.
-    traces = run.predictor.trace([example.source for example in chosen], limits, search=search)
+    traces = list(run.predictor.trace([one.source for one in chosen], limits, search))
     return SetFindings(
         name=name,
         examples=examples,

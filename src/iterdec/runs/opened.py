@@ -1,6 +1,7 @@
 """A run folder, opened: its model, its task, and the test sets that it can be scored on."""
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -8,11 +9,13 @@ from typing import Literal
 from iterdec.data.pairs import read_examples
 from iterdec.data.splits import Tests, describe_data, held_out_tests
 from iterdec.decoding.loop import Predictor
-from iterdec.devices import find_device
+from iterdec.decoding.options import DecodingOptions, limits_and_search
+from iterdec.decoding.trace import Trace
+from iterdec.devices import find_device, using_threads
 from iterdec.errors import InputError, unknown_name
 from iterdec.models.build import UserCode, build_model
 from iterdec.runs.folder import RunFolder
-from iterdec.steps import Scheme
+from iterdec.steps import Scheme, Tokens
 from iterdec.tasks import TASKS, TaskLike, find_task
 from iterdec.tasks.files import file_schemes, layout_of
 from iterdec.tasks.task import Task
@@ -55,6 +58,13 @@ class OpenedRun:
         if self._task is not None:
             return self._task.scheme(self.settings.scheme)
         return file_schemes(self.predictor.feedback).get(str(self.settings.scheme))
+
+    def decode(
+        self, sources: Iterable[Tokens | None], count: int, options: DecodingOptions
+    ) -> Iterator[list[Trace]]:
+        """`Predictor.nbest`, on this run's threads."""
+        with using_threads(self.threads):
+            yield from self.predictor.nbest(sources, *limits_and_search(options), count)
 
     def tests(
         self,

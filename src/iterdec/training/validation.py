@@ -7,7 +7,8 @@ import torch
 
 from iterdec.data.batching import StepTable, by_length
 from iterdec.decoding.limits import Limits
-from iterdec.decoding.loop import BATCH_TOKENS, Predictor
+from iterdec.decoding.loop import Predictor
+from iterdec.decoding.proposer import BATCH_TOKENS
 from iterdec.evaluation.scores import is_right
 from iterdec.models.interface import Model
 from iterdec.steps import Example, FeedbackRule, Step, Tokens
@@ -39,5 +40,5 @@ class Validation:
 
     def exact_match(self, model: Model) -> float:
         predictor = Predictor(model, self.steps.vocabulary, self.feedback)
-        traces = predictor.trace([example.source for example in self.examples], self.limits)
-        return sum(map(is_right, traces, self.examples)) / len(traces)
+        traces = predictor.trace((example.source for example in self.examples), self.limits)
+        return sum(map(is_right, traces, self.examples)) / len(self.examples)

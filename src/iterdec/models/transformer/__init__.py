@@ -9,9 +9,10 @@ from torch import Tensor, nn
 
 from iterdec.data.batching import EncodedStep
 from iterdec.data.vocabulary import PAD
+from iterdec.models.ids import known
 from iterdec.models.interface import AttentionMap
 from iterdec.models.positions import Positions, overrides
-from iterdec.models.tokens import TokenModel, known, matrices_of, token_losses
+from iterdec.models.tokens import TokenModel, matrices_of, token_losses
 from iterdec.models.transformer.attention import Attention, Cache, Context, additive
 from iterdec.models.transformer.copying import CopyHead
 from iterdec.models.transformer.layers import DecoderLayer, Dropout, EncoderLayer, Masks, Norm
@@ -174,14 +175,8 @@ class CachedReader:
     def __init__(self, model: Transformer, source: Tensor) -> None:
         self._model, self._memory = model, model.encode(source)
         self._caches = [Cache(context) for context in self._memory.contexts]
-        self._length = 0
 
-    def read(self, tokens: Tensor) -> Tensor:
-        logits = self.read_at(tokens, tokens.new_full((1,), self._length).expand(len(tokens)))
-        self._length += 1
-        return logits[:, None]
-
-    def read_at(self, tokens: Tensor, firsts: Tensor) -> Tensor:
+    def read(self, tokens: Tensor, firsts: Tensor) -> Tensor:
         packing = Packing(tokens, firsts)
         states = self._model.decode(self._memory, tokens, packing, self._caches)
         return self._model.logits(self._memory, states, packing)

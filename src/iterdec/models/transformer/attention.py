@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from iterdec.models.blocks import in_blocks
 from iterdec.models.positions import Positions, overrides
-from iterdec.models.tokens import in_blocks
 from iterdec.models.transformer.packing import Packing
 
 

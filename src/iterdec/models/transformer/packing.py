@@ -18,7 +18,7 @@ class Packing:
         self.shape = ids.shape
         self._real = (ids != PAD).flatten()
         self._kept = self._real.nonzero()[:, 0]
-        self._slots = self._real.cumsum(0) - 1  # Padding borrows the token before it.
+        self._slots = (self._real.cumsum(0) - 1).clamp_(min=0)  # Padding borrows a real token.
         columns = torch.arange(ids.shape[1], device=ids.device)
         self.places = columns if firsts is None else firsts[:, None] + columns
         """[length] if the rows share their positions, and otherwise [rows, length]."""

@@ -1,0 +1,60 @@
+"""Attention over long inputs, a block of queries at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+LONG = 256
+"""Attention over more keys than this is computed for `BLOCK` queries at a time."""
+BLOCK = 64
+
+
+def in_blocks(attend: Callable[..., Tensor], module: nn.Module | None, *inputs: Tensor) -> Tensor:
+    """`attend(block, *inputs)` for all queries, in memory that grows linearly on long inputs.
+
+    The inputs begin with queries and keys which, like the result, have positions on their last
+    axis but one. `module` holds any parameters that `attend` uses.
+    """
+    if inputs[1].shape[-2] <= LONG:
+        return attend(slice(None), *inputs)
+    parameters = () if module is None else module.parameters()
+    return _InBlocks.apply(  # type: ignore[no-untyped-call]
+        attend, len(inputs), *inputs, *parameters
+    )
+
+
+class _InBlocks(torch.autograd.Function):
+    """The backward pass computes each block again.
+
+    Torch's checkpointing leaves a graph for each block, which fragments the heap by gigabytes.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, attend: Callable[..., Tensor], count: int, *tensors: Tensor) -> Tensor:
+        length = tensors[0].shape[-2]
+        ctx.attend, ctx.parameters = attend, tensors[count:]
+        ctx.blocks = [slice(start, start + BLOCK) for start in range(0, length, BLOCK)]
+        ctx.save_for_backward(*tensors[:count])
+        for block in ctx.blocks:
+            piece = attend(block, *tensors[:count])
+            if block.start == 0:
+                result = piece.new_empty(*piece.shape[:-2], length, piece.shape[-1])
+            result[..., block, :] = piece
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        inputs = [tensor.detach().requires_grad_() for tensor in ctx.saved_tensors]
+        tensors = [*inputs, *ctx.parameters]
+        totals = {tensor: torch.zeros_like(tensor) for tensor in tensors if tensor.requires_grad}
+        for block in ctx.blocks:
+            with torch.enable_grad():
+                piece = ctx.attend(block, *inputs)
+            parts = torch.autograd.grad(
+                piece, list(totals), gradient[..., block, :], materialize_grads=True
+            )
+            for total, part in zip(totals.values(), parts, strict=True):
+                total += part
+        return None, None, *map(totals.get, tensors)

@@ -1,0 +1,26 @@
+"""Ids as tensors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from iterdec.data.vocabulary import PAD, STOP, UNKNOWN
+
+
+def padded(rows: Sequence[Sequence[int]]) -> Tensor:
+    table = np.full((len(rows), max(map(len, rows))), PAD, dtype=np.int64)
+    for row, ids in zip(table, rows, strict=True):
+        row[: len(ids)] = ids
+    return torch.from_numpy(table)
+
+
+def known(ids: Tensor, vocabulary: int) -> Tensor:
+    return ids.where(ids < vocabulary, UNKNOWN)
+
+
+def decodable(scores: Tensor) -> Tensor:
+    """The scores, with -inf for `PAD`, `UNKNOWN` and `START`, which are the ids below `STOP`."""
+    return F.pad(scores[..., STOP:], (STOP, 0), value=-torch.inf)
