@@ -4,77 +4,100 @@ A step's output is mostly its input again. The model reads a guess, and gives it
 each token of it. The guess is kept for as long as the two agree, so the result is greedy search's.
 """
 
+import math
+import sys
 from collections.abc import Sequence
+from itertools import cycle, islice
 
 from iterdec.data.vocabulary import HALT, START, STOP
 from iterdec.decoding.search import Hypothesis
 from iterdec.models.interface import Verifier
 
 GROWTH = 3
-"""A guess is this many times as long as the run of the input that the output has just followed."""
+"""A guess is this many times as long as the run that the output has just followed."""
 LONGEST_GUESS = 48
+MATCHES = (8, 3, 2, 1)
+"""The lengths of the output's end that are looked for, when a guess has failed."""
+OVER_MEAN = 1.5
+"""Attention pads each guess to the longest, so none may be longer than this times the mean."""
 FEWEST_LIVE = 0.7
 """Dropping rows copies every cache, so it waits until fewer than this share are unfinished."""
 
 
-class _Output:
-    """An output under way, and the place in the input that it seems to be copying."""
+class Guesser:
+    """Follows the place that an output seems to be copying, in its input or earlier in itself."""
 
-    def __init__(self, source: Sequence[int], max_length: int) -> None:
-        self._source, self._max_length = list(source), max_length
-        self.ids: list[int] = []
-        self._score = 0.0
-        self.result: Hypothesis | None = None
+    def __init__(self, source: Sequence[int]) -> None:
+        self._ids = [*source, START]  # The output follows.
+        self._text = ""  # The same, as far as it has been needed for searching.
+        self._input_length = len(source)
         self._next, self._stride, self._run = 0, 1, 1
         self._furthest = 0
 
-    def guess(self) -> list[int]:
-        """The last token, which the model has yet to read, and what may follow it."""
-        if self.result is not None:
-            return []
-        size = min(GROWTH * self._run, LONGEST_GUESS, self._max_length - len(self.ids))
-        if self._stride == 1:
-            ahead = self._source[self._next : self._next + size]
+    def guess(self, most: int) -> list[int]:
+        """The last token, and up to `most` that may follow it."""
+        ids, at, size = self._ids, self._next, min(GROWTH * self._run, LONGEST_GUESS, most)
+        if self._stride < 0:
+            return [ids[-1], *reversed(ids[max(at + 1 - size, 0) : at + 1])]
+        if at <= self._input_length:
+            return [ids[-1], *ids[at : min(at + size, self._input_length)]]
+        return [ids[-1], *islice(cycle(ids[at : at + size]), size)]  # It may be stuck in a loop.
+
+    def follow(self, written: list[int]) -> None:
+        """Take tokens, of which all but the last are as guessed."""
+        self._ids += written
+        at = self._next + self._stride * (len(written) - 1)
+        if at <= self._input_length:
+            self._furthest = max(self._furthest, at)
+        if at >= 0 and self._ids[at] == written[-1]:
+            self._next, self._run = at + self._stride, self._run + len(written)
         else:
-            ahead = self._source[max(self._next + 1 - size, 0) : self._next + 1][::-1]
-        return [self.ids[-1] if self.ids else START, *ahead]
+            self._find_place()
+
+    def _find_place(self) -> None:
+        """After the longest match for the output's end, and if there are several, the next due."""
+        self._text += "".join([chr(id_ % sys.maxunicode) for id_ in self._ids[len(self._text) :]])
+        text, end = self._text, self._input_length
+        for size in MATCHES:
+            tail = text[-size:]
+            if size >= len(text) - end:
+                continue
+            at = text.find(tail, max(self._furthest + 1 - size, 0), end)
+            if at < 0:
+                at = text.rfind(tail, 0, end)
+            if at < 0:
+                at = text.rfind(tail, end, -1)
+            if at >= 0:
+                self._next, self._stride, self._run = at + size, 1, size
+                return
+            if (at := text.rfind(tail[::-1], 0, end)) >= 0:
+                self._next, self._stride, self._run = at - 1, -1, size
+                return
+        self._next, self._stride, self._run = min(self._furthest, end), 1, 0
+
+
+class _Output:
+    def __init__(self, source: Sequence[int], max_length: int) -> None:
+        self._guesser, self._max_length, self._score = Guesser(source), max_length, 0.0
+        self.ids: list[int] = []
+        self.result: Hypothesis | None = None
+
+    def guess(self) -> list[int]:
+        return [] if self.result else self._guesser.guess(self._max_length - len(self.ids))
 
     def take(self, guess: list[int], choices: list[int], log_probs: list[float]) -> None:
         """Write the model's choices, up to the first that the guess did not foresee."""
-        agreed = 0
-        while agreed + 1 < len(guess) and choices[agreed] == guess[agreed + 1]:
-            agreed += 1
-        self.ids += choices[: agreed + 1]
-        self._score += sum(log_probs[: agreed + 1])
+        count = 1
+        while count < len(guess) and choices[count - 1] == guess[count]:
+            count += 1
+        self.ids += choices[:count]
+        self._score += sum(log_probs[:count])
         if self.ids[-1] in (STOP, HALT):
             self.result = Hypothesis(self.ids, self._score, complete=True)
         elif len(self.ids) > self._max_length:
             self.result = Hypothesis(self.ids[:-1], self._score, complete=False)
         else:
-            self._next += self._stride * agreed
-            self._run += agreed
-            self._follow(self.ids[-1])
-
-    def _follow(self, token: int) -> None:
-        source, at = self._source, self._next
-        self._furthest = max(self._furthest, at)
-        if not (0 <= at < len(source) and source[at] == token):
-            behind = at - 2 * self._stride
-            if self._run and 0 <= behind < len(source) and source[behind] == token:
-                at, self._stride, self._run = behind, -self._stride, 0
-            elif token in source:
-                at, self._stride, self._run = self._nearest(token), 1, 0
-            else:
-                self._run = 0
-                return
-        self._next, self._run = at + self._stride, self._run + 1
-
-    def _nearest(self, token: int) -> int:
-        """Its first place in what is yet to be copied, or else its last before that."""
-        try:
-            return self._source.index(token, self._furthest)
-        except ValueError:
-            return len(self._source) - 1 - self._source[::-1].index(token)
+            self._guesser.follow(choices[:count])
 
 
 def drafted(
@@ -87,6 +110,8 @@ def drafted(
             verifier.select(live)
             rows = [rows[row] for row in live]
         guesses = [output.guess() for output in rows]
+        longest = math.ceil(OVER_MEAN * sum(map(len, guesses)) / len(live))
+        guesses = [guess[:longest] for guess in guesses]
         choices, log_probs = verifier.check(guesses, [len(output.ids) for output in rows])
         end = 0
         for output, guess in zip(rows, guesses, strict=True):

@@ -16,6 +16,10 @@ from iterdec.models.interface import Model
 from iterdec.steps import Tokens, without_end
 
 BATCH_TOKENS = 4096
+"""Of a batch's inputs."""
+OUTPUT_TOKENS = 2**16
+"""Of the room for its outputs."""
+FIRST_ROOM, ROOM_GROWTH = 32, 8
 REMEMBERED_TOKENS = 2**18
 
 
@@ -53,30 +57,65 @@ class Proposer:
         fits = len(without_end(proposals[0].step.output)) <= request.max_length
         return proposals if fits else None
 
-    @torch.inference_mode()
     def _decode(self, requests: Sequence[Request]) -> list[list[Proposal]]:
-        proposals: list[list[Proposal]] = [[] for _ in requests]
-        lengths = [len(request.input) for request in requests]
-        # The decoder holds a copy of an input for each place in the beam.
-        for batch in by_length(range(len(requests)), lengths, BATCH_TOKENS // self._search.beam):
-            asked = [requests[index] for index in batch]
-            unseen: list[dict[str, int]] = [{} for _ in batch]
-            ids = list(map(self._vocabulary.encode, (one.input for one in asked), unseen))
-            for index, words, found in zip(batch, unseen, self._find(ids, asked), strict=True):
-                for one in found:
-                    output = self._vocabulary.decode(one.ids, words)
-                    step = TraceStep(requests[index].input, output, one.score)
-                    rank = one.rank(self._search.length_penalty)
-                    proposals[index].append(Proposal(step, one.complete, rank))
-        return proposals
+        unseen: list[dict[str, int]] = [{} for _ in requests]
+        inputs = list(map(self._vocabulary.encode, (one.input for one in requests), unseen))
+        with torch.inference_mode():
+            found = (self._beam if self._search.beam > 1 else self._greedy)(inputs, requests)
+        return [
+            [
+                Proposal(
+                    TraceStep(request.input, self._vocabulary.decode(one.ids, words), one.score),
+                    one.complete,
+                    one.rank(self._search.length_penalty),
+                )
+                for one in hypotheses
+            ]
+            for request, words, hypotheses in zip(requests, unseen, found, strict=True)
+        ]
 
-    def _find(self, ids: list[list[int]], requests: list[Request]) -> list[list[Hypothesis]]:
-        search, max_lengths = self._search, [request.max_length for request in requests]
-        if search.beam > 1:
-            floors = [request.floor for request in requests]
-            widths = search.beam, search.traces
-            decoder = self._model.start(ids)
-            return beam_search(decoder, max_lengths, *widths, search.length_penalty, floors)
-        if self._drafting and (verifier := self._model.verifier(ids)):
-            return [[best] for best in drafted(verifier, ids, max_lengths)]
-        return [[best] for best in greedy(self._model.start(ids), max_lengths)]
+    def _beam(self, inputs: list[list[int]], requests: Sequence[Request]) -> list[list[Hypothesis]]:
+        search, found = self._search, {}
+        # The decoder holds a copy of an input for each place in the beam.
+        room = BATCH_TOKENS // search.beam
+        for batch in by_length(range(len(inputs)), list(map(len, inputs)), room):
+            results = beam_search(
+                self._model.start([inputs[index] for index in batch]),
+                [requests[index].max_length for index in batch],
+                search.beam,
+                search.traces,
+                search.length_penalty,
+                [requests[index].floor for index in batch],
+            )
+            found.update(zip(batch, results, strict=True))
+        return [found[index] for index in range(len(inputs))]
+
+    def _greedy(
+        self, inputs: list[list[int]], requests: Sequence[Request]
+    ) -> list[list[Hypothesis]]:
+        """Outputs that outgrow their room start again together, with more and in smaller batches.
+
+        So one long output never keeps a nearly empty batch going, and the caches stay bounded.
+        """
+        found: dict[int, Hypothesis] = {}
+        waiting, sizes = list(range(len(inputs))), list(map(len, inputs))
+        rooms = [2 * size + FIRST_ROOM for size in sizes]
+        while waiting:
+            for batch in by_length(waiting, sizes, BATCH_TOKENS):
+                limits = [min(rooms[index], requests[index].max_length) for index in batch]
+                results = self._greedy_batch([inputs[index] for index in batch], limits)
+                found.update(zip(batch, results, strict=True))
+            waiting = [
+                index
+                for index in waiting
+                if not found[index].complete and rooms[index] < requests[index].max_length
+            ]
+            for index in waiting:
+                rooms[index] = min(ROOM_GROWTH * rooms[index], requests[index].max_length)
+                sizes[index] = max(sizes[index], rooms[index] * BATCH_TOKENS // OUTPUT_TOKENS)
+        return [[found[index]] for index in range(len(inputs))]
+
+    def _greedy_batch(self, inputs: list[list[int]], limits: list[int]) -> list[Hypothesis]:
+        if self._drafting and (verifier := self._model.verifier(inputs)):
+            return drafted(verifier, inputs, limits)
+        return greedy(self._model.start(inputs), limits)

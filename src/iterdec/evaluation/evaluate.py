@@ -75,13 +75,20 @@ class Evaluation:
 
 
 def evaluate(
-    run: OpenedRun, test_data: str, tests: Tests, limit: int | None, limits: Limits, search: Search
+    run: OpenedRun,
+    test_data: str,
+    tests: Tests,
+    limit: int | None,
+    limits: Limits,
+    search: Search,
+    single_steps: bool = True,
 ) -> Evaluation:
     trained_on = set(run.folder.read_fingerprints())
     with using_threads(run.threads), progress_bar(console(stderr=True)) as bar:
         line = bar.add_task("scoring", total=sum(map(len, tests.values())))
+        on_done = partial(bar.advance, line)
         results = {
-            name: _score(run, examples, trained_on, limits, search, partial(bar.advance, line))
+            name: _score(run, examples, trained_on, limits, search, single_steps, on_done)
             for name, examples in tests.items()
         }
     manifest, settings = run.manifest, run.settings
@@ -113,6 +120,7 @@ def _score(
     trained_on: set[int],
     limits: Limits,
     search: Search,
+    single_steps: bool,
     on_done: Callable[[], object],
 ) -> Result:
     predictor, scheme, unit = run.predictor, run.scheme, run.settings.tokens
@@ -128,8 +136,9 @@ def _score(
             on_done()
         seconds += time.perf_counter() - began
         golds = [gold_steps(scheme, example) for example in chunk]
-        steps += sum(map(len, golds))
-        right_steps += count_right_steps(predictor, traces, golds, limits, search)
+        if single_steps:
+            steps += sum(map(len, golds))
+            right_steps += count_right_steps(predictor, traces, golds, limits, search)
         for example, trace, gold in zip(chunk, traces, golds, strict=True):
             statuses[trace.status] += 1
             rights.append(is_right(trace, example))

@@ -5,12 +5,16 @@ from dataclasses import dataclass, field
 
 from iterdec.presets import Layer
 
-CPU_UPDATES = {"pcfg": 7000, "cartesian": 9000, "cfq": 9000, "scan": 3000}
-"""About 10 minutes on one thread, and 3 for SCAN. Every scheme of a benchmark gets the same."""
-
-CPU_TRANSFORMER = {"layers": 2, "width": 64, "feed_forward": 128, "heads": 4}
-CPU_RNN = {"layers": 1, "width": 128}
-CPU_TESTING = {"valid_every": 1000, "valid_examples": 256}
+CPU_TRANSFORMER = {"layers": 2, "feed_forward": 128, "valid_every": 2000, "valid_examples": 256}
+CPU_RECIPES: dict[str, Layer] = {
+    # Following each runaway output to 1,024 tokens would take longer than training. The few
+    # examples that need more than 256 are scored wrong.
+    "pcfg": {**CPU_TRANSFORMER, "updates": 4500, "learning_rate": 1e-2, "max_length": 256},
+    "cartesian": {**CPU_TRANSFORMER, "updates": 4000, "learning_rate": 6e-3},
+    "cfq": {**CPU_TRANSFORMER, "updates": 8000, "learning_rate": 6e-3},
+    "scan": {"updates": 3000, "valid_every": 1000, "valid_examples": 256},
+}
+"""Minutes on one thread. Every scheme of a benchmark gets the same number of updates."""
 
 SMOKE_MODEL = {"layers": 1, "width": 16, "feed_forward": 16}
 
@@ -42,15 +46,6 @@ BUDGETS = {
         },
         downloads=False,
     ),
-    "cpu": Budget(
-        recipes={
-            name: {
-                **(CPU_RNN if name == "scan" else CPU_TRANSFORMER),
-                **CPU_TESTING,
-                "updates": updates,
-            }
-            for name, updates in CPU_UPDATES.items()
-        }
-    ),
-    "paper": Budget(seeds=3, base={"preset": "paper"}),
+    "cpu": Budget(recipes=CPU_RECIPES),
+    "paper": Budget(seeds=3, base={"preset": "paper"}, recipes={"pcfg": {"max_length": 1024}}),
 }

@@ -71,8 +71,8 @@ def _sample(examples: list[Example], size: int) -> list[Example]:
 
 
 def _score(run: OpenedRun, examples: list[Example], scoring: Scoring) -> Result:
-    evaluation = evaluate(run, "", {"": examples}, None, *scoring.limits_and_search())
-    return evaluation.tests[""]
+    limits, search = scoring.limits_and_search()
+    return evaluate(run, "", {"": examples}, None, limits, search, single_steps=False).tests[""]
 
 
 def _outcome(result: Result) -> Outcome:

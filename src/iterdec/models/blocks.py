@@ -17,7 +17,7 @@ def in_blocks(attend: Callable[..., Tensor], module: nn.Module | None, *inputs: 
     The inputs begin with queries and keys which, like the result, have positions on their last
     axis but one. `module` holds any parameters that `attend` uses.
     """
-    if inputs[1].shape[-2] <= LONG:
+    if inputs[1].shape[-2] <= LONG or inputs[0].shape[-2] <= BLOCK:
         return attend(slice(None), *inputs)
     parameters = () if module is None else module.parameters()
     return _InBlocks.apply(  # type: ignore[no-untyped-call]

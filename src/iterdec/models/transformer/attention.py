@@ -69,7 +69,7 @@ class Attention(nn.Module):
         return in_blocks(attend, self.positions, queries, context.keys)
 
     def _split(self, states: Tensor) -> Tensor:
-        return states.view(len(states), self.heads, -1)
+        return states.view(states.shape[0], self.heads, -1)
 
     def _placed(self, states: Tensor, packing: Packing) -> Tensor:
         vectors = self._split(states)

@@ -15,7 +15,9 @@ class Dropout(nn.Dropout):
     """On a CPU, cuts each random number into four, since drawing them is most of the cost."""
 
     def forward(self, states: Tensor) -> Tensor:
-        if states.is_cuda or not (self.training and self.p):
+        if not (self.training and self.p):
+            return states
+        if states.is_cuda:
             return super().forward(states)
         count, dropped = states.numel(), min(round(self.p * 2**16), 2**16 - 1)
         bits = torch.empty(-(-count // 4), dtype=torch.int64).random_(-(2**63), None)

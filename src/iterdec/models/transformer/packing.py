@@ -18,6 +18,7 @@ class Packing:
         self.shape = ids.shape
         self._real = (ids != PAD).flatten()
         self._kept = self._real.nonzero()[:, 0]
+        self._is_full = len(self._kept) == len(self._real)
         self._slots = (self._real.cumsum(0) - 1).clamp_(min=0)  # Padding borrows a real token.
         columns = torch.arange(ids.shape[1], device=ids.device)
         self.places = columns if firsts is None else firsts[:, None] + columns
@@ -28,15 +29,21 @@ class Packing:
     def pack(self, padded: Tensor) -> Tensor:
         """From [rows, length, ...] to [tokens, ...]."""
         flat = padded.flatten(0, 1)
-        if len(self._kept) == len(self._real):
+        if self._is_full:
             return flat
-        return _Take.apply(flat, self._kept, self._slots, self._real)  # type: ignore[no-untyped-call]
+        return _take(flat, self._kept, self._slots, self._real)
 
     def unpack(self, packed: Tensor) -> Tensor:
         """The reverse. Padding holds finite values, which the caller must mask or ignore."""
-        if len(self._kept) < len(self._real):
-            packed = _Take.apply(packed, self._slots, self._kept, None)  # type: ignore[no-untyped-call]
+        if not self._is_full:
+            packed = _take(packed, self._slots, self._kept, None)
         return packed.unflatten(0, self.shape)
+
+
+def _take(table: Tensor, rows: Tensor, back: Tensor, used: Tensor | None) -> Tensor:
+    if not table.requires_grad:
+        return table.index_select(0, rows)
+    return _Take.apply(table, rows, back, used)  # type: ignore[no-untyped-call]
 
 
 class _Take(torch.autograd.Function):
