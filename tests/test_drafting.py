@@ -49,7 +49,14 @@ SOURCE = list(range(10, 110))
 
 
 @pytest.mark.parametrize(
-    "output", [[5, 5, 6] * 30, SOURCE, SOURCE[::-1], SOURCE[:50] + SOURCE[60:], [*SOURCE[:50], 5, *SOURCE[50:]]]
+    "output",
+    [
+        [5, 5, 6] * 30,
+        SOURCE,
+        SOURCE[::-1],
+        SOURCE[:50] + SOURCE[60:],
+        [*SOURCE[:50], 5, *SOURCE[50:]],
+    ],
 )
 def test_a_loop_or_an_edit_of_the_input_takes_few_passes(output):
     writer = Writer([[*output, STOP]])

@@ -76,7 +76,7 @@ SCORES = {"none": plain_score, "relative": relative_score, "rope": rope_score, "
 @torch.no_grad()
 def test_attention_matches_the_formula(name, causal):
     positions = POSITIONS[name](WIDTH, HEADS, RADIUS)
-    attention = Attention(WIDTH, HEADS, positions)
+    attention = Attention(WIDTH, HEADS, positions, dropout=0)
     states, places = torch.randn(LENGTH, WIDTH), torch.arange(LENGTH)
     queries, keys, values = (
         layer(states).view(LENGTH, HEADS, SIZE)

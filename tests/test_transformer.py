@@ -10,10 +10,12 @@ from torch.testing import assert_close
 from iterdec.data.batching import EncodedStep
 from iterdec.data.vocabulary import PAD, START, STOP, UNKNOWN
 from iterdec.decoding.search import greedy
+from iterdec.models import blocks
 from iterdec.models.positions import POSITIONS
 from iterdec.models.tokens import token_losses
 from iterdec.models.transformer import Transformer
-from iterdec.models.transformer.layers import Dropout
+from iterdec.models.transformer.dropout import Dropout
+from iterdec.models.transformer.layers import FeedForward
 from iterdec.models.transformer.packing import Packing
 
 VOCABULARY = 10
@@ -21,13 +23,12 @@ VOCABULARY = 10
 
 def build(vocabulary=VOCABULARY, width=16, heads=2, positions="relative", **changes):
     torch.manual_seed(0)
-    settings = {"hidden": 32, "layers": 1, "copy": True, "norm": "pre"} | changes
+    settings = {"hidden": 32, "layers": 1, "copy": True, "norm": "pre", "dropout": 0} | changes
     return Transformer(
         vocabulary,
         width=width,
         heads=heads,
         positions=partial(POSITIONS[positions], width, heads, 8),
-        dropout=0,
         label_smoothing=0.1,
         **settings,
     )
@@ -120,6 +121,35 @@ def test_dropout_drops_its_share_independently_and_keeps_the_mean(rate):
     assert kept.unique().tolist() == pytest.approx([0, 1 / (1 - rate)], rel=1e-3)
     assert dropped.float().mean().item() == pytest.approx(rate, abs=0.003)
     assert (dropped[1:] & dropped[:-1]).float().mean().item() == pytest.approx(rate**2, abs=0.004)
+
+
+def test_the_feed_forward_block_is_relu_and_then_dropout():
+    block, states = FeedForward(4, 32, 0.5), torch.randn(6, 4, requires_grad=True)
+
+    def with_gradients(function):
+        torch.manual_seed(0)
+        result = function(states)
+        return result, torch.autograd.grad(result.square().sum(), [states, *block.parameters()])
+
+    first, dropout, second = block
+    assert_close(with_gradients(block), with_gradients(lambda x: second(dropout(first(x).relu()))))
+
+
+@pytest.mark.parametrize("long", [256, 2])
+def test_under_dropout_the_gradient_is_the_slope_of_the_same_loss(long, monkeypatch):
+    monkeypatch.setattr(blocks, "LONG", long)
+    monkeypatch.setattr(blocks, "BLOCK", 2)
+    model = build(dropout=0.3, copy=False).double()
+    weight = model.encoder[0].attention.value.weight
+
+    def loss():
+        torch.manual_seed(0)
+        return model.loss([step([5, 6, 7, 8, 9], [9, 8, 7, STOP])])[0]
+
+    before = loss()
+    [gradient] = torch.autograd.grad(before, weight)
+    weight.data += 1e-3 * gradient / gradient.norm()
+    assert (loss() - before).item() / 1e-3 == pytest.approx(gradient.norm().item(), rel=0.02)
 
 
 @pytest.mark.parametrize("training", [False, True])

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +16,7 @@ from iterdec.settings import merged, read_config
 from iterdec.tasks import TaskLike
 from iterdec.terminal import console
 from iterdec.training import start
+from iterdec.training.team import Team
 
 
 def train(
@@ -33,21 +35,24 @@ def train(
     `task` is a built-in task's name, a data file, `file.py:name`, or a result of `make_task`.
     `settings` are the flags of `iterdec train`, such as `seed=1` or `scheme="direct"`. They
     override the TOML file `config`, which overrides the preset and the task's defaults. With
-    `resume`, the run's saved settings take the place of those two.
+    `resume`, the run's saved settings take the place of those two. Under `torchrun`, every
+    process makes the same call, and they share each batch.
     """
     if resume and overwrite:
         raise InputError("--resume keeps a run and --overwrite replaces it; pass only one")
     find_preset(preset)  # A resumed run has no use for it, but a wrong name is still a mistake.
-    folder, log = RunFolder(Path(out)), console(stderr=True, quiet=quiet)
+    folder, team = RunFolder(Path(out)), Team.join()
+    log = console(stderr=True, quiet=quiet or not team.leads)
     given = {name: value for name, value in settings.items() if value is not None}
     choices = merged(read_config(Path(config)) if config is not None else {}, given)
     code = UserCode.among(choices)
     choices = {name: _as_setting(value) for name, value in choices.items()}
     if resume:
-        start.resume(task, choices, code, folder, log)
+        lead = partial(start.resume, task, choices, code, folder, log, team)
     else:
         task, resolved = resolve(task, preset, choices)
-        start.begin(task, resolved, code, folder, overwrite, log)
+        lead = partial(start.begin, task, resolved, code, folder, overwrite, log, team)
+    team.work(lead, partial(start.follow, task, code, folder, log, team))
     own_task = task if folder.read_manifest().task_kind == "python" else None
     return Run(OpenedRun(out, own_task, code, device=str(choices.get("device", "auto"))))
 

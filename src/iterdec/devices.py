@@ -1,5 +1,6 @@
 """Where a model runs."""
 
+import os
 import platform
 import re
 from collections.abc import Iterator
@@ -19,7 +20,8 @@ def find_device(name: str) -> torch.device:
     match = re.fullmatch(r"cuda(?::([0-9]{1,2}))?", name)
     if not match:
         raise unknown_name("device", name, ["auto", "cpu", "cuda"])
-    index, count = int(match[1] or 0), torch.cuda.device_count()
+    # torchrun numbers the processes on each machine, and each takes the GPU of its number.
+    index, count = int(match[1] or os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
     if index >= count:
         raise InputError(f"no device {name}: PyTorch sees {count} CUDA devices; use --device cpu")
     return torch.device("cuda", index)

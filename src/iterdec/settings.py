@@ -117,6 +117,8 @@ class Settings(BaseModel):
     """Also write the metrics for TensorBoard, inside the run."""
     device: str = "auto"
     """cpu, cuda, cuda:N, or auto for CUDA where there is one."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of the matrix products in training. bfloat16 is for GPUs; weights stay in float32."""
     threads: int = Field(default=1, ge=1, le=1024)
     """CPU threads. A model of the default size gains little from more."""
 

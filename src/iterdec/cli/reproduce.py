@@ -20,6 +20,7 @@ def reproduce(
     official_training: bool = False,
     only: Annotated[tuple[str, ...], tyro.conf.UseAppendAction] = (),
     tables_only: bool = False,
+    slurm: Annotated[tuple[str, ...], tyro.conf.UseAppendAction] = (),
 ) -> None:
     """Measure a table or figure of the paper, or a grid of your own. Run it again to resume.
 
@@ -33,6 +34,7 @@ def reproduce(
         official_training: Train on official files also where a task can generate its examples.
         only: Measure only the cells with these labels, as in iterative,productivity. May repeat.
         tables_only: Measure nothing, and write the tables from the cells that are there.
+        slurm: Send the cells to Slurm, with an option of sbatch such as partition=gpu. May repeat.
     """
     # These are slow to import, and only the engine needs torch.
     from iterdec.experiments.output import write_output
@@ -44,7 +46,7 @@ def reproduce(
     if not tables_only:
         from iterdec.experiments.engine import measure_missing
 
-        failures = measure_missing(cells, Path(out), jobs, plan.offline, log)
+        failures = measure_missing(cells, Path(out), jobs, plan.offline, log, slurm)
     paths = write_output(plan, Path(out))
     print(paths[0].read_text("utf-8"), end="")
     log.print(printable(f"wrote {', '.join(path.name for path in paths)} to {out}"))

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -15,6 +15,7 @@ from iterdec.experiments.cells import Cell
 from iterdec.experiments.estimate import Estimate, duration
 from iterdec.experiments.pool import run_jobs
 from iterdec.experiments.records import read_records
+from iterdec.experiments.slurm import parse_options, submit_jobs
 from iterdec.experiments.worker import Job
 from iterdec.models.build import UserCode, build_model
 from iterdec.tasks import find_task
@@ -22,12 +23,20 @@ from iterdec.terminal import printable
 
 
 def measure_missing(
-    cells: Sequence[Cell], out: Path, at_once: int | None, offline: bool, log: Console
+    cells: Sequence[Cell],
+    out: Path,
+    at_once: int | None,
+    offline: bool,
+    log: Console,
+    slurm: Sequence[str] = (),
 ) -> int:
-    """Write a file for each cell that has none, and count the runs that failed."""
+    """Write a file for each cell that has none, and count the runs that failed.
+
+    With any options for sbatch in `slurm`, the runs go to the cluster.
+    """
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: a file, not a folder; choose another --out")
-    devices, records = find_places(at_once), read_records(out)
+    devices, records, options = find_places(at_once), read_records(out), parse_options(slurm)
     missing = [cell for cell in cells if cell.definition not in records]
     log.print(f"{len(cells) - len(missing):,} of {len(cells):,} cells are measured already")
     if offline and any(cell.definition.reads_official_files for cell in missing):
@@ -40,7 +49,10 @@ def measure_missing(
     for cell in missing:
         by_run[cell.definition.run_name].append(cell)
     jobs = [Job(shared, out) for shared in by_run.values()]
-    return _run(jobs, devices[: len(jobs)], log)
+    if options:
+        on_gpus = any("gpu" in text for text in slurm)
+        devices = ["cuda" if on_gpus else "cpu"] * (at_once or len(jobs))
+    return _run(jobs, devices[: len(jobs)], options, log)
 
 
 def find_places(at_once: int | None) -> list[str]:
@@ -66,10 +78,13 @@ def _check(cells: Sequence[Cell]) -> None:
         build_model(settings, RESERVED + 1, UserCode.among(settings.model_dump()))
 
 
-def _run(jobs: Sequence[Job], devices: Sequence[str], log: Console) -> int:
+def _run(
+    jobs: Sequence[Job], devices: Sequence[str], slurm: Mapping[str, str], log: Console
+) -> int:
     estimate = Estimate(jobs, devices)
+    where = "Slurm" if slurm else ", ".join(dict.fromkeys(devices))
     log.print(
-        f"{len(jobs):,} to run, {len(devices)} at a time on {', '.join(dict.fromkeys(devices))}: "
+        f"{len(jobs):,} to run, {len(devices)} at a time on {where}: "
         f"roughly {duration(estimate.seconds_left())}"
     )
     failed: list[bool] = []
@@ -82,9 +97,13 @@ def _run(jobs: Sequence[Job], devices: Sequence[str], log: Console) -> int:
             ending += f"; roughly {duration(left)} left"
         log.print(printable(f"[{len(failed)}/{len(jobs)}] {job.folder.name} {ending}"))
 
+    # The longest first, so that no place waits long for another at the end.
+    jobs = sorted(jobs, key=estimate.seconds_of, reverse=True)
     try:
-        # The longest first, so that no place waits long for another at the end.
-        run_jobs(sorted(jobs, key=estimate.seconds_of, reverse=True), devices, report)
+        if slurm:
+            submit_jobs(jobs, slurm, len(devices), estimate.seconds_of(jobs[0]), report)
+        else:
+            run_jobs(jobs, devices, report)
     except (KeyboardInterrupt, SystemExit):
         log.print("stopped; the same command continues from here")
         raise

@@ -18,6 +18,7 @@ from iterdec.steps import Example, Scheme
 from iterdec.tasks import find_task
 from iterdec.terminal import console
 from iterdec.training import start
+from iterdec.training.team import Team
 from iterdec.version import __version__
 
 TRAINING_SAMPLE = 1000
@@ -30,9 +31,10 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
     task, code = find_task(cell.task, settings), UserCode.among(settings.model_dump())
     folder, log = RunFolder(path), console(stderr=True)
     if not folder.holds_run():
-        start.begin(task, settings, code, folder, overwrite=True, log=log)
+        start.begin(task, settings, code, folder, overwrite=True, log=log, team=Team())
     elif not folder.read_manifest().finished:
-        start.resume(task, settings.model_dump(include={"device", *start.PATHS}), code, folder, log)
+        moved = settings.model_dump(include={"device", *start.PATHS})
+        start.resume(task, moved, code, folder, log, Team())
 
     run = OpenedRun(path, task if task.kind == "python" else None, code, device=device)
     manifest, data = run.manifest, run.manifest.data

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import get_device_states, set_device_states
 
 LONG = 256
 """Attention over more keys than this is computed for `BLOCK` queries at a time."""
@@ -36,6 +37,9 @@ class _InBlocks(torch.autograd.Function):
         length = tensors[0].shape[-2]
         ctx.attend, ctx.parameters = attend, tensors[count:]
         ctx.blocks = [slice(start, start + BLOCK) for start in range(0, length, BLOCK)]
+        kind = tensors[0].device.type
+        ctx.autocast = kind, torch.get_autocast_dtype(kind), torch.is_autocast_enabled(kind)
+        ctx.random = torch.get_rng_state(), *get_device_states(tensors[0])
         ctx.save_for_backward(*tensors[:count])
         for block in ctx.blocks:
             piece = attend(block, *tensors[:count])
@@ -49,12 +53,16 @@ class _InBlocks(torch.autograd.Function):
         inputs = [tensor.detach().requires_grad_() for tensor in ctx.saved_tensors]
         tensors = [*inputs, *ctx.parameters]
         totals = {tensor: torch.zeros_like(tensor) for tensor in tensors if tensor.requires_grad}
-        for block in ctx.blocks:
-            with torch.enable_grad():
-                piece = ctx.attend(block, *inputs)
-            parts = torch.autograd.grad(
-                piece, list(totals), gradient[..., block, :], materialize_grads=True
-            )
-            for total, part in zip(totals.values(), parts, strict=True):
-                total += part
+        cpu_state, gpus, gpu_states = ctx.random
+        with torch.random.fork_rng(gpus):  # So that dropout drops what it did before.
+            torch.set_rng_state(cpu_state)
+            set_device_states(gpus, gpu_states)
+            for block in ctx.blocks:
+                with torch.enable_grad(), torch.autocast(*ctx.autocast):
+                    piece = ctx.attend(block, *inputs)
+                parts = torch.autograd.grad(
+                    piece, list(totals), gradient[..., block, :], materialize_grads=True
+                )
+                for total, part in zip(totals.values(), parts, strict=True):
+                    total += part
         return None, None, *map(totals.get, tensors)

@@ -7,6 +7,7 @@ from random import Random
 
 import torch
 from rich.console import Console
+from torch import Tensor
 
 from iterdec.data.batching import EncodedStep, by_length, training_batches
 from iterdec.devices import find_device
@@ -14,26 +15,43 @@ from iterdec.errors import TrainingError
 from iterdec.models.interface import Model
 from iterdec.runs.folder import CheckpointName, RunFolder
 from iterdec.runs.records import Checkpoint, Manifest, Metrics, Position
+from iterdec.settings import Settings
 from iterdec.terminal import progress_bar
 from iterdec.training.material import Material
 from iterdec.training.optimiser import DECAY_FROM, Optimiser, learning_rate
 from iterdec.training.signals import deferred_signals
+from iterdec.training.team import Team
 from iterdec.training.tensorboard import write_events
 
 PART_TOKENS = 4096
+
+
+def parts_of(steps: list[EncodedStep], settings: Settings) -> list[list[EncodedStep]]:
+    """The same gradient comes with far less padding from parts of similar length."""
+    if not settings.batch_steps:
+        return [steps] if steps else []
+    sizes = [len(step.input) + len(step.output) for step in steps]
+    parts = by_length(range(len(steps)), sizes, PART_TOKENS)
+    return [[steps[index] for index in part] for part in parts]
 
 
 class Trainer:
     """Takes the run in a folder from its last checkpoint, if it has one, to its budget's end."""
 
     def __init__(
-        self, folder: RunFolder, manifest: Manifest, material: Material, model: Model, log: Console
+        self,
+        folder: RunFolder,
+        manifest: Manifest,
+        material: Material,
+        model: Model,
+        log: Console,
+        team: Team,
     ) -> None:
         self.folder, self.manifest, self.material, self.log = folder, manifest, material, log
-        self.settings = manifest.settings
+        self.settings, self.team = manifest.settings, team
         self.device = find_device(self.settings.device)
         self.model = model.to(self.device)
-        self.optimiser = Optimiser(model, self.settings)
+        self.optimiser = Optimiser(model, self.settings, team)
         self.position = Position()
         self.history: list[Metrics] = []
         self.best: Metrics | None = None
@@ -66,41 +84,53 @@ class Trainer:
             torch.random.fork_rng([self.device] if self.device.type == "cuda" else []),
         ):
             line = bar.add_task("", total=1)
-            while self.spent < 1 and not interrupted():
+            stopping = 0.0
+            while self.spent < 1 and not stopping:
                 if (
                     settings.schedule == "linear"
                     and self.spent > DECAY_FROM
                     and not position.decaying
                 ):
-                    self._write("plateau")
+                    if self.team.leads:
+                        self._write("plateau")
                     position.decaying = True
                 loss = self._update(next(batches))
-                position.seconds = time.perf_counter() - began
+                # All go by the leader's clock, and stop together if any is told to.
+                seconds = (time.perf_counter() - began) * self.team.leads
+                position.seconds, stopping = self.team.total(seconds, interrupted())
                 text = f"update {position.updates:,}  loss {loss:.4f}"
                 bar.update(line, completed=self.spent, description=text)
-                if position.updates % settings.valid_every == 0 or self.spent >= 1:
+                due = position.updates % settings.valid_every == 0 or self.spent >= 1
+                if due and self.team.leads:
                     self._validate()
-                    self._save()
-            self._save()
+                    if self.spent < 1:
+                        self._save()
+            if self.team.leads:
+                self._save()
             if self.spent < 1:
                 self.log.print(f"saved at update {position.updates:,}; continue with --resume")
+            # If one process left now, torchrun would end the leader in the middle of saving.
+            [stopping] = self.team.total(interrupted())
+        if stopping:  # Another process got the signal.
+            raise KeyboardInterrupt
 
     def _update(self, batch: list[EncodedStep]) -> float:
         settings, position = self.settings, self.position
         # Seeded afresh, so that a checkpoint need not hold the generator's state.
-        torch.manual_seed(Random(f"{settings.seed} {position.updates}").getrandbits(63))
-        parts = [batch]
-        if settings.batch_steps:  # The same gradient, with far less padding.
-            sizes = [len(step.input) + len(step.output) for step in batch]
-            groups = by_length(range(len(batch)), sizes, PART_TOKENS)
-            parts = [[batch[index] for index in group] for group in groups]
-        losses = (self.model.loss(part).sum() / len(batch) for part in parts)
+        seed = Random(f"{settings.seed} {position.updates}").getrandbits(63)
+        torch.manual_seed(seed + self.team.rank)
+        share = batch[self.team.rank :: self.team.size]
+        losses = (self._loss(part) / len(batch) for part in parts_of(share, settings))
         loss = self.optimiser.update(losses, learning_rate(settings, position.updates, self.spent))
         position.updates += 1
         position.loss_sum += loss
         position.loss_count += 1
         position.metrics = None
         return loss
+
+    def _loss(self, steps: list[EncodedStep]) -> Tensor:
+        with torch.autocast(self.device.type, torch.bfloat16, self.settings.precision != "float32"):
+            return self.model.loss(steps).sum()
 
     def _validate(self) -> None:
         position, validation = self.position, self.material.validation

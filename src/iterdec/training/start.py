@@ -20,18 +20,34 @@ from iterdec.terminal import printable
 from iterdec.training.loop import Trainer
 from iterdec.training.material import Material, prepare
 from iterdec.training.summary import summarise
+from iterdec.training.team import Team
 from iterdec.training.tensorboard import require_tensorboard
 from iterdec.version import __version__
 
 PATHS = ("data", "valid", "test")
 # Paths may change because files can move; the training steps are compared instead.
-MAY_CHANGE = {"updates", "seconds", "valid_every", "tensorboard", "device", "threads", *PATHS}
+MAY_CHANGE = {
+    "updates",
+    "seconds",
+    "valid_every",
+    "tensorboard",
+    "device",
+    "precision",
+    "threads",
+    *PATHS,
+}
 
 
 def begin(
-    task: Task, settings: Settings, code: UserCode, folder: RunFolder, overwrite: bool, log: Console
+    task: Task,
+    settings: Settings,
+    code: UserCode,
+    folder: RunFolder,
+    overwrite: bool,
+    log: Console,
+    team: Team,
 ) -> None:
-    settings, hardware = _with_absolute_paths(settings), _check_machine(settings)
+    settings, hardware = _with_absolute_paths(settings), _check_machine(settings, team)
     _check_free(folder, overwrite)
     material = prepare(task, settings)
     model = _checked_model(settings, material, code)
@@ -48,18 +64,23 @@ def begin(
     with folder.locked():
         _check_free(folder, overwrite)  # Another process may have come while the data was made.
         folder.clear()
-        _train(folder, manifest, material, model, log)
+        _train(folder, manifest, material, model, log, team)
 
 
 def resume(
-    named: TaskLike, choices: Mapping[str, object], code: UserCode, folder: RunFolder, log: Console
+    named: TaskLike,
+    choices: Mapping[str, object],
+    code: UserCode,
+    folder: RunFolder,
+    log: Console,
+    team: Team,
 ) -> None:
     if not folder.holds_run():
         raise InputError(f"{folder.path}: no run to resume; check the path, or omit --resume")
     with folder.locked():
         manifest = folder.read_manifest()
         settings = _resumed_settings(folder, manifest, choices, code)
-        task, hardware = find_task(named, settings), _check_machine(settings)
+        task, hardware = find_task(named, settings), _check_machine(settings, team)
         renamed = task.kind != "file" and task.name != manifest.task
         if task.kind != manifest.task_kind or renamed:
             raise InputError(f"{folder.path}: a run of {manifest.task}, not of {task.name}")
@@ -72,18 +93,37 @@ def resume(
             raise InputError(f"{folder.path}: has already used up that budget; give a larger one")
         if manifest.updates:
             folder.read_checkpoint("last")  # Without it, training would start again in silence.
-        material = prepare(task, settings)
-        if replace(material.data, name=manifest.data.name) != manifest.data:
-            raise InputError(
-                f"{folder.path}: was begun on other training or validation examples; "
-                "pass the same data, or train into another folder"
-            )
+        material = _same_material(task, settings, folder, manifest)
         model = _checked_model(settings, material, code)
         if extended and folder.has_checkpoint("last"):
             _rewind(folder, log)
         if hardware not in manifest.hardware.split("; "):
             manifest = replace(manifest, hardware=f"{manifest.hardware}; {hardware}")
-        _train(folder, replace(manifest, settings=settings, finished=False), material, model, log)
+        _train(
+            folder, replace(manifest, settings=settings, finished=False), material, model, log, team
+        )
+
+
+def follow(named: TaskLike, code: UserCode, folder: RunFolder, log: Console, team: Team) -> None:
+    """Take a share of each batch, in the run that the team's leader has made ready."""
+    manifest = folder.read_manifest()
+    settings = manifest.settings
+    material = _same_material(find_task(named, settings), settings, folder, manifest)
+    model = build_model(settings, len(material.vocabulary), code)
+    with using_threads(settings.threads):
+        Trainer(folder, manifest, material, model, log, team).train()
+
+
+def _same_material(
+    task: Task, settings: Settings, folder: RunFolder, manifest: Manifest
+) -> Material:
+    material = prepare(task, settings)
+    if replace(material.data, name=manifest.data.name) != manifest.data:
+        raise InputError(
+            f"{folder.path}: was begun on other training or validation examples; "
+            "pass the same data, or train into another folder"
+        )
+    return material
 
 
 def _checked_model(settings: Settings, material: Material, code: UserCode) -> Model:
@@ -117,11 +157,12 @@ def _with_absolute_paths(settings: Settings) -> Settings:
     return settings.changed({name: str(Path(path).absolute()) for name, path in paths.items()})
 
 
-def _check_machine(settings: Settings) -> str:
+def _check_machine(settings: Settings, team: Team) -> str:
     """Fail before any slow work if something is missing, and describe the hardware."""
     if settings.tensorboard:
         require_tensorboard()
-    return describe_hardware(find_device(settings.device), settings.threads)
+    hardware = describe_hardware(find_device(settings.device), settings.threads)
+    return hardware if team.size == 1 else f"{team.size} processes of {hardware}"
 
 
 def _check_free(folder: RunFolder, overwrite: bool) -> None:
@@ -156,7 +197,12 @@ def _rewind(folder: RunFolder, log: Console) -> None:
 
 
 def _train(
-    folder: RunFolder, manifest: Manifest, material: Material, model: Model, log: Console
+    folder: RunFolder,
+    manifest: Manifest,
+    material: Material,
+    model: Model,
+    log: Console,
+    team: Team,
 ) -> None:
     settings, splits, vocabulary = manifest.settings, material.splits, material.vocabulary
     folder.write_manifest(manifest)
@@ -172,5 +218,6 @@ def _train(
         f"{settings.model} model, {parameters:,} parameters, on {manifest.hardware}",
     ):
         log.print(printable(line))
+    team.call()
     with using_threads(settings.threads):
-        Trainer(folder, manifest, material, model, log).train()
+        Trainer(folder, manifest, material, model, log, team).train()

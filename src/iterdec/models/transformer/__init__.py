@@ -15,7 +15,8 @@ from iterdec.models.positions import Positions, overrides
 from iterdec.models.tokens import TokenModel, matrices_of, token_losses
 from iterdec.models.transformer.attention import Attention, Cache, Context, additive
 from iterdec.models.transformer.copying import CopyHead
-from iterdec.models.transformer.layers import DecoderLayer, Dropout, EncoderLayer, Masks, Norm
+from iterdec.models.transformer.dropout import Dropout
+from iterdec.models.transformer.layers import DecoderLayer, EncoderLayer, Masks, Norm
 from iterdec.models.transformer.packing import Packing
 
 
@@ -53,7 +54,7 @@ class Transformer(TokenModel):
         def attention(cross: bool = False) -> Attention:
             own = _if_used(positions(), "rotate", "bias")
             applies = own is not None and (own.cross_attention or not cross)
-            return Attention(width, heads, own if applies else None)
+            return Attention(width, heads, own if applies else None, dropout)
 
         self.embedding = nn.Embedding(vocabulary, width)
         self.dropout = Dropout(dropout)

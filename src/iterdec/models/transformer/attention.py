@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from iterdec.models.blocks import in_blocks
 from iterdec.models.positions import Positions, overrides
+from iterdec.models.transformer.dropout import Dropout
 from iterdec.models.transformer.packing import Packing
 
 
@@ -29,9 +30,10 @@ def additive(hidden: Tensor) -> Tensor:
 class Attention(nn.Module):
     """States are [tokens, width]. A mask is additive, and [rows or 1, 1, queries or 1, keys]."""
 
-    def __init__(self, width: int, heads: int, positions: Positions | None) -> None:
+    def __init__(self, width: int, heads: int, positions: Positions | None, dropout: float) -> None:
         super().__init__()
         self.heads, self.positions = heads, positions
+        self.dropout = Dropout(dropout)
         self.query = nn.Linear(width, width, bias=False)
         self.key = nn.Linear(width, width, bias=False)
         self.value = nn.Linear(width, width, bias=False)
@@ -50,8 +52,10 @@ class Attention(nn.Module):
             bias = self._bias(queries, places, keys.shape[2])
             if queries.is_cuda:  # On a CPU the fused kernel is the slower, with heads this small.
                 terms = (hidden if bias is None else hidden + bias).to(queries.dtype)
-                return F.scaled_dot_product_attention(queries, keys, values, terms)
-            return _weights(queries, keys, bias, hidden) @ values
+                return F.scaled_dot_product_attention(
+                    queries, keys, values, terms, self.dropout.rate
+                )
+            return self.dropout(_weights(queries, keys, bias, hidden)) @ values
 
         queries = _by_head(self._placed(self.query(states), packing), packing)
         mixed = in_blocks(attend, self.positions, queries, *context)

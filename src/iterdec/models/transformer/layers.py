@@ -2,27 +2,30 @@
 
 from typing import Literal, NamedTuple
 
-import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from iterdec.models.transformer.attention import Attention, Cache, Context
+from iterdec.models.transformer.dropout import Dropout
 from iterdec.models.transformer.packing import Packing
 
 Norm = Literal["pre", "post"]
 
 
-class Dropout(nn.Dropout):
-    """On a CPU, cuts each random number into four, since drawing them is most of the cost."""
+class FeedForward(nn.Sequential):
+    def __init__(self, width: int, hidden: int, dropout: float) -> None:
+        super().__init__(nn.Linear(width, hidden), Dropout(dropout), nn.Linear(hidden, width))
 
     def forward(self, states: Tensor) -> Tensor:
-        if not (self.training and self.p):
-            return states
-        if states.is_cuda:
-            return super().forward(states)
-        count, dropped = states.numel(), min(round(self.p * 2**16), 2**16 - 1)
-        bits = torch.empty(-(-count // 4), dtype=torch.int64).random_(-(2**63), None)
-        draws = bits.view(torch.int16)[:count].view(states.shape).float()
-        return states * draws.ge_(dropped - 2**15).div_(1 - dropped / 2**16)
+        first, dropout, second = self
+        assert isinstance(dropout, Dropout)
+        assert isinstance(second, nn.Linear)
+        hidden = first(states)
+        if not dropout.rate:
+            return second(hidden.relu_())
+        # ReLU passes no gradient through a zero, so autograd need not keep the mask.
+        hidden.detach().mul_(dropout.kept(hidden))
+        return F.linear(hidden.relu_(), second.weight * dropout.scale, second.bias)
 
 
 class Residual(nn.Module):
@@ -45,7 +48,7 @@ class EncoderLayer(nn.Module):
         super().__init__()
         self.attention = attention
         self.around_attention = Residual(width, norm, dropout)
-        self.feed_forward = _feed_forward(width, hidden)
+        self.feed_forward = FeedForward(width, hidden, dropout)
         self.around_feed_forward = Residual(width, norm, dropout)
 
     def forward(self, states: Tensor, packing: Packing, mask: Tensor) -> Tensor:
@@ -72,7 +75,7 @@ class DecoderLayer(nn.Module):
         self.around_attention = Residual(width, norm, dropout)
         self.cross = cross
         self.around_cross = Residual(width, norm, dropout)
-        self.feed_forward = _feed_forward(width, hidden)
+        self.feed_forward = FeedForward(width, hidden, dropout)
         self.around_feed_forward = Residual(width, norm, dropout)
 
     def forward(
@@ -97,7 +100,3 @@ class DecoderLayer(nn.Module):
         states = self.around_cross(states, self.cross(inner, packing, source, masks.source))
         inner = self.around_feed_forward.before(states)
         return self.around_feed_forward(states, self.feed_forward(inner))
-
-
-def _feed_forward(width: int, hidden: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(width, hidden), nn.ReLU(inplace=True), nn.Linear(hidden, width))
