@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,12 @@ def run_iterdec(*arguments: object) -> tuple[str, int]:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"failed: {' '.join(command)}")
-    return output, usage.ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)
+    return output, megabytes(usage)
+
+
+def megabytes(usage: Any) -> int:
+    """The peak memory in a record of resources."""
+    return usage.ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def measure(
@@ -48,7 +53,7 @@ def measure(
     return json.loads(result.read_text())
 
 
-def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
     for row in rows:
-        print(f"| {' | '.join(row)} |")
+        print(f"| {' | '.join(row)} |", flush=True)

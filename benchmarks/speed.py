@@ -1,0 +1,216 @@
+"""Time iterdec beside transformers and CTranslate2, and hold each ratio against its target.
+
+    pip install ".[benchmarks]"
+    python benchmarks/speed.py
+
+Run it on an idle machine. It takes about two hours the first time, and keeps the runs it trains.
+"""
+
+import resource
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
+from typing import Any, Literal, NamedTuple, get_args
+
+import tyro
+from cells import megabytes, print_table, run_iterdec
+
+Part = Literal["training", "decoding", "learning", "streaming", "memory"]
+
+DECODING_TARGETS = {
+    "transformer": {"transformers": 5, "CTranslate2": 1},
+    "span": {"transformers": 25, "CTranslate2": 5},
+}
+PEER_BATCH_TOKENS = (1024, 4096, 16_384)
+SPAN_UPDATES = (400, 600, 900, 1400, 2000)
+PEER_RATES = (1e-3, 3e-3, 1e-2)
+OURS, PUBLISHED = 0.995, 0.933
+ONE_VALIDATION = {"valid_every": 10**9, "valid_examples": 16}
+
+
+class Row(NamedTuple):
+    work: str
+    figure: str
+    peak_mb: int | None = None
+    target: str = ""
+    met: bool = True
+
+
+def isolated(case: str, *arguments: object, **keywords: object) -> tuple[Any, int]:
+    """A case's result and its peak memory. This process imports no torch, so as not to add any."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_call, case, arguments, keywords).result()
+
+
+def _call(case: str, arguments: tuple, keywords: dict) -> tuple[Any, int]:
+    import speed_cases
+
+    result = getattr(speed_cases, case)(*arguments, **keywords)
+    return result, megabytes(resource.getrusage(resource.RUSAGE_SELF))
+
+
+def spread(values: list[float], digits: int = 1) -> str:
+    """The median and the range."""
+    middle, least, most = (f"{f(values):,.{digits}f}" for f in (median, min, max))
+    return f"{middle} ({least} to {most})" if len(values) > 1 else middle
+
+
+def ratio(work: str, above: list[float], below: list[float], target: float | None) -> Row:
+    """Each repeat gives a ratio of its own, so that a slow spell of the machine cancels."""
+    ratios = [high / low for high, low in zip(above, below, strict=True)]
+    met = target is None or median(ratios) >= target
+    return Row(work, f"{spread(ratios, 2)} times", None, f"{target} times" if target else "", met)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """Measure the speed table."""
+
+    pcfg: str = "official"
+    """official, to download the PCFG test file, or a folder that holds it."""
+    runs: Path = Path("runs/speed")
+    """Where to keep the trained runs."""
+    only: tuple[Part, ...] = get_args(Part)
+    """The parts to measure."""
+    repeats: int = 3
+    """Of each timing. The toolkits take turns."""
+    sample: int = 1000
+    """Test examples to decode."""
+    transformer_updates: int = 9000
+    """For the paper-size Transformer that is decoded."""
+
+    def training(self) -> Iterator[Row]:
+        peak_rate, _ = isolated("matmul_rate")
+        for preset, updates, target in ("paper", 8, 1.5), ("fast", 64, None):
+            turns = [
+                [isolated("training_rate", peer, preset, updates) for peer in (False, True)]
+                for _ in range(self.repeats)
+            ]
+            rates = []
+            for name, found in zip(
+                ("iterdec", "transformers"), zip(*turns, strict=True), strict=True
+            ):
+                rates.append([one["tokens"] for one, _ in found])
+                share = median(one["flops"] for one, _ in found) / peak_rate
+                figure = (
+                    f"{spread(rates[-1], 0)} tokens/s, {share:.0%} of {peak_rate / 1e9:.0f} GFLOP/s"
+                )
+                yield Row(f"training, {preset} batches: {name}", figure, max(mb for _, mb in found))
+            yield ratio(f"training, {preset} batches: against transformers", *rates, target)
+
+    def decoding(self) -> Iterator[Row]:
+        for model, targets in DECODING_TARGETS.items():
+            ours = (self._run(model), self.pcfg, self.sample)
+            first, _ = isolated("our_decoding", *ours, True)
+            cases = {"iterdec": ("our_decoding", *ours, True)}
+            if model == "transformer":
+                cases["iterdec without drafting"] = ("our_decoding", *ours, False)
+            cases |= {peer: self._tuned(peer, first) for peer in targets}
+            turns = [[isolated(*case) for case in cases.values()] for _ in range(self.repeats)]
+            tokens = sum(length for steps in first["rounds"] for _, length in steps)
+            yield Row(f"decoding, {model}", f"{first['right']:.1%} right, {tokens:,} tokens")
+            seconds = {}
+            for name, found in zip(cases, zip(*turns, strict=True), strict=True):
+                if any(one.get("rounds", first["rounds"]) != first["rounds"] for one, _ in found):
+                    yield Row(f"decoding, {model}: {name}", "other steps", None, "the same", False)
+                seconds[name] = [one["seconds"] for one, _ in found]
+                peak = max(mb for _, mb in found)
+                yield Row(f"decoding, {model}: {name}", f"{spread(seconds[name])} s", peak)
+            for peer, target in targets.items():
+                work = f"decoding, {model}: against {peer}"
+                yield ratio(work, seconds[peer], seconds["iterdec"], target)
+
+    def learning(self) -> Iterator[Row]:
+        """The budget is chosen on generated programs, and only then is the test file read."""
+        for updates in SPAN_UPDATES:
+            run = self.runs / f"span-{updates}"
+            seconds, peak = isolated("trained", run, updates=updates, **ONE_VALIDATION)
+            if isolated("exact_match", run, "generated")[0] >= (1 + OURS) / 2:
+                break
+        score, _ = isolated("exact_match", run, self.pcfg)
+        figure = f"{score:.2%} after {updates:,} updates, {seconds:.0f} s"
+        yield Row("learning: span", figure, peak, f"{OURS:.1%}", score >= OURS)
+        budget = round(10 * seconds)
+        for rate in PEER_RATES:
+            run = self.runs / f"t5-{budget}-{rate}"
+            settings = {"seconds": float(budget), "learning_rate": rate, **ONE_VALIDATION}
+            found, peak = isolated("peer_exact_match", run, self.pcfg, PUBLISHED, **settings)
+            below = found["wrong"] > (1 - PUBLISHED) * found["examples"]
+            figure = f"{1 - found['wrong'] / found['scored']:.1%} of {found['scored']:,}"
+            work = f"learning: transformers for {budget} s at rate {rate}"
+            yield Row(work, figure, peak, f"under {PUBLISHED:.1%}", below)
+
+    def streaming(self) -> Iterator[Row]:
+        """Starting the program is timed apart, and taken off."""
+        run, counts = self._run("span"), (0, 4 * self.sample, 40 * self.sample)
+        seconds: dict[int, list[float]] = {count: [] for count in counts}
+        peaks = {}
+        for count in counts:
+            isolated("write_sources", self.runs / f"{count}.txt", count)
+        for count in counts * self.repeats:
+            began = time.perf_counter()
+            _, peaks[count] = run_iterdec(
+                "predict", run, self.runs / f"{count}.txt", "--device", "cpu"
+            )
+            seconds[count].append(time.perf_counter() - began)
+        for count in counts:
+            yield Row(f"predict, {count:,} lines", f"{spread(seconds[count])} s", peaks[count])
+        times = [
+            (many - none) / (few - none) for none, few, many in zip(*seconds.values(), strict=True)
+        ]
+        memory = peaks[counts[2]] / peaks[counts[1]]
+        work = "predict, 10 times the lines"
+        yield Row(
+            f"{work}: time", f"{spread(times)} times", None, "at most 11", median(times) <= 11
+        )
+        yield Row(f"{work}: memory", f"{memory:.2f} times", None, "at most 1.2", memory <= 1.2)
+
+    def memory(self) -> Iterator[Row]:
+        for model in DECODING_TARGETS:
+            for work in "decoding", "training":
+                _, peak = isolated("long_state", self._run(model), 4096, work == "training")
+                yield Row(f"4,096 tokens, {model}: {work}", "", peak, "under 2 GB", peak < 2000)
+
+    def _run(self, model: str) -> Path:
+        if model == "span":
+            run, settings = self.runs / model, {}
+        else:
+            run = self.runs / f"{model}-{self.transformer_updates}"
+            settings = {"updates": self.transformer_updates, "copy_decoder": True, **ONE_VALIDATION}
+        isolated("trained", run, model=model, **settings)
+        return run
+
+    def _tuned(self, peer: str, ours: dict[str, Any]) -> tuple:
+        """The peer's case, with the size of batch that it is fastest with on one round."""
+
+        def case(rounds: list, size: int) -> tuple:
+            return "peer_decoding", peer, rounds, ours["vocabulary"], size, self.runs / peer
+
+        trial = ours["rounds"][4:5] or ours["rounds"]
+        best = min(PEER_BATCH_TOKENS, key=lambda size: isolated(*case(trial, size))[0]["seconds"])
+        return case(ours["rounds"], best)
+
+
+def main() -> None:
+    benchmark = tyro.cli(Benchmark)
+    print(f"On {isolated('hardware')[0]}, in float32. Median and range of {benchmark.repeats}.\n")
+    missed = []
+
+    def cells() -> Iterator[list[str]]:
+        for part in benchmark.only:
+            for row in getattr(benchmark, part)():
+                missed.extend([row.work] * (not row.met))
+                target = row.target + ", missed" * (not row.met)
+                yield [row.work, row.figure, f"{row.peak_mb:,}" if row.peak_mb else "", target]
+
+    print_table(["work", "figure", "peak MB", "target"], cells())
+    if missed:
+        raise SystemExit(f"missed: {'; '.join(missed)}")
+
+
+if __name__ == "__main__":
+    main()

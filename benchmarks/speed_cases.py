@@ -1,0 +1,165 @@
+"""What benchmarks/speed.py times. Each function runs in a new process, on one thread."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice, zip_longest
+from pathlib import Path
+from random import Random
+
+import peers
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+import iterdec
+from iterdec.data.batching import StepTable, training_batches
+from iterdec.data.splits import held_out_tests
+from iterdec.decoding.limits import Limits
+from iterdec.devices import describe_hardware
+from iterdec.evaluation.scores import is_right
+from iterdec.models.build import UserCode, build_model
+from iterdec.presets import resolve
+from iterdec.runs.opened import OpenedRun
+from iterdec.steps import Example, spell
+from iterdec.tasks import TASKS
+from iterdec.tasks.pcfg.generator import SYMBOLS
+from iterdec.training.loop import parts_of
+from iterdec.training.material import prepare
+from iterdec.training.optimiser import Optimiser
+
+torch.set_num_threads(1)
+
+TASK = TASKS["pcfg/productivity"]
+LIMITS = Limits(max_steps=64, max_length=1024)
+Rounds = list[list[peers.Step]]
+"""The first step of every trace, then the second, and so on."""
+
+
+def hardware() -> str:
+    return describe_hardware(torch.device("cpu"), 1)
+
+
+def matmul_rate() -> float:
+    """The most floating-point operations a second seen in a product of large matrices."""
+    matrix = torch.randn(1024, 1024)
+    return 2 * 1024**3 / min(_seconds(lambda: matrix @ matrix) for _ in range(10))
+
+
+def training_rate(peer: bool, preset: str, updates: int) -> dict[str, float]:
+    """The same batches, cut into the same parts, under the same fused Adam."""
+    choices = {"model": "transformer", "optimiser": "adam", "examples": 4000, "valid_examples": 1}
+    task, settings = resolve(TASK.name, preset, choices)
+    table = prepare(task, settings).steps
+    words = len(table.vocabulary)
+    model = peers.T5(words, settings) if peer else build_model(settings, words, UserCode())
+    model.label_smoothing = settings.label_smoothing
+    optimiser = Optimiser(model, settings)
+
+    def train(batches: list) -> None:
+        for batch in batches:
+            losses = (model.loss(part).sum() / len(batch) for part in parts_of(batch, settings))
+            optimiser.update(losses, 1e-4)
+
+    def tokens(batches: list) -> int:
+        return sum(len(step.input) + len(step.output) for batch in batches for step in batch)
+
+    stream = training_batches(table, settings)
+    warm_up, timed = list(islice(stream, max(updates // 8, 1))), list(islice(stream, updates))
+    with FlopCounterMode(display=False) as counter:
+        train(warm_up)
+    rate = tokens(timed) / _seconds(lambda: train(timed))
+    return {"tokens": rate, "flops": rate * counter.get_total_flops() / tokens(warm_up)}
+
+
+def trained(run: Path, **settings: object) -> float:
+    """Train the run unless it is there, and return the seconds that it took."""
+    resume = (run / "run.json").exists()
+    iterdec.train(TASK.name, run, resume=resume, quiet=True, device="cpu", **settings)
+    return _open(run).manifest.seconds
+
+
+def our_decoding(run: Path, data: str, size: int, drafting: bool) -> dict[str, object]:
+    predictor, examples = replace(_open(run).predictor, drafting=drafting), _sample(data, size)
+    traces = []
+    sources = [example.source for example in examples]
+    seconds = _seconds(lambda: traces.extend(predictor.trace(sources, LIMITS)))
+    encode = predictor.vocabulary.encode
+    rounds = [
+        [
+            (encode(step.input, {}), len(step.output) + (step.output[-1:] != (iterdec.END,)))
+            for step in steps
+            if step
+        ]
+        for steps in zip_longest(*(trace.steps for trace in traces))
+    ]
+    return {
+        "seconds": seconds,
+        "right": sum(map(is_right, traces, examples)) / len(examples),
+        "rounds": rounds,
+        "vocabulary": len(predictor.vocabulary),
+    }
+
+
+def peer_decoding(
+    name: str, rounds: Rounds, vocabulary: int, batch_tokens: int, folder: Path
+) -> dict[str, object]:
+    """The peer reads the same inputs as we did, and is held to our outputs' lengths."""
+    replay, written = peers.REPLAYS[name](vocabulary, folder), []
+    replay(rounds[0][:8], batch_tokens)
+    seconds = _seconds(lambda: written.extend(replay(steps, batch_tokens) for steps in rounds))
+    expected = sum(length for steps in rounds for _, length in steps)
+    if sum(written) != expected:
+        raise SystemExit(f"{name} wrote {sum(written):,} tokens, and not {expected:,}")
+    return {"seconds": seconds}
+
+
+def exact_match(run: Path, data: str) -> float:
+    return iterdec.load(run, device="cpu").evaluate(data=data).tests["test"].exact_match
+
+
+def peer_exact_match(run: Path, data: str, bar: float, **settings: object) -> dict[str, int]:
+    """Train T5, and score it until it has made too many errors to reach the bar."""
+    resume = (run / "run.json").exists()
+    choices = {"model": peers.T5, "optimiser": "adam", "unknown_rate": 0.0, "device": "cpu"}
+    trained = iterdec.train(TASK.name, run, resume=resume, quiet=True, **choices, **settings)
+    predictor, examples = trained._opened.predictor, _sample(data, None)
+    scored = wrong = 0
+    while scored < len(examples) and wrong <= (1 - bar) * len(examples):
+        chunk = examples[scored : scored + 1000]
+        sources = [predictor.vocabulary.encode(one.source, {}) for one in chunk]
+        answers = [predictor.vocabulary.encode(one.answer, {}) for one in chunk]
+        found = predictor.model.solve(sources, LIMITS.max_steps)
+        wrong += sum(left != right for left, right in zip(found, answers, strict=True))
+        scored += len(chunk)
+    return {"examples": len(examples), "scored": scored, "wrong": wrong}
+
+
+def write_sources(path: Path, count: int) -> None:
+    rng = Random(0)
+    path.write_text("".join(spell(TASK.train(rng).source) + "\n" for _ in range(count)))
+
+
+def long_state(run: Path, tokens: int, training: bool) -> None:
+    """One step from a program of that length. Only its peak memory is of interest."""
+    predictor = _open(run).predictor
+    source = ("reverse", *Random(0).choices(SYMBOLS, k=tokens - 1))
+    if training:
+        table = StepTable(TASK.scheme().unroll(source), predictor.vocabulary)
+        predictor.model.train().loss([table[0]]).sum().backward()
+    else:
+        predictor.step([source], [tokens])
+
+
+def _open(run: Path) -> OpenedRun:
+    return OpenedRun(run, None, UserCode(), device="cpu")
+
+
+def _sample(data: str, size: int | None) -> list[Example]:
+    examples = held_out_tests(TASK, data)["test"]
+    return Random(0).sample(examples, size or len(examples))
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
