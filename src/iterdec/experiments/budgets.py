@@ -9,9 +9,9 @@ CPU_TRANSFORMER = {"layers": 2, "feed_forward": 128, "valid_every": 2000, "valid
 CPU_RECIPES: dict[str, Layer] = {
     # Following each runaway output to 1,024 tokens would take longer than training. The few
     # examples that need more than 256 are scored wrong.
-    "pcfg": {**CPU_TRANSFORMER, "updates": 4500, "learning_rate": 1e-2, "max_length": 256},
+    "pcfg": {**CPU_TRANSFORMER, "updates": 3000, "learning_rate": 1e-2, "max_length": 256},
     "cartesian": {**CPU_TRANSFORMER, "updates": 4000, "learning_rate": 6e-3},
-    "cfq": {**CPU_TRANSFORMER, "updates": 8000, "learning_rate": 6e-3},
+    "cfq": {**CPU_TRANSFORMER, "updates": 6000, "learning_rate": 6e-3},
     "scan": {"updates": 3000, "valid_every": 1000, "valid_examples": 256},
 }
 """Minutes on one thread. Every scheme of a benchmark gets the same number of updates."""

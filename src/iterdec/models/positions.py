@@ -9,8 +9,7 @@ class Positions(nn.Module):
 
     Each attention module gets an instance of its own, as do the encoder's and the decoder's input.
     Positions are [length] integers, with the start marker at 0. A hook may be given any part of a
-    sequence, so it must go by the positions and never by the length. `bias` may be called again
-    for the backward pass, so it must draw no random numbers.
+    sequence, or several end to end as one row, so it must go by the positions alone.
     """
 
     cross_attention = False
