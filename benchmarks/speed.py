@@ -115,7 +115,9 @@ class Benchmark:
             yield Row(f"decoding, {model}", f"{first['right']:.1%} right, {tokens:,} tokens")
             seconds = {}
             for name, found in zip(cases, zip(*turns, strict=True), strict=True):
-                if any(one.get("rounds", first["rounds"]) != first["rounds"] for one, _ in found):
+                if any(
+                    one.get("outputs", first["outputs"]) != first["outputs"] for one, _ in found
+                ):
                     yield Row(f"decoding, {model}: {name}", "other steps", None, "the same", False)
                 seconds[name] = [one["seconds"] for one, _ in found]
                 peak = max(mb for _, mb in found)

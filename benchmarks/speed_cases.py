@@ -20,7 +20,7 @@ from iterdec.evaluation.scores import is_right
 from iterdec.models.build import UserCode, build_model
 from iterdec.presets import resolve
 from iterdec.runs.opened import OpenedRun
-from iterdec.steps import Example, spell
+from iterdec.steps import Example, spell, without_end
 from iterdec.tasks import TASKS
 from iterdec.tasks.pcfg.generator import SYMBOLS
 from iterdec.training.loop import parts_of
@@ -83,16 +83,16 @@ def our_decoding(run: Path, data: str, size: int, drafting: bool) -> dict[str, o
     traces = []
     sources = [example.source for example in examples]
     seconds = _seconds(lambda: traces.extend(predictor.trace(sources, LIMITS)))
-    encode = predictor.vocabulary.encode
-    rounds = [
-        [
-            (encode(step.input, {}), len(step.output) + (step.output[-1:] != (iterdec.END,)))
-            for step in steps
-            if step
-        ]
-        for steps in zip_longest(*(trace.steps for trace in traces))
-    ]
+    rounds: Rounds = []
+    seen = set()  # We decode a repeated state once, so the peers are spared it too.
+    for steps in zip_longest(*(trace.steps for trace in traces)):
+        new = {step.input: step.output for step in steps if step and step.input not in seen}
+        seen.update(new)
+        lengths = (len(without_end(output)) + 1 for output in new.values())
+        inputs = (predictor.vocabulary.encode(tokens, {}) for tokens in new)
+        rounds += [list(zip(inputs, lengths, strict=True))] if new else []
     return {
+        "outputs": [[step.output for step in trace.steps] for trace in traces],
         "seconds": seconds,
         "right": sum(map(is_right, traces, examples)) / len(examples),
         "rounds": rounds,
@@ -143,9 +143,14 @@ def long_state(run: Path, tokens: int, training: bool) -> None:
     """One step from a program of that length. Only its peak memory is of interest."""
     predictor = _open(run).predictor
     source = ("reverse", *Random(0).choices(SYMBOLS, k=tokens - 1))
+    step = StepTable(TASK.scheme().unroll(source), predictor.vocabulary)[0]
     if training:
-        table = StepTable(TASK.scheme().unroll(source), predictor.vocabulary)
-        predictor.model.train().loss([table[0]]).sum().backward()
+        predictor.model.train().loss([step]).sum().backward()
+    elif isinstance(predictor.model, iterdec.TokenModel):  # Its caches grow, so it must not stop.
+        with torch.inference_mode():
+            decoder = predictor.model.start([step.input])
+            for token in step.output:
+                decoder.advance(torch.tensor([token]))
     else:
         predictor.step([source], [tokens])
 

@@ -31,15 +31,16 @@ class Writer:
 
 
 words = st.lists(st.integers(5, 8), max_size=12)
-cases = st.tuples(words, words, st.sampled_from([STOP, HALT]), st.integers(1, 13))
+inputs = st.lists(st.sampled_from([HALT, 5, 6, 7, 8]), max_size=12)
+cases = st.tuples(inputs, words, st.sampled_from([STOP, HALT]), st.integers(1, 13))
 
 
 @settings(derandomize=True, max_examples=200)
 @given(st.lists(cases, min_size=1, max_size=5))
 def test_the_output_is_the_models_whatever_the_input(rows):
-    inputs, outputs, ends, limits = zip(*rows, strict=True)
+    sources, outputs, ends, limits = zip(*rows, strict=True)
     writer = Writer([[*output, end] for output, end in zip(outputs, ends, strict=True)])
-    for found, (_, output, end, limit) in zip(drafted(writer, inputs, limits), rows, strict=True):
+    for found, (_, output, end, limit) in zip(drafted(writer, sources, limits), rows, strict=True):
         assert found.complete == (len(output) <= limit)
         assert found.ids == ([*output, end] if found.complete else output[:limit])
         assert found.score == -(min(len(output), limit) + 1)

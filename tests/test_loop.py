@@ -286,6 +286,14 @@ def test_a_shared_state_keeps_each_sources_own_limit(limits):
     assert [(len(step.output), done) for step, done in found] == [(n, n == 3) for n in limits]
 
 
+@pytest.mark.parametrize("more", [0, 1, 300])
+def test_an_output_may_outgrow_its_first_room(more):
+    length = 2 + proposer.FIRST_ROOM + more
+    predictor = scripted(lambda text: {"b " * length + END: 1})
+    assert trace(predictor, "a").answer == ("b",) * length
+    assert trace(predictor, "a", max_length=length - 1).status == "truncated"
+
+
 def test_a_new_source_joins_as_soon_as_there_is_room(monkeypatch):
     monkeypatch.setattr(loop, "LIVE_TOKENS", 2 * loop.OVERHEAD)
     predictor = scripted(countdown)

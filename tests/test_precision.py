@@ -20,8 +20,6 @@ MODELS = [
     {"model": "transformer"},
     {"model": "transformer", "copy_decoder": True, "positions": "rope"},
     {"model": "transformer", "copy_decoder": True, "positions": "absolute", "norm": "post"},
-    {"model": "rnn"},
-    {"model": "rnn", "attention": "bahdanau"},
 ]
 
 
@@ -39,6 +37,11 @@ def test_the_gradient_is_close_to_that_in_float32(choices, long, monkeypatch):
 
     exact, rough = gradient(False), gradient(True)
     assert 0 < (exact - rough).norm() < 0.1 * exact.norm()
+
+
+def test_an_rnn_refuses_it(tmp_path):
+    with pytest.raises(iterdec.InputError, match="float32 only"):
+        iterdec.train("cartesian", tmp_path, model="rnn", precision="bfloat16")
 
 
 def test_the_setting_changes_the_updates_and_not_the_type_of_the_weights(tiny, tmp_path):

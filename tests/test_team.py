@@ -21,6 +21,7 @@ CASES = {
 }
 TOGETHER = f"""
 import os, signal, sys
+from unittest import mock
 import iterdec
 from iterdec.decoding.limits import Limits
 from iterdec.training import loop, material
@@ -37,6 +38,15 @@ try:
     iterdec.train("cartesian", "span", **{SHARED})
 except iterdec.InputError as error:
     open("refused" + rank, "w").write(str(error))
+
+def diverging(self):
+    raise FloatingPointError
+
+with mock.patch.object(loop.Trainer, "_validate", diverging):
+    try:
+        iterdec.train("cartesian", "diverged", updates=2, valid_every=1, **{SHARED})
+    except iterdec.TrainingError as error:
+        open("diverged" + rank, "w").write(str(error))
 
 def interrupted(self, batch, update=loop.Trainer._update):
     if rank == "1" and self.position.updates == 1:
@@ -101,6 +111,7 @@ def test_a_budget_in_seconds_ends_for_all_at_once(runs):
     assert RunFolder(runs / "timed").read_manifest().finished
 
 
-def test_every_process_gets_the_leaders_refusal(runs):
+def test_every_process_gets_the_leaders_error(runs):
     for rank in "01":
         assert "already holds a run" in (runs / f"refused{rank}").read_text()
+        assert "diverged after update 1" in (runs / f"diverged{rank}").read_text()

@@ -3,11 +3,12 @@ import io
 import itertools
 import os
 import tracemalloc
+from types import SimpleNamespace
 
 import pytest
 
 from iterdec.data import text
-from iterdec.data.text import MAX_LINE_CHARACTERS, read_lines, stream_lines
+from iterdec.data.text import MAX_LINE_CHARACTERS, read_lines, stream_bursts, stream_lines
 from iterdec.errors import InputError
 
 LINES = ["café 表 😀", "", "a\u2028b\u2029c\x85d\fe", " padded\t", ""]
@@ -113,3 +114,9 @@ def test_a_file_past_the_limits_is_refused(tmp_path, monkeypatch, data):
     path.write_bytes(data)
     with pytest.raises(InputError, match="the limit of"):
         read_lines(path)
+
+
+def test_every_read_gives_a_burst_even_of_half_a_character():
+    reads = iter([b"a b c\r", b"\xc3", b"\xa9\n"])
+    stream = SimpleNamespace(read=lambda size: next(reads, b""))
+    assert list(stream_bursts(stream, "pipe"))[:3] == [["a b c"], [], ["é"]]

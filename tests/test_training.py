@@ -219,3 +219,11 @@ def test_resuming_without_the_last_checkpoint_is_refused(tmp_path, tiny):
     (tmp_path / "last.safetensors").unlink()
     with pytest.raises(iterdec.InputError, match=r"last\.safetensors"):
         iterdec.train(TASK, tmp_path, resume=True, updates=8)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+def test_a_second_sigterm_does_not_cut_the_save_short(tiny, tmp_path, monkeypatch):
+    at_update(monkeypatch, 1, lambda: [signal.raise_signal(signal.SIGTERM) for _ in range(2)])
+    with pytest.raises(SystemExit, match="143"):
+        iterdec.train(TASK, tmp_path, **tiny)
+    assert last(tmp_path).position.updates == 2

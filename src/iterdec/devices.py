@@ -20,8 +20,9 @@ def find_device(name: str) -> torch.device:
     match = re.fullmatch(r"cuda(?::([0-9]{1,2}))?", name)
     if not match:
         raise unknown_name("device", name, ["auto", "cpu", "cuda"])
-    # torchrun numbers the processes on each machine, and each takes the GPU of its number.
-    index, count = int(match[1] or os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+    count = torch.cuda.device_count()
+    # torchrun numbers the processes on each machine, and they take the GPUs in turn.
+    index = int(match[1] or int(os.environ.get("LOCAL_RANK", 0)) % max(count, 1))
     if index >= count:
         raise InputError(f"no device {name}: PyTorch sees {count} CUDA devices; use --device cpu")
     return torch.device("cuda", index)

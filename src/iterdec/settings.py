@@ -136,6 +136,8 @@ class Settings(BaseModel):
             raise ValueError("the span model needs an even number of heads, half for each side")
         if (self.attention, self.decoder_start) == ("none", "random"):
             raise ValueError("with a random start and no attention, an rnn never sees the source")
+        if (self.model, self.precision) == ("rnn", "bfloat16"):
+            raise ValueError("an rnn trains in float32 only; omit the precision")
         if self.joiner and self.feedback == "rewrite":
             raise ValueError("a joiner needs feedback last or all")
         return self

@@ -56,7 +56,11 @@ class Opening:
         return iterdec.load(run, **asdict(self))
 
     def open(self, run: str) -> "OpenedRun":
-        return self.load(run)._opened
+        from iterdec.models.build import UserCode  # Slow to import.
+        from iterdec.runs.opened import OpenedRun
+
+        code = UserCode.among(asdict(self))
+        return OpenedRun(run, self.task, code, self.checkpoint, self.device, self.threads)
 
 
 def given(flags: object) -> dict[str, object]:

@@ -21,6 +21,9 @@ from iterdec.terminal import printable
 if TYPE_CHECKING:
     from iterdec.runs.opened import OpenedRun
 
+HELD_CHARACTERS = 2**24
+"""The loop bounds tokens, and a line may be long with few or none."""
+
 
 class Outcome(NamedTuple):
     source: str
@@ -92,18 +95,32 @@ def _decode(
 ) -> Iterator[Outcome]:
     unanswered: deque[tuple[str, InputError | None]] = deque()
 
-    def source(line: str | InputError) -> Tokens:
-        text, refusal = ("", line) if isinstance(line, InputError) else (line, None)
-        try:
-            tokens = tokenise(text, run.settings.tokens)
-        except InputError as error:
-            tokens, refusal = (), error
-        unanswered.append((text, refusal))
-        return tokens
+    characters = 0
 
-    sources = (None if line is None else source(line) for line in lines)
-    for traces in run.decode(sources, count, options):
-        yield Outcome(*unanswered.popleft(), traces)
+    def sources() -> Iterator[Tokens | None]:
+        nonlocal characters
+        for line in lines:
+            if line is not None:
+                text, refusal, tokens = _checked(line, run.settings.tokens)
+                unanswered.append((text, refusal))
+                characters += len(text)
+                yield tokens
+            if line is None or characters > HELD_CHARACTERS:
+                yield None
+
+    for traces in run.decode(sources(), count, options):
+        outcome = Outcome(*unanswered.popleft(), traces)
+        characters -= len(outcome.source)
+        yield outcome
+
+
+def _checked(line: str | InputError, unit: Unit) -> tuple[str, InputError | None, Tokens]:
+    if isinstance(line, InputError):
+        return "", line, ()
+    try:
+        return line, None, tokenise(line, unit)
+    except InputError as error:
+        return line, error.with_traceback(None), ()  # Its frames hold all the line's tokens.
 
 
 def _record(outcome: Outcome, unit: Unit, count: int) -> dict[str, object]:

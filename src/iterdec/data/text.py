@@ -179,7 +179,9 @@ def _gunzip(chunks: Iterable[bytes]) -> Iterator[bytes]:
 def _decode(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
     """Undecodable bytes become NUL, which no text holds, so they spoil only their own line."""
     codecs.register_error("iterdec.nul", lambda error: ("\0", error.end))
-    return codecs.iterdecode(chunks, encoding, "iterdec.nul")
+    decoder = codecs.getincrementaldecoder(encoding)("iterdec.nul")
+    yield from map(decoder.decode, chunks)  # Even if empty, so that the caller sees every read.
+    yield decoder.decode(b"", final=True)
 
 
 def _split_lines(texts: Iterable[str]) -> Iterator[list[str]]:
@@ -188,7 +190,7 @@ def _split_lines(texts: Iterable[str]) -> Iterator[list[str]]:
     for text in texts:
         # A CR ends its line without waiting to see whether an LF follows.
         *ended, rest = re.split(r"\r\n?|\n", text.removeprefix("\n") if after_cr else text)
-        after_cr = text.endswith("\r")
+        after_cr = text.endswith("\r") if text else after_cr
         lines = []
         for part in ended:
             if not skipping:

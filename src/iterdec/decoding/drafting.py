@@ -88,7 +88,7 @@ class _Output:
     def take(self, guess: list[int], choices: list[int], log_probs: list[float]) -> None:
         """Write the model's choices, up to the first that the guess did not foresee."""
         count = 1
-        while count < len(guess) and choices[count - 1] == guess[count]:
+        while count < len(guess) and choices[count - 1] == guess[count] != HALT:
             count += 1
         self.ids += choices[:count]
         self._score += sum(log_probs[:count])

@@ -44,8 +44,12 @@ class Proposer:
             self._known_tokens += len(request.input) + sum(len(p.step.output) for p in proposals)
         recalled = [self._recall(request) for request in requests]
         rest = [one for one, found in zip(requests, recalled, strict=True) if found is None]
-        decoded = iter(self._decode(rest))
-        return [next(decoded) if found is None else found for found in recalled]
+        rest = list(dict.fromkeys(rest))
+        decoded = dict(zip(rest, self._decode(rest), strict=True))
+        return [
+            decoded[one] if found is None else found
+            for one, found in zip(requests, recalled, strict=True)
+        ]
 
     def _recall(self, request: Request) -> list[Proposal] | None:
         """The steps found for the same input, unless another limit or floor could change them."""
@@ -75,7 +79,8 @@ class Proposer:
         ]
 
     def _beam(self, inputs: list[list[int]], requests: Sequence[Request]) -> list[list[Hypothesis]]:
-        search, found = self._search, {}
+        search = self._search
+        found: dict[int, list[Hypothesis]] = {}
         # The decoder holds a copy of an input for each place in the beam.
         room = BATCH_TOKENS // search.beam
         for batch in by_length(range(len(inputs)), list(map(len, inputs)), room):

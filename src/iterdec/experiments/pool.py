@@ -84,7 +84,7 @@ def _stop(workers: Sequence[_Worker]) -> None:
             worker.release()
         for worker in workers:
             worker.process.wait()
-    finally:  # A second signal ends the wait.
+    finally:  # A second Ctrl-C ends the wait.
         for worker in workers:
             worker.process.kill()
             worker.process.wait()

@@ -1,6 +1,7 @@
 """Attention over long inputs, a block of queries at a time."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -38,7 +39,8 @@ class _InBlocks(torch.autograd.Function):
         ctx.attend, ctx.parameters = attend, tensors[count:]
         ctx.blocks = [slice(start, start + BLOCK) for start in range(0, length, BLOCK)]
         kind = tensors[0].device.type
-        ctx.autocast = kind, torch.get_autocast_dtype(kind), torch.is_autocast_enabled(kind)
+        precision = torch.get_autocast_dtype(kind), torch.is_autocast_enabled(kind)
+        ctx.autocast = partial(torch.autocast, kind, *precision, cache_enabled=False)
         ctx.random = torch.get_rng_state(), *get_device_states(tensors[0])
         ctx.save_for_backward(*tensors[:count])
         for block in ctx.blocks:
@@ -58,7 +60,7 @@ class _InBlocks(torch.autograd.Function):
             torch.set_rng_state(cpu_state)
             set_device_states(gpus, gpu_states)
             for block in ctx.blocks:
-                with torch.enable_grad(), torch.autocast(*ctx.autocast):
+                with torch.enable_grad(), ctx.autocast():
                     piece = ctx.attend(block, *inputs)
                 parts = torch.autograd.grad(
                     piece, list(totals), gradient[..., block, :], materialize_grads=True

@@ -61,6 +61,7 @@ class Trainer:
             self.position = checkpoint.position
             # A kill between two writes can leave metrics that are ahead of the checkpoint.
             self.history = [m for m in folder.read_metrics() if m.update <= self.position.updates]
+        team.share_weights(model)
         if folder.has_checkpoint("best"):
             self.best = folder.read_checkpoint("best").position.metrics
 
@@ -91,8 +92,7 @@ class Trainer:
                     and self.spent > DECAY_FROM
                     and not position.decaying
                 ):
-                    if self.team.leads:
-                        self._write("plateau")
+                    self.team.by_leader(lambda: self._write("plateau"))
                     position.decaying = True
                 loss = self._update(next(batches))
                 # All go by the leader's clock, and stop together if any is told to.
@@ -100,16 +100,13 @@ class Trainer:
                 position.seconds, stopping = self.team.total(seconds, interrupted())
                 text = f"update {position.updates:,}  loss {loss:.4f}"
                 bar.update(line, completed=self.spent, description=text)
-                due = position.updates % settings.valid_every == 0 or self.spent >= 1
-                if due and self.team.leads:
-                    self._validate()
+                if position.updates % settings.valid_every == 0 or self.spent >= 1:
+                    self.team.by_leader(self._validate)
                     if self.spent < 1:
-                        self._save()
-            if self.team.leads:
-                self._save()
+                        self.team.by_leader(self._save)
+            self.team.by_leader(self._save)
             if self.spent < 1:
                 self.log.print(f"saved at update {position.updates:,}; continue with --resume")
-            # If one process left now, torchrun would end the leader in the middle of saving.
             [stopping] = self.team.total(interrupted())
         if stopping:  # Another process got the signal.
             raise KeyboardInterrupt
@@ -129,7 +126,9 @@ class Trainer:
         return loss
 
     def _loss(self, steps: list[EncodedStep]) -> Tensor:
-        with torch.autocast(self.device.type, torch.bfloat16, self.settings.precision != "float32"):
+        rough = self.settings.precision == "bfloat16"
+        # Some versions of torch would reuse a cast made without gradients, as in alignment.
+        with torch.autocast(self.device.type, torch.bfloat16, rough, cache_enabled=False):
             return self.model.loss(steps).sum()
 
     def _validate(self) -> None:

@@ -8,12 +8,15 @@ from contextlib import contextmanager
 
 @contextmanager
 def deferred_signals() -> Iterator[Callable[[], bool]]:
-    """Yield a check for whether a signal came, and exit afterwards. A second exits at once."""
+    """Yield a check for whether a signal came, and exit afterwards. A second Ctrl-C exits at once.
+
+    A second SIGTERM does not, since a scheduler and a launcher may each send one.
+    """
     received: list[int] = []
 
     def handle(number: int, frame: object) -> None:
         received.append(number)
-        if len(received) > 1:
+        if received.count(signal.SIGINT) > 1:
             raise _exit_for(number)
 
     # Python lets only the main thread handle signals.

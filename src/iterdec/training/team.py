@@ -1,19 +1,26 @@
 """The processes that share each batch under `torchrun`. Alone, a process is a team of one."""
 
 import atexit
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from enum import Enum, auto
+from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch import Tensor
+from torch import Tensor, nn
 
-from iterdec.errors import InputError
+from iterdec.devices import find_device
+from iterdec.errors import InputError, TrainingError
 
 PATIENCE = timedelta(hours=6)
 """The others wait while the leader reads data or validates. torchrun itself notices a death."""
+
+
+class Word(Enum):
+    COME = auto()
+    DONE = auto()
 
 
 @dataclass
@@ -31,7 +38,7 @@ class Team:
         if not dist.is_initialized():
             on_gpus = torch.cuda.is_available() and dist.is_nccl_available()
             if on_gpus:
-                torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+                torch.cuda.set_device(find_device("cuda"))
             dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo", timeout=PATIENCE)
             atexit.register(dist.destroy_process_group)
         return cls(dist.get_rank(), dist.get_world_size())
@@ -43,23 +50,39 @@ class Team:
     def work(self, lead: Callable[[], None], follow: Callable[[], None]) -> None:
         """The leader runs `lead`. The others run `follow` if it calls them, and wait for it."""
         if not self.leads:
-            while (word := self._pass_on(None)) is True:
+            while self._hear() is Word.COME:
                 follow()
-            if word:
-                raise InputError(str(word))
             return
         try:
             lead()
-        except InputError as error:
-            if not self._called:
-                self._pass_on(str(error))
+        except Exception as error:
+            if not self._called:  # From then on, they fail together.
+                self._tell(error)
             raise
-        self._pass_on(None)
+        self._tell(Word.DONE)
 
     def call(self) -> None:
         """Tell the others that the folder is ready to train in."""
         self._called = True
-        self._pass_on(True)
+        self._tell(Word.COME)
+
+    def by_leader(self, action: Callable[[], None]) -> None:
+        """The others wait for it, and fail if it does."""
+        if not self.leads:
+            self._hear()
+            return
+        try:
+            action()
+        except Exception as error:
+            self._tell(error)
+            raise
+        self._tell(Word.DONE)
+
+    def share_weights(self, model: nn.Module) -> None:
+        """A user's model may start from random numbers that we do not seed."""
+        if self.size > 1:
+            for value in model.state_dict().values():
+                dist.broadcast(value, src=0)
 
     def total(self, *numbers: float) -> Sequence[float]:
         """Each number's sum over the team."""
@@ -81,9 +104,16 @@ class Team:
         for value, part in zip(used, flat.split([value.numel() for value in used]), strict=True):
             value.grad = part.view_as(value)
 
-    def _pass_on(self, word: bool | str | None) -> bool | str | None:
-        """The leader's word, in every process."""
-        words = [word]
-        if self.size > 1:
-            dist.broadcast_object_list(words, src=0)
+    def _tell(self, word: Word | Exception) -> None:
+        if self.size == 1:
+            return
+        if not isinstance(word, Word | InputError | TrainingError | FloatingPointError):
+            word = TrainingError(f"the leading process failed: {word}")  # It may not pickle.
+        dist.broadcast_object_list([word], src=0)
+
+    def _hear(self) -> Word:
+        words: list[Any] = [None]
+        dist.broadcast_object_list(words, src=0)
+        if isinstance(words[0], Exception):
+            raise words[0]
         return words[0]

@@ -21,9 +21,10 @@ class Packing:
         self._is_full = len(self._kept) == len(self._real)
         self._slots = (self._real.cumsum(0) - 1).clamp_(min=0)  # Padding borrows a real token.
         columns = torch.arange(ids.shape[1], device=ids.device)
-        self.places = columns if firsts is None else firsts[:, None] + columns
+        places = columns if firsts is None else firsts[:, None] + columns
+        self.token_places = self.pack(places.expand_as(ids))
+        self.places = places.minimum(self.token_places.max())  # A user's table may end there.
         """[length] if the rows share their positions, and otherwise [rows, length]."""
-        self.token_places = self.pack(self.places.expand_as(ids))
         self.token_rows = self._kept // ids.shape[1]
 
     def pack(self, padded: Tensor) -> Tensor:
