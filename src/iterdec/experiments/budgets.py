@@ -21,7 +21,7 @@ SMOKE_MODEL = {"layers": 1, "width": 16, "feed_forward": 16}
 
 @dataclass(frozen=True)
 class Budget:
-    """A cell's settings are `base`, its recipe, its entry's own, and `caps`, in that order."""
+    """A cell's settings are `base`, its entry's own, its recipe, and `caps`, in that order."""
 
     seeds: int = 1
     base: Layer = field(default_factory=dict)
@@ -47,5 +47,5 @@ BUDGETS = {
         downloads=False,
     ),
     "cpu": Budget(recipes=CPU_RECIPES),
-    "paper": Budget(seeds=3, base={"preset": "paper"}, recipes={"pcfg": {"max_length": 1024}}),
+    "paper": Budget(seeds=3, base={"preset": "paper"}),
 }

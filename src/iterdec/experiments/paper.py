@@ -18,8 +18,7 @@ from iterdec.presets import Layer
 from iterdec.settings import OFFICIAL
 
 # A weak model runs on without end. These limits lie above all that a gold trace needs.
-# PCFG's limit on length comes with the budget.
-PCFG = {"model": "transformer", "test_data": OFFICIAL, "max_steps": 64}
+PCFG = {"model": "transformer", "test_data": OFFICIAL, "max_steps": 64, "max_length": 1024}
 CARTESIAN = {"model": "transformer", "positions": "relative", "max_steps": 64, "max_length": 256}
 CFQ = {**CARTESIAN, "data": OFFICIAL, "test_data": OFFICIAL}
 SCAN = {

@@ -61,7 +61,7 @@ def make_plan(
     entries = []
     for entry in experiment.entries:
         recipe = spending.recipes.get(entry.recipe, {})
-        layer = merged(spending.base, recipe, entry.settings, spending.caps)
+        layer = merged(spending.base, entry.settings, recipe, spending.caps)
         if entry.task in TASKS and TASKS[entry.task].official:
             if official_training:
                 layer["data"] = OFFICIAL
