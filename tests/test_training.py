@@ -227,3 +227,16 @@ def test_a_second_sigterm_does_not_cut_the_save_short(tiny, tmp_path, monkeypatc
     with pytest.raises(SystemExit, match="143"):
         iterdec.train(TASK, tmp_path, **tiny)
     assert last(tmp_path).position.updates == 2
+
+
+@pytest.mark.parametrize(("smoothing", "best"), [(0.0, 1), (0.1, 4)])
+def test_under_label_smoothing_a_tie_goes_to_the_latest(
+    smoothing, best, tiny, tmp_path, monkeypatch
+):
+    losses = iter(range(4))
+    monkeypatch.setattr("iterdec.training.validation.Validation.loss", lambda *_: next(losses))
+    monkeypatch.setattr("iterdec.training.validation.Validation.exact_match", lambda *_: 1.0)
+    iterdec.train(
+        TASK, tmp_path, model="transformer", label_smoothing=smoothing, valid_every=1, **tiny
+    )
+    assert RunFolder(tmp_path).read_checkpoint("best").position.updates == best

@@ -55,10 +55,11 @@ class Metrics:
     valid_loss: float
     valid_exact_match: float
 
-    def beats(self, other: "Metrics | None") -> bool:
+    def beats(self, other: "Metrics | None", smoothed: bool = False) -> bool:
+        """Against an earlier validation. Label smoothing raises the loss as a model converges."""
         if other is None or self.valid_exact_match != other.valid_exact_match:
             return other is None or self.valid_exact_match > other.valid_exact_match
-        return self.valid_loss <= other.valid_loss
+        return smoothed or self.valid_loss <= other.valid_loss
 
 
 @dataclass

@@ -149,7 +149,7 @@ class Trainer:
         self.history.append(metrics)
         if self.settings.tensorboard:
             write_events(self.folder.events, metrics)
-        improved = metrics.beats(self.best)
+        improved = metrics.beats(self.best, smoothed=self.settings.label_smoothing > 0)
         if improved:
             self.best = metrics
             self._write("best")
