@@ -5,8 +5,10 @@ import pytest
 from iterdec.data.splits import held_out_tests
 from iterdec.errors import InputError
 from iterdec.steps import SEP, spell, tokenise
-from iterdec.tasks.cartesian import TASK, draw
+from iterdec.tasks import TASKS
+from iterdec.tasks.cartesian import draw
 
+TASK = TASKS["cartesian"]
 SOURCE = "1 2 [SEP] a b"
 
 
@@ -52,3 +54,10 @@ def test_the_sizes_of_the_test_sets():
 def test_malformed_sources_are_refused(source):
     with pytest.raises(InputError):
         list(TASK.scheme().unroll(tokenise(source)))
+
+
+@pytest.mark.parametrize("name", TASK.schemes)
+def test_the_sorted_task_ignores_the_sources_order(name):
+    task = TASKS["cartesian/sorted"]
+    answer = task.scheme(name).answer_of(task.steps_of(tokenise("7 2 [SEP] c a"), name))
+    assert spell(answer) == "2 a [SEP] 2 c [SEP] 7 a [SEP] 7 c"

@@ -1,5 +1,6 @@
 import gzip
 import json
+import math
 import select
 import subprocess
 import sys
@@ -73,7 +74,7 @@ def test_predict_as_json(cli, pcfg_run):
     stdin = b"reverse echo A1 B2\n\n[END]\ncopy copy copy A1\n"
     _, out, err = cli("predict", pcfg_run, "--json", "--max-steps", 2, stdin=stdin)
     first, *rest = map(json.loads, out.splitlines())
-    assert -1 < first.pop("score") <= 0
+    assert 0.5 < first.pop("confidence") == pytest.approx(math.exp(first.pop("score")))
     assert first == {
         "source": "reverse echo A1 B2",
         "answer": "B2 B2 A1",
@@ -152,3 +153,16 @@ def test_score(cli, tmp_path):
     (tmp_path / "b").write_text(" x\ny\n")
     for unit, share in ("words", "100.00%"), ("characters", "50.00%"):
         assert cli("score", tmp_path / "a", tmp_path / "b", "--tokens", unit).out.startswith(share)
+
+
+def test_harder_sets_are_scored_only_by_name(cli, pcfg_run):
+    flags = ["eval", pcfg_run, "--limit", 1, "--max-steps", 1]
+    assert "--test-set NAME: 50-operations, 100-operations, 50-symbols" in cli(*flags).out
+    out = cli(*flags, "--json", "--test-set", "50-operations", "--test-set", "test").out
+    tests = json.loads(out)["tests"]
+    assert (list(tests), list(tests["50-operations"]["by_steps"])) == (
+        ["50-operations", "test"],
+        ["50"],
+    )
+    status, _, err = cli(*flags, "--test-set", "100-operation")
+    assert (status, "did you mean '100-operations'" in err) == (2, True)

@@ -19,6 +19,7 @@ from iterdec.tasks import TASKS
 EXAMPLES = {
     "pcfg/random": ("reverse echo A1 B2", "B2 B2 A1"),
     "cartesian": ("1 2 [SEP] a", "1 a [SEP] 2 a"),
+    "addition": ("7 + 5", "1 2"),
     "cfq/mcd1": ("Did M0 edit M1", "SELECT count ( * ) WHERE { M0 film.editor.film M1 }"),
     "scan/simple": ("jump twice", "I_JUMP I_JUMP"),
 }

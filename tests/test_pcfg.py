@@ -1,3 +1,4 @@
+from collections import Counter
 from random import Random
 
 import pytest
@@ -8,11 +9,11 @@ from iterdec.data.pairs import read_examples
 from iterdec.data.splits import make_splits
 from iterdec.errors import InputError
 from iterdec.settings import Settings
-from iterdec.steps import spell, tokenise
+from iterdec.steps import Example, spell, tokenise
 from iterdec.tasks import TASKS
 from iterdec.tasks.pcfg import has_held_out_pair
-from iterdec.tasks.pcfg.generator import draw_program
-from iterdec.tasks.pcfg.language import BINARY, UNARY, check, count_operations, solve
+from iterdec.tasks.pcfg.generator import draw_program, draw_uniform_program
+from iterdec.tasks.pcfg.language import BINARY, UNARY, check, count_operations, solve, states
 
 RIGHTMOST = TASKS["pcfg/random"].scheme()
 
@@ -113,3 +114,58 @@ def test_the_splits_rules_are_those_of_the_official_tests(official_pcfg):
     assert (min(counts), max(counts), sum(counts)) == (9, 35, 130_100)
     unusual = read_examples(official_pcfg / "systematicity/test.src")
     assert all(has_held_out_pair(one.source) for one in unusual)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "output"),
+    [
+        ("rightmost", "copy append echo a , prepend b , c d"),
+        ("leftmost", "copy append a a , prepend b , reverse d c"),
+        ("rightmost-2", "copy append echo a , c d b"),
+        ("rightmost-4", "copy a a c d b"),
+    ],
+)
+def test_what_a_first_step_carries_out(scheme, output):
+    source = tokenise("copy append echo a , prepend b , reverse d c")
+    assert spell(TASKS["pcfg/random"].steps_of(source, scheme)[0].output) == output
+
+
+def test_the_random_order_takes_each_innermost_operation_and_no_other():
+    task = TASKS["pcfg/random"]
+    sources = [tokenise(f"append copy {n} , prepend append a , b , echo c") for n in range(40)]
+    outputs = {spell(task.steps_of(one, "random")[0].output) for one in sources}
+    assert {"".join(filter(str.isalpha, output)) for output in outputs} == {
+        "appendprependappendabechoc",
+        "appendcopyprependabechoc",
+        "appendcopyprependappendabcc",
+    }
+
+
+@pytest.mark.parametrize("scheme", TASKS["pcfg/random"].schemes)
+def test_every_scheme_leads_to_the_answer(scheme):
+    rng = Random(0)
+    for size in [*range(1, 14)] * 4:
+        program = draw_uniform_program(rng, size)
+        example = Example(tuple(program), tuple(interpret(program)))
+        stride = {"rightmost-2": 2, "rightmost-4": 4, "direct": size}.get(scheme, 1)
+        assert len(TASKS["pcfg/random"].steps_of(example, scheme)) == -(-size // stride)
+
+
+def test_uniform_programs_take_each_tree_equally_often():
+    rng, shapes = Random(0), Counter()
+    for program in (draw_uniform_program(rng, 2, 1) for _ in range(6000)):
+        shapes["".join("u" * (one in UNARY) + "b" * (one in BINARY) or "." for one in program)] += 1
+    mixed = [shapes[shape] for shape in ("ub...", "bu...", "b..u.")]
+    assert mixed == pytest.approx([6000 * 2 * 0.6 * 0.4 / 3] * 3, rel=0.1)
+
+
+def test_the_harder_sets_are_what_their_names_say():
+    harder, rng = TASKS["pcfg/productivity"].harder, Random(0)
+    for _ in range(10):
+        source = harder["100-operations"].draw(rng).source
+        assert count_operations(source) == 100
+        assert max(map(len, states(list(source)))) < 1000
+        source = harder["50-symbols"].draw(rng).source
+        parts = [part.split() for part in spell(source).split(",")]
+        assert count_operations(source) <= 8
+        assert {len(part) - count_operations(part) for part in parts} == {50}

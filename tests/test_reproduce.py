@@ -21,8 +21,7 @@ from iterdec.experiments.counting import count
 from iterdec.experiments.figures import draw
 from iterdec.experiments.formats import Table, as_csv, as_latex, as_markdown
 from iterdec.experiments.measuring import _by_steps, measure
-from iterdec.experiments.paper import EXPERIMENTS
-from iterdec.experiments.plan import make_plan
+from iterdec.experiments.plan import EXPERIMENTS, make_plan
 from iterdec.experiments.records import (
     Counts,
     Group,

@@ -20,7 +20,7 @@ VOCABULARY = 12
 @pytest.fixture
 def model():
     torch.manual_seed(0)
-    return SpanModel(VOCABULARY, width=16, hidden=16, heads=4, layers=2, radius=3).eval()
+    return SpanModel(VOCABULARY, width=16, hidden=16, heads=4, layers=2, radius=3, noise=1).eval()
 
 
 def slow_attention(layer, states, ids):
@@ -43,19 +43,38 @@ def slow_attention(layer, states, ids):
     return layer.project_out(mixed.flatten(1)), weights
 
 
-@pytest.mark.parametrize("block", [1, 2**19])
+@pytest.mark.parametrize("block", [1, 6, 32])
 @torch.no_grad()
 def test_attention_matches_the_slow_reference_whatever_the_padding(model, monkeypatch, block):
     monkeypatch.setattr(attention, "BLOCK", block)
     layer, states = model.layers[0].attention, torch.randn(2, 19, 16)
     ids = torch.randint(RESERVED, RESERVED + 3, (2, 19))
     ids[1, 11:] = PAD
-    found = layer(states, ids, ids == PAD)
-    weights = layer.weights(states, ids, ids == PAD)
+    sides = attention.Sides(ids, heads=4)
+    found, weights = layer(states, sides), layer.weights(states, sides)
     for row, length in enumerate([19, 11]):
         expected = slow_attention(layer, states[row, :length], ids[row, :length])
         torch.testing.assert_close(found[row, :length], expected[0])
         torch.testing.assert_close(weights[row, :length, :length], expected[1])
+
+
+def test_the_gradient_of_attention_is_the_slow_references(model, monkeypatch):
+    monkeypatch.setattr(attention, "BLOCK", 4)
+    layer, states = model.layers[0].attention, torch.randn(7, 16, requires_grad=True)
+    ids, inputs = torch.randint(RESERVED, RESERVED + 3, (7,)), [states, *layer.parameters()]
+    outputs = layer(states[None], attention.Sides(ids[None], 4)), slow_attention(layer, states, ids)
+    found, expected = (torch.autograd.grad(one[0].sin().sum(), inputs) for one in outputs)
+    torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+@torch.no_grad()
+def test_only_training_is_noisy(noise):
+    model = SpanModel(VOCABULARY, width=16, hidden=16, heads=4, layers=1, radius=3, noise=noise)
+    step = EncodedStep([5, 6, 7], [7, 6, STOP], [2, 1, -1])
+    trained, first, second = (model.train(on).loss([step]).item() for on in (True, False, False))
+    assert first == second
+    assert (trained == pytest.approx(first, abs=1e-4)) == (noise == 0)
 
 
 def test_the_written_gradient_of_stick_breaking_is_right():

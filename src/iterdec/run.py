@@ -56,6 +56,7 @@ class Run:
         test: AnyPath | None = None,
         *,
         data: AnyPath | None = None,
+        test_sets: Iterable[str] = (),
         limit: int | None = None,
         source_column: str | None = None,
         target_column: str | None = None,
@@ -64,10 +65,12 @@ class Run:
         """Score the model on the file `test`, or else on its task's test sets.
 
         A built-in task's come from `data`: "generated", "official", or a folder of the official
-        files. `limit` keeps only the first examples of each set.
+        files. `test_sets` names some to score, and may name the task's harder ones, which are
+        otherwise left out. `limit` keeps only the first examples of each set.
         """
         limits, search = limits_and_search(options)
-        name, tests = self._opened.tests(test, data, limit, source_column, target_column)
+        names = [test_sets] if isinstance(test_sets, str) else list(test_sets)
+        name, tests = self._opened.tests(test, data, limit, source_column, target_column, names)
         return evaluate(self._opened, name, tests, limit, limits, search)
 
     def _tokenised(self, sources: Iterable[str]) -> list[Tokens]:

@@ -92,6 +92,8 @@ class Settings(BaseModel):
     """Attention heads. The span model needs an even number."""
     radius: int = Field(default=4, ge=1, le=1024)
     """The furthest distance that attention tells apart from greater ones."""
+    attention_noise: float = Field(default=1.0, ge=0, le=100)
+    """For span: the scale of the noise on attention in training, which keeps it sharp."""
     dropout: float = Field(default=0.0, ge=0, lt=1)
     """For transformer and rnn: the share of activations dropped in training."""
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)

@@ -12,7 +12,7 @@ import tyro
 import iterdec
 from iterdec.cli import display
 from iterdec.cli.options import Decoding, ExportFlags, Opening, SchemeFlags, TrainFlags, given
-from iterdec.cli.predict import answer_lines, answer_rows
+from iterdec.cli.predict import Asked, answer_lines, answer_rows
 from iterdec.cli.report import report
 from iterdec.cli.reproduce import reproduce
 from iterdec.data.pairs import would_replace
@@ -20,6 +20,7 @@ from iterdec.data.text import open_binary
 from iterdec.errors import InputError, unknown_name
 from iterdec.evaluation.scores import score_files
 from iterdec.presets import resolve
+from iterdec.settings import GENERATED
 from iterdec.steps import Example, Feedback, Unit, spell, tokenise
 from iterdec.tasks import RELEASES, TASKS
 from iterdec.terminal import printable
@@ -80,6 +81,7 @@ def evaluate(
     opening: Opening,
     data: str | None = None,
     test: str | None = None,
+    test_set: Annotated[tuple[str, ...], tyro.conf.UseAppendAction] = (),
     source_column: str | None = None,
     target_column: str | None = None,
     limit: int | None = None,
@@ -91,14 +93,16 @@ def evaluate(
         run: A folder made by `iterdec train`.
         data: A built-in task's test sets: generated, official, or a folder of those files.
         test: A file of pairs or traces to score on instead.
-        source_column: That file's column of sources, if not as in training.
-        target_column: That file's column of answers, if not as in training.
+        test_set: Score only this set, which may be a harder one from `iterdec tasks`. May repeat.
+        source_column: The test file's column of sources, if not as in training.
+        target_column: The test file's column of answers, if not as in training.
         limit: Score only the first examples of each set.
         json: Print one JSON object, with every breakdown and failure.
     """
     evaluation = opening.load(run).evaluate(
         test,
         data=data,
+        test_sets=test_set,
         limit=limit,
         source_column=source_column,
         target_column=target_column,
@@ -108,6 +112,9 @@ def evaluate(
         print(json_format.dumps(asdict(evaluation)))
     else:
         display.evaluation(evaluation)
+        task = TASKS.get(evaluation.origin.task)
+        if task and task.harder and not test_set and evaluation.origin.test_data == GENERATED:
+            print(f"\nharder sets, to score with --test-set NAME: {', '.join(task.harder)}")
 
 
 def predict(
@@ -118,6 +125,7 @@ def predict(
     decoding: Decoding,
     opening: Opening,
     nbest: int = 1,
+    min_confidence: float = 0.0,
     json: bool = False,
     out: str | None = None,
     source_column: str | None = None,
@@ -128,20 +136,22 @@ def predict(
         run: A folder made by `iterdec train`.
         file: One source on each line, or with --out a table; - is standard input.
         nbest: Give up to this many answers a line, best first, with tabs between them.
+        min_confidence: Give no answer that the model is less sure of than this, from 0 to 1.
         json: Print one JSON object a line, with the status, score and steps.
         out: Read FILE as a table, and write it here with a column of answers.
         source_column: The table's column of sources, if not as in training.
     """
+    asked = Asked(decoding.options, nbest, min_confidence)
     if out is not None:
         if file == "-" or json or nbest != 1:
             raise InputError("--out needs a table as FILE, and takes neither --json nor --nbest")
-        answer_rows(opening.open(run), Path(file), Path(out), source_column, decoding.options)
+        answer_rows(opening.open(run), Path(file), Path(out), source_column, asked)
     elif source_column is not None or file.lower().endswith((".xlsx", ".xlsm")):
         raise InputError("to answer a table, pass --out with a file to write it to")
     else:
         name = "standard input" if file == "-" else file
         with sys.stdin.buffer if file == "-" else open_binary(Path(file)) as stream:
-            answer_lines(opening.open(run), stream, name, nbest, json, decoding.options)
+            answer_lines(opening.open(run), stream, name, json, asked)
 
 
 def trace(run: str, source: str, /, decoding: Decoding, opening: Opening) -> None:

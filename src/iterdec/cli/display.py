@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from iterdec.decoding.trace import Trace, TraceStep
+from iterdec.evaluation.confidence import Confidence
 from iterdec.evaluation.scores import Score
 from iterdec.steps import SEP2, Step, Tokens, Unit, differing, spell, without_end
 from iterdec.tasks.task import Task
@@ -21,6 +22,7 @@ ENDINGS = {
     "did_not_halt": "no answer: did not halt within the limit on steps (--max-steps)",
     "cycle": "no answer: the model returned to an earlier input (a cycle)",
     "truncated": "no answer: truncated at the limit on length (--max-length)",
+    "unsure": "no answer: the model is not sure enough (--min-confidence)",
 }
 BREAKDOWN_ROWS = 8
 FAILURES_SHOWN = 3
@@ -33,6 +35,8 @@ def tasks(tasks: Iterable[Task]) -> None:
         print(f"{task.name}: {task.summary}")
         print(f"  schemes    {', '.join(task.schemes)}".replace(",", " (default),", 1))
         print(f"  test sets  {', '.join(tests)}")
+        if task.harder:
+            print(f"  harder     {', '.join(task.harder)}")
         print(f"  data       {', '.join(data)}")
 
 
@@ -98,6 +102,7 @@ def evaluation(evaluation: "Evaluation") -> None:
     for name, result in evaluation.tests.items():
         console().print(Text(f"\n{name}: exact match {score(result)}", "bold"))
         _print_counts(result)
+        _print_confidence(result.confidence)
         _print_breakdowns(result)
         _print_failures(result)
 
@@ -126,6 +131,15 @@ def _print_counts(result: "Result") -> None:
         f"  also in the training data: {result.overlap:,} examples; "
         f"unseen words: {result.unseen_words:,}, in {result.examples_with_unseen_words:,} examples"
     )
+
+
+def _print_confidence(confidence: Confidence) -> None:
+    if confidence.auroc is None:
+        return
+    print(f"  confidence tells right answers from wrong ones with an AUROC of {confidence.auroc:.3f}")
+    for kept in confidence.thresholds:
+        wrong = kept.examples - kept.correct
+        print(f"    at least {kept.threshold:<5}  {kept.examples:,} answers, {wrong:,} wrong")
 
 
 def _print_breakdowns(result: "Result") -> None:

@@ -4,7 +4,7 @@ import json
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
@@ -25,6 +25,24 @@ HELD_CHARACTERS = 2**24
 """The loop bounds tokens, and a line may be long with few or none."""
 
 
+@dataclass(frozen=True)
+class Asked:
+    options: DecodingOptions
+    count: int = 1
+    min_confidence: float = 0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_confidence <= 1:
+            raise InputError(f"the least confidence must be from 0 to 1, not {self.min_confidence}")
+
+    def sure_enough(self, traces: list[Trace]) -> list[Trace]:
+        """The best keeps its place, without its answer if it is too unsure."""
+        best, *rest = traces
+        if best.status == "halted" and best.confidence < self.min_confidence:
+            best = replace(best, answer=(), status="unsure")
+        return [best, *(one for one in rest if one.confidence >= self.min_confidence)]
+
+
 class Outcome(NamedTuple):
     source: str
     refusal: InputError | None
@@ -38,20 +56,15 @@ class Outcome(NamedTuple):
 
 
 def answer_lines(
-    run: "OpenedRun",
-    stream: BinaryIO,
-    name: str,
-    count: int,
-    as_json: bool,
-    options: DecodingOptions,
+    run: "OpenedRun", stream: BinaryIO, name: str, as_json: bool, asked: Asked
 ) -> None:
     unit, number, refused = run.settings.tokens, 0, 0
-    for number, outcome in enumerate(_decode(run, _arriving(stream, name), count, options), 1):
+    for number, outcome in enumerate(_decode(run, _arriving(stream, name), asked), 1):
         refused += outcome.refusal is not None
         if outcome.problem:
             _warn(f"{name}, line {number}: {outcome.problem}")
         if as_json:
-            print(json.dumps(_record(outcome, unit, count)))
+            print(json.dumps(_record(outcome, unit, asked.count)))
         else:
             answers = [spell(trace.answer, unit) for trace in outcome.traces]
             print(*(map(printable, answers) if sys.stdout.isatty() else answers), sep="\t")
@@ -60,13 +73,11 @@ def answer_lines(
         raise InputError(f"{name}: {refused:,} of {number:,} lines refused; each kept its place")
 
 
-def answer_rows(
-    run: "OpenedRun", table: Path, out: Path, column: str | None, options: DecodingOptions
-) -> None:
+def answer_rows(run: "OpenedRun", table: Path, out: Path, column: str | None, asked: Asked) -> None:
     def answer(sources: list[str]) -> list[str | InputError]:
         return [
             outcome.problem or spell(outcome.traces[0].answer, run.settings.tokens)
-            for outcome in _decode(run, sources, 1, options)
+            for outcome in _decode(run, sources, asked)
         ]
 
     layout = replace(layout_of(run.settings), source_column=column or run.settings.source_column)
@@ -91,7 +102,7 @@ def _arriving(stream: BinaryIO, name: str) -> Iterator[str | InputError | None]:
 
 
 def _decode(
-    run: "OpenedRun", lines: Iterable[str | InputError | None], count: int, options: DecodingOptions
+    run: "OpenedRun", lines: Iterable[str | InputError | None], asked: Asked
 ) -> Iterator[Outcome]:
     unanswered: deque[tuple[str, InputError | None]] = deque()
 
@@ -108,8 +119,8 @@ def _decode(
             if line is None or characters > HELD_CHARACTERS:
                 yield None
 
-    for traces in run.decode(sources(), count, options):
-        outcome = Outcome(*unanswered.popleft(), traces)
+    for traces in run.decode(sources(), asked.count, asked.options):
+        outcome = Outcome(*unanswered.popleft(), asked.sure_enough(traces))
         characters -= len(outcome.source)
         yield outcome
 
@@ -129,6 +140,7 @@ def _record(outcome: Outcome, unit: Unit, count: int) -> dict[str, object]:
             "answer": spell(trace.answer, unit),
             "status": trace.status,
             "score": trace.score if trace.steps else None,
+            "confidence": trace.confidence,
             "steps": [spell(without_end(step.output), unit) for step in trace.steps],
         }
         for trace in outcome.traces

@@ -22,10 +22,10 @@ def reproduce(
     tables_only: bool = False,
     slurm: Annotated[tuple[str, ...], tyro.conf.UseAppendAction] = (),
 ) -> None:
-    """Measure a table or figure of the paper, or a grid of your own. Run it again to resume.
+    """Measure a table or figure of the paper, a study, or your own grid. Run it again to resume.
 
     Args:
-        experiment: table1 to table6, figure4, figure5, rnn, or a grid's .toml file.
+        experiment: table1 to table6, figure4, figure5, rnn, order, depth, or a grid's .toml file.
         out: The folder for the tables, the measured cells and the runs.
         budget: Seconds a cell, as a check; minutes, with a smaller model; or the paper's recipe.
         seeds: How many seeds, from 0; by default the grid's, or 3 at the paper budget and else 1.

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from iterdec.data.splits import held_out_tests, make_splits
+from iterdec.data.splits import make_splits, named_tests
 from iterdec.data.writing import write_pairs, write_traces
 from iterdec.errors import unknown_name
 from iterdec.settings import Settings
@@ -37,7 +37,7 @@ def _examples(task: Task, settings: Settings, split: str) -> list[Example]:
     if split in ("train", "valid"):
         splits = make_splits(task, settings)
         return splits.train if split == "train" else splits.valid
-    tests = held_out_tests(task, settings.data)
+    tests = named_tests(task, settings.data, [split] if split in task.harder else [])
     if split not in tests:
-        raise unknown_name("split", split, ["train", "valid", *tests])
+        raise unknown_name("split", split, ["train", "valid", *tests, *task.harder])
     return tests[split]

@@ -8,7 +8,7 @@ from random import Random
 
 from iterdec.data.official import read_official
 from iterdec.data.pairs import read_examples
-from iterdec.errors import InputError, quoted
+from iterdec.errors import InputError, quoted, unknown_name
 from iterdec.settings import GENERATED, GENERATED_EXAMPLES, OFFICIAL, Settings
 from iterdec.steps import Example, Tokens
 from iterdec.tasks.files import layout_of
@@ -99,6 +99,24 @@ def held_out_tests(task: Task, data: str | None = None) -> Tests:
         else list(examples)
         for name, examples in task.tests.items()
     }
+
+
+def named_tests(task: Task, data: str | None, names: Sequence[str]) -> Tests:
+    """These of the task's test sets, which may be harder ones; with no names, the usual ones."""
+    harder = task.harder if data_for(task, data) is None else {}
+    usual = {} if names and harder.keys() >= set(names) else held_out_tests(task, data)
+    drawn = {
+        name: _draw(one.draw, f"{task.name} test {name}", one.examples)[0] if name in names else []
+        for name, one in harder.items()
+    }
+    return choose_tests(usual | drawn, names) if names else usual
+
+
+def choose_tests(tests: Tests, names: Sequence[str]) -> Tests:
+    for name in names:
+        if name not in tests:
+            raise unknown_name("test set", name, tests)
+    return {name: tests[name] for name in names or tests}
 
 
 def data_for(task: Task, data: str | None) -> str | None:

@@ -1,11 +1,12 @@
 """What a model did with one source."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 from iterdec.steps import Tokens
 
-Status = Literal["halted", "did_not_halt", "cycle", "truncated", "empty"]
+Status = Literal["halted", "did_not_halt", "cycle", "truncated", "empty", "unsure"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,3 +35,8 @@ class Trace:
     def score(self) -> float:
         """The log-probability of all the steps together."""
         return sum((step.score for step in self.steps), 0.0)
+
+    @property
+    def confidence(self) -> float:
+        """The model's probability for the steps that led to the answer; 0 if there is none."""
+        return min(math.exp(self.score), 1.0) if self.status == "halted" else 0.0

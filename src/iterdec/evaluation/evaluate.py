@@ -10,6 +10,7 @@ from iterdec.data.splits import Tests
 from iterdec.decoding.limits import Limits
 from iterdec.decoding.options import Search
 from iterdec.devices import describe_hardware, using_threads
+from iterdec.evaluation.confidence import Confidence, judge_confidence
 from iterdec.evaluation.diagnosis import Failure, count_right_steps, describe_failure, gold_steps
 from iterdec.evaluation.scores import Score, breakdown, is_right
 from iterdec.runs.opened import OpenedRun
@@ -40,6 +41,7 @@ class Result(Score):
     """By the number of tokens in the source."""
     single_steps: Score | None
     """Each gold step, decoded from its gold input."""
+    confidence: Confidence
     failures: list[Failure]
 
 
@@ -126,6 +128,7 @@ def _score(
     predictor, scheme, unit = run.predictor, run.scheme, run.settings.tokens
     statuses: Counter[str] = Counter()
     rights, step_counts, failures = [], [], []
+    confidences: dict[bool, list[float]] = {True: [], False: []}
     seconds, steps, right_steps = 0.0, 0, 0
     for start in range(0, len(examples), CHUNK_EXAMPLES):
         chunk = examples[start : start + CHUNK_EXAMPLES]
@@ -143,6 +146,8 @@ def _score(
             statuses[trace.status] += 1
             rights.append(is_right(trace, example))
             step_counts.append(len(gold or trace.steps))
+            if trace.status == "halted":
+                confidences[rights[-1]].append(trace.confidence)
             if not rights[-1]:
                 failures.append(describe_failure(len(rights), example, trace, gold, unit))
     unseen = [
@@ -162,5 +167,6 @@ def _score(
         by_steps=breakdown(zip(step_counts, rights, strict=True)),
         by_length=breakdown(zip((len(one.source) for one in examples), rights, strict=True)),
         single_steps=Score(steps, right_steps) if steps else None,
+        confidence=judge_confidence(confidences[True], confidences[False]),
         failures=failures,
     )

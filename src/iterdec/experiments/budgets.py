@@ -35,6 +35,7 @@ BUDGETS = {
         recipes={
             **dict.fromkeys(("pcfg", "cartesian", "cfq"), SMOKE_MODEL),
             "scan": {"width": 16},
+            "study": {"width": 16, "feed_forward": 16},
         },
         caps={
             "updates": 4,

@@ -30,6 +30,8 @@ class Scoring(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
     test_data: Literal["generated", "official"] | None = None
+    test_sets: tuple[str, ...] = Field(default=(), strict=False)
+    """By default, all but the task's harder ones."""
     test_limit: int | None = Field(default=None, ge=1)
     """Score a fixed random sample of this size. A file's first lines may not be typical."""
     beam: int = 1

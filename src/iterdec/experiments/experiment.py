@@ -40,8 +40,9 @@ class Experiment:
     headings: tuple[str, ...]
     """Of the parts of an entry's `row`."""
     entries: Sequence[Entry]
-    form: Literal["scores", "counts", "failures", "curves"] = "scores"
-    """Counts need no training. Failures and curves are those of the test set named `test`."""
+    form: Literal["scores", "bars", "counts", "failures", "curves"] = "scores"
+    """Bars are scores with a plot. Counts need no training. Failures and curves are those of the
+    test set named `test`."""
     curves: Sequence[Curve] = ()
     notes: Sequence[str] = ()
     seeds: Sequence[int] | None = None

@@ -1,4 +1,4 @@
-"""An experiment's curves as a plot: a column for each first label of a row, a line for the rest."""
+"""An experiment as a plot, with a panel for each first label of a row."""
 
 import io
 
@@ -8,12 +8,58 @@ from matplotlib.ticker import MaxNLocator
 from iterdec.experiments.notes import describe_data
 from iterdec.experiments.plan import Plan
 from iterdec.experiments.records import Records
-from iterdec.experiments.tables import NOT_RUN, STEPS, measured, points
+from iterdec.experiments.tables import NOT_RUN, STEPS, Spread, measured, points
 
 
 def draw(plan: Plan, records: Records) -> Figure:
+    panels = list(dict.fromkeys(entry.row[0] for entry in plan.experiment.entries))
+    figure = (_curves if plan.experiment.curves else _bars)(plan, records, panels)
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    train, test = describe_data(plan.cells()[0].definition)
+    origin = f"Budget {plan.budget}; {train} training data, {test} test data."
+    figure.suptitle(plan.experiment.title)
+    spread = " Whiskers: sample standard deviation over seeds." * (len(plan.seeds) > 1)
+    figure.supxlabel(origin + spread, fontsize="small")
+    return figure
+
+
+def _bars(plan: Plan, records: Records, panels: list[str]) -> Figure:
+    """A group for each row, and in it a bar for each column."""
+    figure = Figure(figsize=(4.8 * len(panels), 4), layout="constrained")
+    [row] = figure.subplots(1, len(panels), sharey=True, squeeze=False)
+    for panel, axes in zip(panels, row, strict=True):
+        spreads = {
+            (", ".join(entry.row[1:]), entry.column): Spread(
+                [entry.read(record) for record in measured(cells, records)]
+            )
+            for entry, cells in plan.entries
+            if entry.row[0] == panel
+        }
+        groups, columns = (list(dict.fromkeys(part)) for part in zip(*spreads, strict=True))
+        width = 0.84 / len(columns)
+        for place, column in enumerate(columns):
+            found = [spreads[group, column] for group in groups]
+            bars = axes.bar(
+                [at + (place - (len(columns) - 1) / 2) * width for at in range(len(groups))],
+                [one.mean if one.values else 0 for one in found],
+                width,
+                yerr=[one.deviation or 0 for one in found] if len(plan.seeds) > 1 else None,
+                label=column,
+            )
+            labels = [f"{one.mean:.1f}" if one.values else NOT_RUN for one in found]
+            axes.bar_label(bars, labels, fontsize="x-small")
+        axes.set_xticks(range(len(groups)), groups)
+        axes.set(title=panel, xlabel=plan.experiment.headings[-1], ylim=(0, 122))
+        axes.set_yticks(range(0, 101, 25))
+        axes.legend(frameon=False, ncols=len(columns), loc="upper center", fontsize="small")
+    row[0].set_ylabel("exact match, %")
+    return figure
+
+
+def _curves(plan: Plan, records: Records, panels: list[str]) -> Figure:
+    """A row of panels for each curve, and in it a line for each row of the table."""
     experiment = plan.experiment
-    panels = list(dict.fromkeys(entry.row[0] for entry in experiment.entries))
     lines = list(dict.fromkeys(entry.row[1:] for entry in experiment.entries))
     size = (4.8 * len(panels), 3.1 * len(experiment.curves) + 0.6)
     figure = Figure(figsize=size, layout="constrained")
@@ -39,17 +85,11 @@ def draw(plan: Plan, records: Records) -> Figure:
         row[0].set_ylim(bottom=0)
         for axes in row:
             axes.grid(alpha=0.3)
-            axes.spines[["top", "right"]].set_visible(False)
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     for panel, top, bottom in zip(panels, grid[0], grid[-1], strict=True):
         top.set_title(panel)
         top.legend(frameon=False)
         bottom.set_xlabel(f"number of {STEPS}")
-    train, test = describe_data(plan.cells()[0].definition)
-    origin = f"Budget {plan.budget}; {train} training data, {test} test data."
-    figure.suptitle(experiment.title)
-    bars = " Bars: sample standard deviation over seeds." * (len(plan.seeds) > 1)
-    figure.supxlabel(origin + bars, fontsize="small")
     return figure
 
 

@@ -176,8 +176,13 @@ def _task_and_tests(name: str, layer: Layer) -> tuple[Task, list[str]]:
     """The task and the names of its test sets, found without opening official files."""
     settings = Settings().changed({k: v for k, v in layer.items() if k in Settings.model_fields})
     task = find_task(name, settings)
+    usual, harder = list(task.tests) or ["test"], list(task.harder)
     if settings.test:
-        return task, ["test"]
-    if task.official and (task.train is None or layer.get("test_data") == OFFICIAL):
-        return task, list(task.official.tests)
-    return task, list(task.tests) or ["test"]
+        usual, harder = ["test"], []
+    elif task.official and (task.train is None or layer.get("test_data") == OFFICIAL):
+        usual, harder = list(task.official.tests), []
+    named = check_scoring({"test_sets": layer.get("test_sets", ())}).test_sets
+    for name in named:
+        if name not in usual + harder:
+            raise unknown_name("test set", name, usual + harder)
+    return task, list(dict.fromkeys(named)) or usual

@@ -38,7 +38,7 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
 
     run = OpenedRun(path, task if task.kind == "python" else None, code, device=device)
     manifest, data = run.manifest, run.manifest.data
-    _, tests = run.tests(data=cell.test_data)
+    _, tests = run.tests(data=cell.test_data, names=scoring.test_sets)
     outcomes = {}
     for name, examples in tests.items():
         sample = _sample(examples, scoring.test_limit or len(examples))

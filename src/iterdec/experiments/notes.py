@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from iterdec.experiments.cells import Definition
+from iterdec.experiments.experiment import on_training_sample
 from iterdec.experiments.plan import Plan
 from iterdec.experiments.records import Record, Records
 
@@ -30,7 +31,7 @@ def notes(plan: Plan, records: Records) -> Iterator[str]:
 
     found = [records[one] for one in definitions if one in records]
     samples = [record.train.examples for record in found if record.train]
-    if samples and experiment.form == "scores":
+    if samples and any(entry.read is on_training_sample for entry in experiment.entries):
         yield (
             "Accuracy on training data is that of whole answers, on a fixed sample of "
             f"{_span(samples)} examples."

@@ -127,7 +127,7 @@ COUNTS: dict[str, tuple[str | None, Reading]] = {
 HARD_SPLITS, BOTH = PCFG_SPLITS[1:], tuple(PCFG_SCHEMES)
 ONLY_OURS = "The paper gives no numbers for this figure, so all of these are ours."
 
-_EXPERIMENTS = (
+FROM_THE_PAPER = (
     Experiment(
         "table1",
         "Table 1: exact match on PCFG SET, in %",
@@ -232,4 +232,3 @@ _EXPERIMENTS = (
         ],
     ),
 )
-EXPERIMENTS = {experiment.name: experiment for experiment in _EXPERIMENTS}

@@ -9,9 +9,12 @@ from iterdec.experiments.budgets import BUDGETS
 from iterdec.experiments.cells import Cell, make_cell
 from iterdec.experiments.experiment import Entry, Experiment
 from iterdec.experiments.grid import about, read_grid, seed_list
-from iterdec.experiments.paper import EXPERIMENTS
+from iterdec.experiments.paper import FROM_THE_PAPER
+from iterdec.experiments.studies import STUDIES
 from iterdec.settings import OFFICIAL, merged
 from iterdec.tasks import TASKS
+
+EXPERIMENTS = {experiment.name: experiment for experiment in (*FROM_THE_PAPER, *STUDIES)}
 
 
 @dataclass(frozen=True)

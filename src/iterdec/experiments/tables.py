@@ -50,8 +50,8 @@ class Spread:
 
 
 def make_table(plan: Plan, records: Records) -> Table:
-    forms = {"scores": _figures, "counts": _figures, "failures": _failures, "curves": _curves}
-    rows, data = forms[plan.experiment.form](plan, records)
+    make = {"failures": _failures, "curves": _curves}.get(plan.experiment.form, _figures)
+    rows, data = make(plan, records)
     return Table(plan.experiment.title, rows, data, list(notes(plan, records)))
 
 

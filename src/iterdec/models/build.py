@@ -70,6 +70,7 @@ def _span(settings: Settings, vocabulary: int) -> Model:
         heads=settings.heads,
         layers=settings.layers,
         radius=settings.radius,
+        noise=settings.attention_noise,
     )
 
 

@@ -1,13 +1,13 @@
 """A run folder, opened: its model, its task, and the test sets that it can be scored on."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from iterdec.data.pairs import read_examples
-from iterdec.data.splits import Tests, describe_data, held_out_tests
+from iterdec.data.splits import Tests, choose_tests, describe_data, named_tests
 from iterdec.decoding.loop import Predictor
 from iterdec.decoding.options import DecodingOptions, limits_and_search
 from iterdec.decoding.trace import Trace
@@ -73,6 +73,7 @@ class OpenedRun:
         limit: int | None = None,
         source_column: str | None = None,
         target_column: str | None = None,
+        names: Sequence[str] = (),
     ) -> tuple[str, Tests]:
         """Where the test sets come from, and their examples."""
         if test is not None and data is not None:
@@ -94,8 +95,8 @@ class OpenedRun:
             tests = self.folder.read_tests()
         else:
             task, folder = self._needed_task(), None if data is None else os.fspath(data)
-            name, tests = describe_data(task, folder), held_out_tests(task, folder)
-        return name, {key: examples[:limit] for key, examples in tests.items()}
+            name, tests = describe_data(task, folder), named_tests(task, folder, names)
+        return name, {key: found[:limit] for key, found in choose_tests(tests, names).items()}
 
     def _find_task(self, given: TaskLike | None) -> Task | None:
         kind = self.manifest.task_kind

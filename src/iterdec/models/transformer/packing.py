@@ -1,11 +1,10 @@
 """A batch without its padding. Only attention needs rows, so all else runs on real tokens alone."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from iterdec.data.vocabulary import PAD
+from iterdec.models.rows import take_rows
 
 
 class Packing:
@@ -32,32 +31,10 @@ class Packing:
         flat = padded.flatten(0, 1)
         if self._is_full:
             return flat
-        return _take(flat, self._kept, self._slots, self._real)
+        return take_rows(flat, self._kept, self._slots, self._real)
 
     def unpack(self, packed: Tensor) -> Tensor:
         """The reverse. Padding holds finite values, which the caller must mask or ignore."""
         if not self._is_full:
-            packed = _take(packed, self._slots, self._kept, None)
+            packed = take_rows(packed, self._slots, self._kept)
         return packed.unflatten(0, self.shape)
-
-
-def _take(table: Tensor, rows: Tensor, back: Tensor, used: Tensor | None) -> Tensor:
-    if not table.requires_grad:
-        return table.index_select(0, rows)
-    return _Take.apply(table, rows, back, used)  # type: ignore[no-untyped-call]
-
-
-class _Take(torch.autograd.Function):
-    """Takes rows in both directions, where autograd would add the gradient up a row at a time."""
-
-    @staticmethod
-    def forward(ctx: Any, table: Tensor, rows: Tensor, back: Tensor, used: Tensor | None) -> Tensor:
-        ctx.back, ctx.used = back, used
-        return table.index_select(0, rows)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        gradient = gradient.index_select(0, ctx.back)
-        if ctx.used is not None:
-            gradient.mul_(ctx.used.to(gradient.dtype).view(-1, *[1] * (gradient.ndim - 1)))
-        return gradient, None, None, None

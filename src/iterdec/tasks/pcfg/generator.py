@@ -12,7 +12,7 @@ from random import Random
 from string import ascii_uppercase
 from typing import Literal, NamedTuple
 
-from iterdec.tasks.pcfg.language import BINARY, COMMA, UNARY
+from iterdec.tasks.pcfg.language import BINARY, COMMA, OPERATIONS, UNARY
 
 SYMBOLS = tuple(f"{letter}{number}" for letter in ascii_uppercase for number in range(1, 21))
 STRING_LENGTHS = {2: 2339, 3: 4438, 4: 4243, 5: 3915}
@@ -41,11 +41,30 @@ def draw_size(rng: Random, sizes: Sequence[int]) -> int:
     return rng.choices(sizes, [SIZES[size] for size in sizes])[0]
 
 
+def draw_string(rng: Random, length: int | None = None) -> list[str]:
+    if length is None:
+        (length,) = rng.choices(list(STRING_LENGTHS), list(STRING_LENGTHS.values()))
+    return rng.choices(SYMBOLS, k=length)
+
+
+def draw_uniform_program(rng: Random, size: int, string_length: int | None = None) -> list[str]:
+    """Each operation is drawn uniformly, and so is their tree among all that they can form."""
+    operations = rng.choices(OPERATIONS, k=size)
+    nodes = [*operations, *[COMMA] * (1 + sum(one in BINARY for one in operations))]
+    rng.shuffle(nodes)  # A comma stands for a string and the comma after it.
+    # Exactly one rotation is a tree: the one that starts after the first lowest point.
+    wanting = list(accumulate((node in BINARY) - (node == COMMA) for node in nodes))
+    start = wanting.index(min(wanting)) + 1
+    program = []
+    for node in nodes[start:] + nodes[:start]:
+        program += [*draw_string(rng, string_length), COMMA] if node == COMMA else [node]
+    return program[:-1]
+
+
 def draw_program(rng: Random, size: int, parent: Parent = "root") -> list[str]:
     """A program of exactly `size` operations."""
     if size == 0:
-        (length,) = rng.choices(list(STRING_LENGTHS), list(STRING_LENGTHS.values()))
-        return rng.choices(SYMBOLS, k=length)
+        return draw_string(rng)
     (shape,) = rng.choices(range(size + 1), cum_weights=_shape_weights(parent, size))
     if shape == size:
         return [rng.choice(list(UNARY)), *draw_program(rng, size - 1, "unary")]

@@ -1,0 +1,61 @@
+"""Our own experiments, on two questions that the paper leaves open."""
+
+from iterdec.experiments.experiment import Entry, Experiment, on_test, on_training_sample
+
+# A weak model runs on without end. These limits lie above all that a gold trace needs.
+LIMITS = {"max_steps": 128, "max_length": 2048}
+
+PCFG = "pcfg/productivity"
+PCFG_TESTS = {"9 to 35 operations": "test", "50 operations": "50-operations"}
+CARTESIAN_TESTS = {size: size for size in ("up-to-5x5", "6x6", "8x8")}
+ORDERS = {
+    ("PCFG", "rightmost"): (PCFG, "rightmost", PCFG_TESTS),
+    ("PCFG", "leftmost-innermost"): (PCFG, "leftmost", PCFG_TESTS),
+    ("PCFG", "random"): (PCFG, "random", PCFG_TESTS),
+    ("Cartesian", "natural"): ("cartesian", "token-short", CARTESIAN_TESTS),
+    ("Cartesian", "sorted"): ("cartesian/sorted", "token-short", CARTESIAN_TESTS),
+}
+
+DEPTHS = {"1 layer": 1, "2 layers": 2, "4 layers": 4}
+STRIDES = {"1": "rightmost", "2": "rightmost-2", "4": "rightmost-4", "all": "direct"}
+DEPTH_PARTS = {"training sample": on_training_sample, "9 to 35 operations": on_test("test")}
+
+STUDIES = (
+    Experiment(
+        "order",
+        "Step order: exact match, in %",
+        ("task", "order"),
+        [
+            Entry(
+                row,
+                column,
+                task,
+                {**LIMITS, "scheme": scheme, "test_sets": tuple(tests.values())},
+                on_test(test),
+                recipe="study",
+            )
+            for row, (task, scheme, tests) in ORDERS.items()
+            for column, test in tests.items()
+        ],
+        form="bars",
+    ),
+    Experiment(
+        "depth",
+        "Steps against depth on PCFG productivity: exact match, in %",
+        ("examples", "operations a step"),
+        [
+            Entry(
+                (part, stride),
+                column,
+                PCFG,
+                {**LIMITS, "scheme": scheme, "layers": layers},
+                read,
+                recipe="study",
+            )
+            for part, read in DEPTH_PARTS.items()
+            for stride, scheme in STRIDES.items()
+            for column, layers in DEPTHS.items()
+        ],
+        form="bars",
+    ),
+)
