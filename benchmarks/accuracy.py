@@ -16,9 +16,9 @@ SEEDS = (0, 1, 2)
 TARGET = 0.995
 ROWS = (
     ("pcfg/productivity", "rightmost"),
+    ("cartesian", "token-short"),
     ("pcfg/systematicity", "rightmost"),
     ("pcfg/random", "rightmost"),
-    ("cartesian", "token-short"),
     ("cartesian", "token-long"),
 )
 
@@ -43,7 +43,7 @@ def main(pcfg: str = "official", runs: Path = Path("runs/accuracy"), jobs: int =
         )
 
     with ThreadPoolExecutor(jobs) as pool:
-        started = {(row, seed): pool.submit(cell, *row, seed) for seed in SEEDS for row in ROWS}
+        started = {(row, seed): pool.submit(cell, *row, seed) for row in ROWS for seed in SEEDS}
     table, lowest = [], 1.0
     for row in ROWS:
         cells = [started[row, seed].result() for seed in SEEDS]

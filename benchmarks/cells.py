@@ -30,21 +30,32 @@ def megabytes(usage: Any) -> int:
 
 
 def measure(
-    result: Path, run: Path, training: Sequence[object], scoring: Sequence[object], test_data: str
+    result: Path,
+    run: Path,
+    training: Sequence[object],
+    scoring: Sequence[object],
+    test_data: str,
+    reuse: bool = False,
 ) -> dict[str, Any]:
-    """The cell in the file `result`, measured first if there is no such file."""
+    """The cell in the file `result`, measured first if there is no such file.
+
+    With `reuse`, a run that is there already is not trained again, and so training is not timed.
+    """
     if not result.exists():
-        began = time.perf_counter()
-        _, training_mb = run_iterdec("train", *training, "--out", run, "--overwrite", "--quiet")
+        began, mode = time.perf_counter(), "--overwrite"
+        if reuse and (run / "run.json").exists():
+            mode = "--resume"
+        _, training_mb = run_iterdec("train", *training, "--out", run, mode, "--quiet")
         seconds = time.perf_counter() - began
         output, scoring_mb = run_iterdec("eval", run, *scoring, "--json")
         evaluation = json.loads(output)
+        costs = {"train_command_seconds": round(seconds), "peak_mb": max(training_mb, scoring_mb)}
         cell = {
             "origin": evaluation["origin"] | {"test_data": test_data},
-            "train_command_seconds": round(seconds),
-            "peak_mb": max(training_mb, scoring_mb),
+            **({} if reuse else costs),
             "tests": {
                 name: {key: round(test[key], 1) for key in KEPT}
+                | ({"confidence": test["confidence"]} if test["failures"] else {})
                 for name, test in evaluation["tests"].items()
             },
         }

@@ -86,8 +86,9 @@ def transformers_replay(vocabulary: int, folder: Path) -> Replay:
     model = T5(vocabulary, None).eval()
 
     def replay(steps: Sequence[Step], batch_tokens: int) -> int:
-        written = 0
-        for batch in by_length(range(len(steps)), [len(ids) for ids, _ in steps], batch_tokens):
+        # Knowing the outputs' lengths is a gift: no runaway keeps a batch of short ones going.
+        written, sizes = 0, [max(len(ids), length) for ids, length in steps]
+        for batch in by_length(range(len(steps)), sizes, batch_tokens):
             lengths = torch.tensor([steps[index][1] for index in batch])
 
             def end_on_time(so_far: Tensor, scores: Tensor, lengths: Tensor = lengths) -> Tensor:

@@ -3,7 +3,7 @@
     pip install ".[benchmarks]"
     python benchmarks/speed.py
 
-Run it on an idle machine. It takes about two hours the first time, and keeps the runs it trains.
+Run it on an idle machine. It takes about 90 minutes the first time, and keeps the runs it trains.
 """
 
 import resource
@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
@@ -25,8 +26,16 @@ DECODING_TARGETS = {
     "transformer": {"transformers": 5, "CTranslate2": 1},
     "span": {"transformers": 25, "CTranslate2": 5},
 }
-PEER_BATCH_TOKENS = (1024, 4096, 16_384)
-SPAN_UPDATES = (400, 600, 900, 1400, 2000)
+VARIANTS = {  # The run, and whether to draft.
+    "transformer": {
+        "transformer": ("transformer", True),
+        "transformer without drafting": ("transformer", False),
+    },
+    "span": {"span": ("span", True), "small span": ("small-span", True)},
+}
+SMALL_SPAN = {"layers": 2, "width": 32, "feed_forward": 64, "learning_rate": 1e-2}
+PEER_BATCH_TOKENS = (4096, 16_384, 65_536)
+SPAN_UPDATES = (300, 450, 650, 900, 1400, 2000)
 PEER_RATES = (1e-3, 3e-3, 1e-2)
 OURS, PUBLISHED = 0.995, 0.933
 ONE_VALIDATION = {"valid_every": 10**9, "valid_examples": 16}
@@ -80,7 +89,7 @@ class Benchmark:
     """Of each timing. The toolkits take turns."""
     sample: int = 1000
     """Test examples to decode."""
-    transformer_updates: int = 9000
+    transformer_updates: int = 6000
     """For the paper-size Transformer that is decoded."""
 
     def training(self) -> Iterator[Row]:
@@ -103,28 +112,33 @@ class Benchmark:
             yield ratio(f"training, {preset} batches: against transformers", *rates, target)
 
     def decoding(self) -> Iterator[Row]:
-        for model, targets in DECODING_TARGETS.items():
-            ours = (self._run(model), self.pcfg, self.sample)
-            first, _ = isolated("our_decoding", *ours, True)
-            cases = {"iterdec": ("our_decoding", *ours, True)}
-            if model == "transformer":
-                cases["iterdec without drafting"] = ("our_decoding", *ours, False)
-            cases |= {peer: self._tuned(peer, first) for peer in targets}
-            turns = [[isolated(*case) for case in cases.values()] for _ in range(self.repeats)]
-            tokens = sum(length for steps in first["rounds"] for _, length in steps)
-            yield Row(f"decoding, {model}", f"{first['right']:.1%} right, {tokens:,} tokens")
-            seconds = {}
-            for name, found in zip(cases, zip(*turns, strict=True), strict=True):
-                if any(
-                    one.get("outputs", first["outputs"]) != first["outputs"] for one, _ in found
-                ):
-                    yield Row(f"decoding, {model}: {name}", "other steps", None, "the same", False)
-                seconds[name] = [one["seconds"] for one, _ in found]
-                peak = max(mb for _, mb in found)
-                yield Row(f"decoding, {model}: {name}", f"{spread(seconds[name])} s", peak)
-            for peer, target in targets.items():
-                work = f"decoding, {model}: against {peer}"
-                yield ratio(work, seconds[peer], seconds["iterdec"], target)
+        """The peers replay the steps of a family's first variant, which alone has targets."""
+        for family, targets in DECODING_TARGETS.items():
+            ours = {
+                name: ("our_decoding", self._run(model), self.pcfg, self.sample, drafting)
+                for name, (model, drafting) in VARIANTS[family].items()
+            }
+            found = {name: [isolated(*case)] for name, case in ours.items()}
+            first = found[family][0][0]
+            cases = ours | {peer: self._tuned(peer, first) for peer in targets}
+            for turn in range(1, self.repeats + 1):
+                for name, case in cases.items():
+                    if len(found.setdefault(name, [])) < turn:
+                        found[name].append(isolated(*case))
+            seconds = {name: [one["seconds"] for one, _ in found[name]] for name in cases}
+            for name, case in cases.items():
+                figure, same = f"{spread(seconds[name])} s", True
+                if name in ours:
+                    one = found[name][0][0]
+                    tokens = sum(length for steps in one["rounds"] for _, length in steps)
+                    figure += f", {tokens:,} tokens, {one['right']:.1%} right"
+                    same = case[1] != ours[family][1] or one["outputs"] == first["outputs"]
+                peak, target = max(mb for _, mb in found[name]), "the same steps" * (not same)
+                label = name if name in ours else f"{family}'s steps by {name}"
+                yield Row(f"decoding: {label}", figure, peak, target, same)
+            for name, (peer, target) in product(ours, targets.items()):
+                work, aim = f"decoding: {name} against {peer}", target if name == family else None
+                yield ratio(work, seconds[peer], seconds[name], aim)
 
     def learning(self) -> Iterator[Row]:
         """The budget is chosen on generated programs, and only then is the test file read."""
@@ -178,12 +192,12 @@ class Benchmark:
                 yield Row(f"4,096 tokens, {model}: {work}", "", peak, "under 2 GB", peak < 2000)
 
     def _run(self, model: str) -> Path:
-        if model == "span":
-            run, settings = self.runs / model, {}
-        else:
+        run, settings = self.runs / model, SMALL_SPAN if model == "small-span" else {}
+        if model == "transformer":
             run = self.runs / f"{model}-{self.transformer_updates}"
-            settings = {"updates": self.transformer_updates, "copy_decoder": True, **ONE_VALIDATION}
-        isolated("trained", run, model=model, **settings)
+            settings = {"model": model, "updates": self.transformer_updates, "copy_decoder": True}
+            settings |= ONE_VALIDATION
+        isolated("trained", run, **settings)
         return run
 
     def _tuned(self, peer: str, ours: dict[str, Any]) -> tuple:

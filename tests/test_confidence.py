@@ -32,7 +32,9 @@ def test_only_an_answer_has_confidence(pcfg_run):
 
 
 def test_eval_judges_the_traces_that_halted(cli, pcfg_run, tmp_path):
-    (path := tmp_path / "test.tsv").write_text("copy A1 B2\tA1 B2\necho A1 B2\tno\ncopy copy A1\tA1")
+    (path := tmp_path / "test.tsv").write_text(
+        "copy A1 B2\tA1 B2\necho A1 B2\tno\ncopy copy A1\tA1"
+    )
     flags = ["eval", pcfg_run, "--test", path, "--max-steps", 1]
     confidence = json.loads(cli(*flags, "--json").out)["tests"]["test"]["confidence"]
     assert confidence["thresholds"][0] == {"threshold": 0.5, "examples": 2, "correct": 1}

@@ -137,7 +137,14 @@ def make_up(out, cell, correct):
 
 @pytest.mark.parametrize(
     ("name", "cells", "runs"),
-    [("table1", 18, 18), ("table2", 5, 5), ("table3", 2, 2), ("rnn", 12, 10)],
+    [
+        ("table1", 18, 18),
+        ("table2", 5, 5),
+        ("table3", 2, 2),
+        ("rnn", 12, 10),
+        ("order", 5, 5),
+        ("depth", 12, 12),
+    ],
 )
 def test_cells_and_runs_of_each_table(name, cells, runs):
     found = definitions(name)

@@ -136,7 +136,9 @@ def _print_counts(result: "Result") -> None:
 def _print_confidence(confidence: Confidence) -> None:
     if confidence.auroc is None:
         return
-    print(f"  confidence tells right answers from wrong ones with an AUROC of {confidence.auroc:.3f}")
+    print(
+        f"  confidence tells right answers from wrong ones with an AUROC of {confidence.auroc:.3f}"
+    )
     for kept in confidence.thresholds:
         wrong = kept.examples - kept.correct
         print(f"    at least {kept.threshold:<5}  {kept.examples:,} answers, {wrong:,} wrong")

@@ -34,11 +34,14 @@ class Vocabulary:
 
         Models embed all such ids as `UNKNOWN`, but can copy them, and no two are equal.
         """
-        return [
-            self._ids.get(token) or unseen.setdefault(token, len(self) + len(unseen))
-            for token in tokens
-        ]
+        try:
+            return list(map(self._ids.__getitem__, tokens))
+        except KeyError:
+            return [
+                self._ids.get(token) or unseen.setdefault(token, len(self) + len(unseen))
+                for token in tokens
+            ]
 
     def decode(self, ids: Iterable[int], unseen: dict[str, int]) -> Tokens:
         words = (*self.words, *unseen) if unseen else self.words
-        return tuple(END if id_ == HALT else words[id_ - RESERVED] for id_ in ids if id_ != STOP)
+        return tuple([END if id_ == HALT else words[id_ - RESERVED] for id_ in ids if id_ != STOP])

@@ -13,14 +13,17 @@ from iterdec.data.vocabulary import HALT, START, STOP
 from iterdec.decoding.search import Hypothesis
 from iterdec.models.interface import Verifier
 
-GROWTH = 3
+GROWTH = 2
 """A guess is this many times as long as the run that the output has just followed."""
-LONGEST_GUESS = 48
+LONGEST_GUESS = 60
+FIRST_RUN = 3
 MATCHES = (8, 3, 2, 1)
 """The lengths of the output's end that are looked for, when a guess has failed."""
-OVER_MEAN = 1.5
+LOOP = 24
+"""An output whose last this many tokens repeat earlier ones is taken to be in a loop."""
+OVER_MEAN = 1.2
 """Attention pads each guess to the longest, so none may be longer than this times the mean."""
-FEWEST_LIVE = 0.7
+FEWEST_LIVE = 0.8
 """Dropping rows copies every cache, so it waits until fewer than this share are unfinished."""
 
 
@@ -31,7 +34,7 @@ class Guesser:
         self._ids = [*source, START]  # The output follows.
         self._text = ""  # The same, as far as it has been needed for searching.
         self._input_length = len(source)
-        self._next, self._stride, self._run = 0, 1, 1
+        self._next, self._stride, self._run = 0, 1, FIRST_RUN
         self._furthest = 0
 
     def guess(self, most: int) -> list[int]:
@@ -58,6 +61,9 @@ class Guesser:
         """After the longest match for the output's end, and if there are several, the next due."""
         self._text += "".join([chr(id_ % sys.maxunicode) for id_ in self._ids[len(self._text) :]])
         text, end = self._text, self._input_length
+        if len(text) - end > LOOP and (at := text.rfind(text[-LOOP:], end, -1)) >= 0:
+            self._next, self._stride, self._run = at + LOOP, 1, LOOP
+            return
         for size in MATCHES:
             tail = text[-size:]
             if size >= len(text) - end:

@@ -15,11 +15,11 @@ from iterdec.decoding.trace import TraceStep
 from iterdec.models.interface import Model
 from iterdec.steps import Tokens, without_end
 
-BATCH_TOKENS = 4096
+BATCH_TOKENS = 8192
 """Of a batch's inputs."""
 OUTPUT_TOKENS = 2**16
 """Of the room for its outputs."""
-FIRST_ROOM, ROOM_GROWTH = 32, 8
+FIRST_ROOM, ROOM_GROWTH = 32, 32
 REMEMBERED_TOKENS = 2**18
 
 

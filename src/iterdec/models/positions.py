@@ -55,8 +55,8 @@ class Relative(Positions):
 
     def bias(self, queries: Tensor, query_positions: Tensor, key_positions: Tensor) -> Tensor:
         by_distance = (queries @ self.keys.T + self.biases) * queries.shape[-1] ** -0.5
-        distances = (query_positions[:, None] - key_positions).clamp(-self.radius, self.radius)
-        return by_distance.gather(3, (distances + self.radius).expand(*queries.shape[:2], -1, -1))
+        bins = ((query_positions + self.radius)[:, None] - key_positions).clamp_(0, 2 * self.radius)
+        return by_distance.gather(3, bins.expand(*queries.shape[:2], -1, -1))
 
 
 class Rotary(Positions):

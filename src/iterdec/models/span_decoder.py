@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from iterdec.data.vocabulary import HALT, PAD, START, STOP, UNKNOWN
+from iterdec.data.vocabulary import HALT, PAD, STOP
 from iterdec.models.actions import EMIT, Action, Actions, Memory, run
 from iterdec.models.attention import MASKED
 
@@ -30,10 +31,11 @@ class SpanDecoder:
         model, action = self._model, self._action
         if self._at_start:
             logits = model.start_logits(self._memory, self._states, action.lasts)[:, 0]
-            logits[:, [EMIT * self._length + id_ for id_ in (PAD, UNKNOWN, START)]] = MASKED
+            words = EMIT * self._length
+            logits[:, words : words + STOP] = MASKED  # `PAD`, `UNKNOWN` and `START`.
         else:
             logits = model.end_logits(self._memory, self._states, action.kinds, action.firsts)[:, 0]
-        return logits.masked_fill(logits == MASKED, -torch.inf).log_softmax(-1)
+        return F.threshold(logits, MASKED, -torch.inf, inplace=True).log_softmax(-1)
 
     def advance(self, choices: Tensor) -> tuple[Tensor, Tensor]:
         choices, cursors = choices[:, None], self._action.lasts
@@ -54,7 +56,7 @@ class SpanDecoder:
         return complete, self._written
 
     def select(self, rows: Tensor) -> None:
-        self._memory = Memory(*(field[rows] for field in self._memory))
+        self._memory = Memory(*(field.index_select(0, rows) for field in self._memory))
         self._action = Actions(*(field[rows] for field in self._action))
         self._states, self._carried = self._states[rows], self._carried[:, rows]
         self._written = self._written[rows]
