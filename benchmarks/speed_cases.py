@@ -28,6 +28,7 @@ from iterdec.training.material import prepare
 from iterdec.training.optimiser import Optimiser
 
 torch.set_num_threads(1)
+torch.set_flush_denormal(True)  # As iterdec does, so the peers get it too.
 
 TASK = TASKS["pcfg/productivity"]
 LIMITS = Limits(max_steps=64, max_length=1024)

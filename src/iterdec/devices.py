@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,13 +30,19 @@ def find_device(name: str) -> torch.device:
 
 
 @contextmanager
-def using_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
+def using_cpu(threads: int) -> Iterator[None]:
+    """Compute on this many threads, with subnormal numbers taken as zero.
+
+    A model that is sure of itself has many such gradients, which halve an Intel CPU's speed.
+    """
+    before, flushed = torch.get_num_threads(), sys.float_info.min / 2 == 0
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
     try:
         yield
     finally:
         torch.set_num_threads(before)
+        torch.set_flush_denormal(flushed)
 
 
 def describe_hardware(device: torch.device, threads: int) -> str:

@@ -9,7 +9,7 @@ from functools import partial
 from iterdec.data.splits import Tests
 from iterdec.decoding.limits import Limits
 from iterdec.decoding.options import Search
-from iterdec.devices import describe_hardware, using_threads
+from iterdec.devices import describe_hardware, using_cpu
 from iterdec.evaluation.confidence import Confidence, judge_confidence
 from iterdec.evaluation.diagnosis import Failure, count_right_steps, describe_failure, gold_steps
 from iterdec.evaluation.scores import Score, breakdown, is_right
@@ -86,7 +86,7 @@ def evaluate(
     single_steps: bool = True,
 ) -> Evaluation:
     trained_on = set(run.folder.read_fingerprints())
-    with using_threads(run.threads), progress_bar(console(stderr=True)) as bar:
+    with using_cpu(run.threads), progress_bar(console(stderr=True)) as bar:
         line = bar.add_task("scoring", total=sum(map(len, tests.values())))
         on_done = partial(bar.advance, line)
         results = {

@@ -7,7 +7,7 @@ from pathlib import Path
 from iterdec.data.splits import Tests
 from iterdec.decoding.limits import Limits
 from iterdec.decoding.options import Search
-from iterdec.devices import using_threads
+from iterdec.devices import using_cpu
 from iterdec.evaluation.diagnosis import gold_steps
 from iterdec.evaluation.evaluate import Origin, Result, evaluate
 from iterdec.report import failures
@@ -54,7 +54,7 @@ def examine(
     # A run that was killed during its first save has weights but no metrics.
     history = run.folder.read_metrics() if run.manifest.updates else []
     evaluation = evaluate(run, test_data, tests, limit, limits, search)
-    with using_threads(run.threads):
+    with using_cpu(run.threads):
         sets = [
             _examine_set(run, key, tests[key], result, limits, search)
             for key, result in evaluation.tests.items()

@@ -11,7 +11,7 @@ from iterdec.data.splits import Tests, choose_tests, describe_data, named_tests
 from iterdec.decoding.loop import Predictor
 from iterdec.decoding.options import DecodingOptions, limits_and_search
 from iterdec.decoding.trace import Trace
-from iterdec.devices import find_device, using_threads
+from iterdec.devices import find_device, using_cpu
 from iterdec.errors import InputError, unknown_name
 from iterdec.models.build import UserCode, build_model
 from iterdec.runs.folder import RunFolder
@@ -63,7 +63,7 @@ class OpenedRun:
         self, sources: Iterable[Tokens | None], count: int, options: DecodingOptions
     ) -> Iterator[list[Trace]]:
         """`Predictor.nbest`, on this run's threads."""
-        with using_threads(self.threads):
+        with using_cpu(self.threads):
             yield from self.predictor.nbest(sources, *limits_and_search(options), count)
 
     def tests(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from iterdec.devices import describe_hardware, find_device, using_threads
+from iterdec.devices import describe_hardware, find_device, using_cpu
 from iterdec.errors import InputError
 from iterdec.models.build import UserCode, build_model, try_out
 from iterdec.models.interface import Model
@@ -110,7 +110,7 @@ def follow(named: TaskLike, code: UserCode, folder: RunFolder, log: Console, tea
     settings = manifest.settings
     material = _same_material(find_task(named, settings), settings, folder, manifest)
     model = build_model(settings, len(material.vocabulary), code)
-    with using_threads(settings.threads):
+    with using_cpu(settings.threads):
         Trainer(folder, manifest, material, model, log, team).train()
 
 
@@ -219,5 +219,5 @@ def _train(
     ):
         log.print(printable(line))
     team.call()
-    with using_threads(settings.threads):
+    with using_cpu(settings.threads):
         Trainer(folder, manifest, material, model, log, team).train()
