@@ -56,12 +56,21 @@ def measure(
             "tests": {
                 name: {key: round(test[key], 1) for key in KEPT}
                 | ({"confidence": test["confidence"]} if test["failures"] else {})
+                | (
+                    {"by_case": _counts(test["by_case"])}
+                    if len(test.get("by_case", ())) > 1
+                    else {}
+                )
                 for name, test in evaluation["tests"].items()
             },
         }
         result.parent.mkdir(parents=True, exist_ok=True)
         result.write_text(json.dumps(cell, indent=2) + "\n")
     return json.loads(result.read_text())
+
+
+def _counts(scores: dict[str, Any]) -> dict[str, str]:
+    return {name: f"{one['correct']}/{one['examples']}" for name, one in scores.items()}
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

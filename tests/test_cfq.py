@@ -103,10 +103,10 @@ def test_the_feedback_survives_being_saved():
 
 
 @pytest.mark.parametrize("split", ["mcd1", "mcd2", "mcd3"])
-@pytest.mark.parametrize("choices", [{}, {"scheme": "clause"}])
+@pytest.mark.parametrize("choices", [{"scheme": "direct"}, {"scheme": "clause"}])
 def test_both_schemes_get_the_papers_updates(split, choices):
     _, settings = resolve(f"cfq/{split}", "paper", choices)
-    assert (settings.scheme, settings.updates) == (choices.get("scheme", "direct"), 53_318)
+    assert (settings.scheme, settings.updates) == (choices["scheme"], 53_318)
 
 
 def test_published_text_becomes_the_preprocessed_tokens():

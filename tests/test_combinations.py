@@ -22,6 +22,7 @@ EXAMPLES = {
     "addition": ("7 + 5", "1 2"),
     "cfq/mcd1": ("Did M0 edit M1", "SELECT count ( * ) WHERE { M0 film.editor.film M1 }"),
     "scan/simple": ("jump twice", "I_JUMP I_JUMP"),
+    "cogs": ("Ann ran", "run . agent ( x _ 1 , Ann )"),
 }
 SMALL = Settings(width=16, feed_forward=16, layers=1)
 
@@ -53,7 +54,7 @@ def test_a_model_learns_an_examples_steps_and_each_search_finds_its_answer(famil
         optimiser.step()
     predictor = Predictor(model.eval(), vocabulary, scheme.feedback)
     for search in GREEDY, Search(3), Search(3, across_steps=True):
-        [trace] = predictor.trace([example.source], Limits(8, 32), search)
+        [trace] = predictor.trace([example.source], Limits(8, 48), search)
         assert trace.answer == example.answer
         assert len(trace.steps) == len(gold)
 

@@ -1,4 +1,4 @@
-"""bfloat16, by the CPU's autocast. CUDA's takes the same path through our code."""
+"""Rounding. bfloat16 is tested by the CPU's autocast, as CUDA's takes the same path."""
 
 import pytest
 import torch
@@ -6,6 +6,7 @@ import torch
 import iterdec
 from iterdec.data.batching import EncodedStep
 from iterdec.data.vocabulary import STOP
+from iterdec.devices import using_cpu
 from iterdec.models import blocks
 from iterdec.models.build import UserCode, build_model
 from iterdec.settings import Settings
@@ -52,3 +53,15 @@ def test_the_setting_changes_the_updates_and_not_the_type_of_the_weights(tiny, t
     rough = weights("bfloat16")
     assert rough.dtype == torch.float32
     assert not torch.equal(rough, weights("float32"))
+
+
+@pytest.mark.skipif(not torch.set_flush_denormal(False), reason="this CPU cannot flush")
+def test_subnormal_numbers_are_zero_only_while_we_compute():
+    def halved():
+        return (torch.tensor(torch.finfo().tiny) / 2).item()
+
+    with using_cpu(1):
+        with using_cpu(1):
+            assert halved() == 0
+        assert halved() == 0
+    assert halved() > 0

@@ -125,7 +125,7 @@ def make_up(out, cell, correct):
     mistake = Mistake("echo A1", "A1 A1", "A1", "halted", 1, "A1 A1 [END]", "A1 [END]")
     groups = {2: Group(100, correct, 150), 3: Group(100, correct, 200)}
     outcome = Outcome(200, 2 * correct, 0, 0, 0, 0, 1.0, groups, [mistake])
-    tests = dict.fromkeys(("test", *TASKS["cartesian"].tests), outcome)
+    tests = dict.fromkeys(("test", "50-operations", "8x8", *TASKS["cartesian"].tests), outcome)
     counts = Counts(1000, 5000, 30, dict.fromkeys(tests, 300))
     training = Training("0" * 64, 77, 77, 12.0, "an abacus", "0.0")
     train = replace(outcome, correct=200)
@@ -263,7 +263,8 @@ def test_every_experiment_writes_with_none_or_all_of_its_cells(tmp_path, name, c
     text = capsys.readouterr().out
     assert "not run" not in text
     assert "training data" in text
-    expected = {".md", ".csv", ".tex"} | ({".png", ".pdf"} if "figure" in name else set())
+    plotted = name in ("figure4", "figure5", "order", "depth")
+    expected = {".md", ".csv", ".tex"} | ({".png", ".pdf"} if plotted else set())
     assert {path.suffix for path in tmp_path.glob(f"{name}-cpu.*")} == expected
 
 

@@ -1,5 +1,7 @@
+import json
 from collections import Counter
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -8,7 +10,7 @@ from iterdec.data.official import read_official
 from iterdec.data.splits import make_splits
 from iterdec.errors import InputError
 from iterdec.settings import Settings
-from iterdec.steps import END, Example
+from iterdec.steps import END, Example, tokenise
 from iterdec.tasks import TASKS, scan
 
 REAL = Path(__file__).parents[2] / "shared/data" / "scan"
@@ -55,10 +57,80 @@ def test_an_empty_or_missing_file_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("task", scan.TASKS, ids=lambda task: task.name)
-def test_a_split_takes_one_step_and_has_a_hash_for_each_file(task):
-    (step,) = task.steps_of(HOP)
+def test_a_split_has_a_direct_step_and_a_hash_for_each_file(task):
+    (step,) = task.steps_of(HOP, "direct")
     assert (step.input, step.output) == (HOP.source, (*HOP.answer, END))
     assert {*task.official.train, *task.official.tests["test"]} <= set(scan.RELEASE.hashes)
+
+
+def meaning(words):
+    """A slow and obvious reference."""
+    for at, word in enumerate(words):
+        if word in ("and", "after"):
+            first, second = meaning(words[:at]), meaning(words[at + 1 :])
+            return first + second if word == "and" else second + first
+    if words[-1] in ("twice", "thrice"):
+        return meaning(words[:-1]) * (2 if words[-1] == "twice" else 3)
+    act = () if words[0] == "turn" else (f"I_{words[0].upper()}",)
+    turn = (f"I_TURN_{words[-1].upper()}",) if len(words) > 1 else ()
+    return (turn + act) * 4 if "around" in words else turn * (len(words) - 1) + act
+
+
+PHRASES = [
+    f"{verb} {side} {times}"
+    for verb in ("turn", "jump")
+    for side in ("", "left", "opposite right", "around left")[verb == "turn" :]
+    for times in ("", "twice", "thrice")
+]
+COMMANDS = [
+    tokenise(text)
+    for text in PHRASES
+    + [f"{a} {word} {b}" for a in PHRASES for word in ("and", "after") for b in PHRASES]
+]
+
+
+def test_the_steps_reach_each_commands_meaning_and_pass_no_other_command():
+    task, commands = TASKS["scan/simple"], set(COMMANDS)
+    for command in COMMANDS:
+        steps = task.steps_of(command)
+        assert steps[-1].output == (*meaning(command), END)
+        assert commands.isdisjoint(step.output for step in steps)
+
+
+@pytest.mark.parametrize("text", ["hop", "turn", "jump and", "jump around", "( I_JUMP", "twice"])
+def test_what_is_no_command_is_refused(text):
+    with pytest.raises(InputError, match="no SCAN command"):
+        TASKS["scan/simple"].steps_of(tokenise(text))
+
+
+def test_augmentation_keeps_meanings_and_adds_no_real_command():
+    examples = [Example(command, meaning(command)) for command in COMMANDS]
+    added = TASKS["scan/addprim_jump"].augment(examples, Random(0))
+    assert len(added) == sum("jump" in command for command in COMMANDS)
+    for example in added:
+        assert example.answer == meaning(example.source)
+        assert any(word.startswith("verb") for word in example.source)
+        assert "jump" not in example.source
+
+
+def test_augmentation_is_counted_and_can_be_turned_off(cli, tmp_path):
+    (tmp_path / "add_prim_split").mkdir()
+    lines = [f"IN: {' '.join(one)} OUT: {' '.join(meaning(one))}\n" for one in COMMANDS[9:21]]
+    for name in "train", "test":
+        (tmp_path / f"add_prim_split/tasks_{name}_addprim_jump.txt").write_text("".join(lines))
+    for flags, counts in ((), (22, 11)), (("--no-augment",), (11, 0)):
+        run = tmp_path / str(counts[1])
+        cli("train", "scan/addprim_jump", "--data", tmp_path, "--out", run, "--updates", 1, *flags)
+        found = cli("eval", run, "--data", tmp_path, "--max-steps", 1, "--max-length", 9, "--json")
+        origin = json.loads(found.out)["origin"]
+        assert (origin["training_examples"], origin["augmented_examples"]) == counts
+
+
+@needs_real_files
+def test_the_steps_reach_the_real_answers():
+    task = TASKS["scan/length"]
+    for example in read_official(task, str(REAL), "test")[::8]:
+        assert task.steps_of(example.source)[-1].output == (*example.answer, END)
 
 
 @needs_real_files

@@ -11,7 +11,9 @@ from iterdec.data.vocabulary import HALT, PAD, RESERVED, STOP
 from iterdec.decoding.search import greedy
 from iterdec.models import alignment, attention
 from iterdec.models.actions import BACKWARD, EMIT, FORWARD, Action, Actions, program, run
+from iterdec.models.build import UserCode, build_model
 from iterdec.models.span import SpanModel
+from iterdec.settings import Settings
 from iterdec.tasks import TASKS
 
 VOCABULARY = 12
@@ -192,3 +194,14 @@ def test_attention_maps_show_the_copies(model):
     *layers, copies = model.attention_maps(EncodedStep([5, 6], [6, 5, STOP], [1, 0, -1]))
     assert [one.weights.shape for one in layers] == [(2, 2)] * 2
     assert copies.weights.tolist() == [[0, 1], [1, 0], [0, 0]]
+
+
+def test_shared_layers_are_one_layer_used_again():
+    chosen = Settings(width=16, layers=3)
+    shared = build_model(chosen.changed({"share_layers": True}), 10, UserCode()).eval()
+    apart = build_model(chosen, 10, UserCode()).eval()
+    assert len(shared.layers) == 1
+    apart.load_state_dict(shared.state_dict(), strict=False)
+    for layer in apart.layers:
+        layer.load_state_dict(shared.layers[0].state_dict())
+    assert torch.equal(shared.encode([[5, 6, 7]]).states, apart.encode([[5, 6, 7]]).states)

@@ -36,7 +36,7 @@ PRESETS: dict[str, Layer] = {
 
 USED_BY = {
     **dict.fromkeys(("feed_forward", "heads", "radius"), ("span", "transformer")),
-    "attention_noise": ("span",),
+    **dict.fromkeys(("attention_noise", "share_layers"), ("span",)),
     **dict.fromkeys(("dropout", "label_smoothing"), ("transformer", "rnn")),
     **dict.fromkeys(("positions", "copy_decoder", "norm"), ("transformer",)),
     **dict.fromkeys(("cell", "attention", "decoder_start", "teacher_forcing"), ("rnn",)),

@@ -43,6 +43,8 @@ class Settings(BaseModel):
 
     examples: int | None = Field(default=None, ge=1, le=2_000_000)
     """Examples to train on; by default 30,000 generated ones, or all that the files hold."""
+    augment: bool = True
+    """The task's augmentation, which is on by default. Only cogs and scan/addprim_jump have one."""
     valid: str | None = Field(default=None, min_length=1)
     """A file to validate on, in place of held-out examples."""
     test: str | None = Field(default=None, min_length=1)
@@ -94,6 +96,8 @@ class Settings(BaseModel):
     """The furthest distance that attention tells apart from greater ones."""
     attention_noise: float = Field(default=1.0, ge=0, le=100)
     """For span: the scale of the noise on attention in training, which keeps it sharp."""
+    share_layers: bool = False
+    """For span: all of the encoder's layers have the same weights."""
     dropout: float = Field(default=0.0, ge=0, lt=1)
     """For transformer and rnn: the share of activations dropped in training."""
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)

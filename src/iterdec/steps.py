@@ -8,7 +8,7 @@ outputs so far; training and prediction share it, and it only ever joins.
 import hashlib
 import sys
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -70,6 +70,8 @@ class Example:
     answer: Tokens
     outputs: tuple[Tokens, ...] = ()
     """Its steps' outputs, without `END`, where a file gave them."""
+    case: str = ""
+    """The kind of example, where a benchmark names kinds to be scored apart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +81,14 @@ class Step:
     """Ends in `END` on an example's last step."""
     origins: tuple[int, ...]
     """For each output token, the input position that it was copied from, or `NOT_COPIED`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """A step's output, with its origins as in `Step`."""
+
+    tokens: Tokens
+    origins: tuple[int, ...]
 
 
 class FeedbackRule(Protocol):
@@ -113,17 +123,45 @@ class Feedback:
 
 
 @dataclass(frozen=True)
+class Reformatted:
+    """A built-in rule, with a fixed change of format before the first step and after the last."""
+
+    inner: Feedback
+    restore: Callable[[Tokens], Tokens]
+    """To the task's own form of an answer. It must take whatever a model may write."""
+    prepare: Callable[[Tokens], Tokens] = tuple
+
+    def next_input(self, source: Tokens, outputs: Sequence[Tokens]) -> Tokens:
+        return self.inner.next_input(self.prepare(source), outputs)
+
+    def answer(self, outputs: Sequence[Tokens]) -> Tokens:
+        return self.restore(self.inner.answer(outputs))
+
+
+def between_steps(feedback: FeedbackRule) -> Feedback | None:
+    """The built-in rule that leads from step to step, or None for a user's own."""
+    if isinstance(feedback, Reformatted):
+        return feedback.inner
+    return feedback if isinstance(feedback, Feedback) else None
+
+
+def is_rewrite(feedback: FeedbackRule) -> bool:
+    rule = between_steps(feedback)
+    return rule is not None and rule.rule == "rewrite"
+
+
+@dataclass(frozen=True)
 class Scheme:
     """A feedback rule, and one of two ways to unroll an example.
 
     `step` takes a step's input as a list and returns its output, ending in `END` if it is the
     last; tokens that it moves from one to the other are recorded as copies. `outputs` takes the
-    whole example and returns all its outputs, as text alone.
+    whole example and returns all its outputs without `END`, as text alone or with their origins.
     """
 
     step: Callable[[list[str]], Sequence[str]] | None = None
     feedback: FeedbackRule = field(default_factory=Feedback)
-    outputs: Callable[[Example], Sequence[Tokens]] | None = None
+    outputs: Callable[[Example], Sequence[Tokens | Output]] | None = None
 
     def unroll(self, source: Tokens) -> Iterator[Step]:
         """The steps that the step function takes from a source."""
@@ -131,7 +169,9 @@ class Scheme:
             raise InputError("this scheme's steps come from the answer; pass it with --answer")
         outputs: list[Tokens] = []
         while len(outputs) < MAX_GOLD_STEPS:
-            step = _checked(_take(self.step, self.feedback.next_input(source, outputs)))
+            tokens = self.feedback.next_input(source, outputs)
+            output = record(self.step, tokens)
+            step = _checked(Step(tokens, output.tokens, output.origins))
             yield step
             if is_last(step.output):
                 return
@@ -143,7 +183,7 @@ class Scheme:
         if self.outputs is None:
             steps = list(self.unroll(example.source))
         else:
-            steps = list(self._from_text(example.source, self.outputs(example)))
+            steps = list(self._from_outputs(example.source, self.outputs(example)))
         if not steps or self.answer_of(steps) != example.answer:
             raise InputError("the steps lead to another answer than the one given; correct it")
         return steps
@@ -151,24 +191,36 @@ class Scheme:
     def answer_of(self, steps: Sequence[Step]) -> Tokens:
         return self.feedback.answer([without_end(step.output) for step in steps])
 
-    def _from_text(self, source: Tokens, outputs: Sequence[Tokens]) -> Iterator[Step]:
-        for done, output in enumerate(outputs):
-            closed = (*output, END) if done == len(outputs) - 1 else output
-            tokens = self.feedback.next_input(source, outputs[:done])
-            yield _checked(Step(tokens, closed, (NOT_COPIED,) * len(closed)))
+    def _from_outputs(self, source: Tokens, outputs: Sequence[Tokens | Output]) -> Iterator[Step]:
+        done: list[Tokens] = []
+        for one in outputs:
+            output = one if isinstance(one, Output) else Output(one, (NOT_COPIED,) * len(one))
+            closing = (END,) * (len(done) == len(outputs) - 1)
+            origins = output.origins + (NOT_COPIED,) * len(closing)
+            tokens = self.feedback.next_input(source, done.copy())
+            yield _checked(Step(tokens, output.tokens + closing, origins))
+            done.append(output.tokens)
 
 
-def _take(step: Callable[[list[str]], Sequence[str]], tokens: Tokens) -> Step:
+def record(step: Callable[[list[str]], Sequence[str]], tokens: Tokens) -> Output:
+    """What a step function makes of these tokens, and which of them it moved."""
+    return next(record_each(lambda words: [step(words)], tokens))
+
+
+def record_each(
+    moves: Callable[[list[str]], Iterable[Sequence[str]]], tokens: Tokens
+) -> Iterator[Output]:
+    """Like `record`, for a function that offers several outputs."""
     # Each position gets an object of its own, so identity tells equal words apart.
     distinct: list[str] = list(map(_Word, tokens))
     positions = {id(word): position for position, word in enumerate(distinct)}
-    output = step(distinct.copy())
-    origins = tuple([positions.get(id(word), NOT_COPIED) for word in output])
-    plain = [
-        str(word) if origin == NOT_COPIED else tokens[origin]
-        for word, origin in zip(output, origins, strict=True)
-    ]
-    return Step(tokens, tuple(plain), origins)
+    for output in moves(distinct.copy()):
+        origins = tuple([positions.get(id(word), NOT_COPIED) for word in output])
+        plain = [
+            str(word) if origin == NOT_COPIED else tokens[origin]
+            for word, origin in zip(output, origins, strict=True)
+        ]
+        yield Output(tuple(plain), origins)
 
 
 def _checked(step: Step) -> Step:

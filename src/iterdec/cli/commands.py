@@ -21,7 +21,7 @@ from iterdec.errors import InputError, unknown_name
 from iterdec.evaluation.scores import score_files
 from iterdec.presets import resolve
 from iterdec.settings import GENERATED
-from iterdec.steps import Example, Feedback, Unit, spell, tokenise
+from iterdec.steps import Example, Unit, between_steps, spell, tokenise
 from iterdec.tasks import RELEASES, TASKS
 from iterdec.terminal import printable
 
@@ -204,8 +204,8 @@ def export(
         raise InputError(f"{out}: would replace the task's own files; choose another --out")
     count = write(found, resolved, split, as_, Path(out))
     print(printable(f"wrote {count:,} {as_} to {out}"), file=sys.stderr)
-    rule = found.scheme(resolved.scheme).feedback
-    if as_ == "traces" and isinstance(rule, Feedback) and rule.rule != "rewrite":
+    rule = between_steps(found.scheme(resolved.scheme).feedback)
+    if as_ == "traces" and rule and rule.rule != "rewrite":
         joiner = f" --joiner {spell(rule.joiner, resolved.tokens)!r}" if rule.joiner else ""
         print(f"train on them with --feedback {rule.rule}{joiner}", file=sys.stderr)
 

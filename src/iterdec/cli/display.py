@@ -110,10 +110,12 @@ def evaluation(evaluation: "Evaluation") -> None:
 def _print_origin(origin: "Origin") -> None:
     limit = f", first {origin.test_limit:,} of each set" if origin.test_limit else ""
     beam = f" and a beam of {origin.search.beam}" if origin.search.beam > 1 else ""
+    added = origin.augmented_examples
+    data = origin.training_data + f", {added:,} of them augmented" * bool(added)
     lines = (
         f"{origin.task}, {origin.scheme}, {origin.model} model, seed {origin.seed}, "
         f"iterdec {origin.version}",
-        f"trained on {origin.training_examples:,} examples ({origin.training_data}): "
+        f"trained on {origin.training_examples:,} examples ({data}): "
         f"{origin.updates:,} updates in {origin.seconds:,.0f} s on {origin.hardware}"
         f"{'' if origin.finished else ', unfinished'}",
         f"test data: {origin.test_data}{limit}, with the {origin.checkpoint} checkpoint "
@@ -146,17 +148,23 @@ def _print_confidence(confidence: Confidence) -> None:
 
 def _print_breakdowns(result: "Result") -> None:
     tables = Table.grid(padding=(0, 4))
-    pair = []
-    for title, scores in ("steps", result.by_steps), ("source length", result.by_length):
-        table = Table(box=None, padding=(0, 0, 0, 2))
-        for heading in title, "examples", "exact match":
-            table.add_column(heading, justify="right")
-        for label, group in _binned(scores):
-            table.add_row(label, f"{group.examples:,}", _percent(group.exact_match))
-        pair.append(table)
-    tables.add_row(*pair)
+    tables.add_row(
+        _table("steps", _binned(result.by_steps)),
+        _table("source length", _binned(result.by_length)),
+    )
     if max(len(result.by_steps), len(result.by_length)) > 1:
         console().print(tables)
+    if len(result.by_case) > 1:
+        console().print(_table("case", result.by_case.items()))
+
+
+def _table(title: str, scores: Iterable[tuple[str, Score]]) -> Table:
+    table = Table(box=None, padding=(0, 0, 0, 2))
+    for heading in title, "examples", "exact match":
+        table.add_column(heading, justify="right")
+    for label, group in scores:
+        table.add_row(Text(printable(label)), f"{group.examples:,}", _percent(group.exact_match))
+    return table
 
 
 def _binned(scores: dict[int, Score]) -> Iterable[tuple[str, Score]]:

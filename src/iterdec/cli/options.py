@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from iterdec.run import Run
     from iterdec.runs.opened import OpenedRun
 
+USUAL = Settings()
+
 
 @dataclass(frozen=True)
 class Decoding:
@@ -68,7 +70,7 @@ def given(flags: object) -> dict[str, object]:
     return {
         name: value
         for name, value in vars(flags).items()
-        if value is not None and value is not False
+        if value is not None and not (isinstance(value, bool) and value == getattr(USUAL, name))
     }
 
 
@@ -81,7 +83,7 @@ def _setting_flags(names: Iterable[str]) -> type:
         hint = "" if switch or setting.default in (None, "") else f"(default: {setting.default})"
         flag = tyro.conf.arg(help=setting.description, help_behavior_hint=hint)
         kind: Any = setting.annotation
-        kind, default = (kind, False) if switch else (kind | None, None)
+        kind, default = (kind, setting.default) if switch else (kind | None, None)
         flags.append((name, Annotated[kind, flag], field(default=default)))
     return make_dataclass("SettingFlags", flags, frozen=True)
 
@@ -93,5 +95,5 @@ if TYPE_CHECKING:
 else:
     _SCHEME = ("scheme", "tokens", "source_column", "target_column", "feedback", "joiner")
     SchemeFlags = _setting_flags(_SCHEME)
-    ExportFlags = _setting_flags((*_SCHEME, "data", "seed", "examples"))
+    ExportFlags = _setting_flags((*_SCHEME, "data", "seed", "examples", "augment"))
     TrainFlags = _setting_flags(Settings.model_fields)

@@ -50,7 +50,8 @@ def parse(name: str, command: Callable[..., None], arguments: list[str]) -> Call
 def _flags(command: Callable[..., None]) -> Iterator[str]:
     for parameter in inspect.signature(command).parameters.values():
         if dataclasses.is_dataclass(parameter.annotation):
-            names = [field.name for field in dataclasses.fields(parameter.annotation)]
+            fields = dataclasses.fields(parameter.annotation)
+            names = ["no_" * (field.default is True) + field.name for field in fields]
         else:
             names = [] if parameter.kind is parameter.POSITIONAL_ONLY else [parameter.name]
         yield from (f"--{name.rstrip('_').replace('_', '-')}" for name in names)

@@ -1,5 +1,6 @@
 """A task's examples as files, for other toolkits."""
 
+from itertools import starmap
 from pathlib import Path
 from typing import Literal
 
@@ -7,7 +8,7 @@ from iterdec.data.splits import make_splits, named_tests
 from iterdec.data.writing import write_pairs, write_traces
 from iterdec.errors import unknown_name
 from iterdec.settings import Settings
-from iterdec.steps import Example, Tokens, spell, without_end
+from iterdec.steps import Example, Reformatted, Step, Tokens, spell, without_end
 from iterdec.tasks.task import Task
 
 Form = Literal["pairs", "traces", "steps"]
@@ -26,11 +27,15 @@ def export(task: Task, settings: Settings, split: str, form: Form, path: Path) -
     if form == "steps":
         pairs = ((text(step.input), text(step.output)) for _, steps in golds for step in steps)
         return write_pairs(path, pairs)
-    traces = (
-        (text(one.source), [text(without_end(step.output)) for step in steps], text(one.answer))
-        for one, steps in golds
-    )
-    return write_traces(path, traces)
+
+    def trace(example: Example, steps: list[Step]) -> tuple[str, list[str], str]:
+        source, answer, feedback = example.source, example.answer, scheme.feedback
+        outputs = [without_end(step.output) for step in steps]
+        if isinstance(feedback, Reformatted):  # A file's steps must lead to its answer as they are.
+            source, answer = feedback.prepare(source), feedback.inner.answer(outputs)
+        return text(source), list(map(text, outputs)), text(answer)
+
+    return write_traces(path, starmap(trace, golds))
 
 
 def _examples(task: Task, settings: Settings, split: str) -> list[Example]:

@@ -20,7 +20,10 @@ def read_official(task: Task, data: str, test: str | None) -> list[Example]:
     """The named test set, or else the training set."""
     files = task.official
     assert files is not None
-    names = files.train if test is None else files.tests[test]
+    return read_group(files, files.train if test is None else files.tests[test], data)
+
+
+def read_group(files: OfficialFiles, names: Sequence[str], data: str) -> list[Example]:
     return _downloaded(files, names) if data == OFFICIAL else _local(files, names, Path(data))
 
 

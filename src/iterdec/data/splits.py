@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from iterdec.data.official import read_official
+from iterdec.data.official import read_group, read_official
 from iterdec.data.pairs import read_examples
 from iterdec.errors import InputError, quoted, unknown_name
 from iterdec.settings import GENERATED, GENERATED_EXAMPLES, OFFICIAL, Settings
@@ -30,6 +30,8 @@ class Splits:
     """Without the official ones, which training never opens."""
     dropped: int = 0
     """Training examples left out because a validation or test set has their source."""
+    augmented: int = 0
+    """How many of `train` the task's augmentation added."""
 
     def held_out_sources(self) -> set[Tokens]:
         return _sources(self.valid, *self.tests.values())
@@ -48,6 +50,9 @@ def make_splits(task: Task, settings: Settings) -> Splits:
             f"{settings.valid}: {len(shared):,} of its sources are test sources too, so the test "
             "would help choose the checkpoint; remove them"
         )
+    if official and task.official and task.official.valid and not valid:
+        published = read_group(task.official, task.official.valid, official)
+        valid = [one for one in published if one.source not in tested][: settings.valid_examples]
     examples = task.train if official is None else read_official(task, official, None)
     assert examples is not None
     if callable(examples):
@@ -60,7 +65,10 @@ def make_splits(task: Task, settings: Settings) -> Splits:
         return Splits(train, valid, tests, dropped)
     given = _sources(valid) | (tested if settings.test or task.tests else set())
     train, valid = _divide(task.name, examples, valid, tested, settings)
-    return Splits(train, valid, tests, sum(example.source in given for example in examples))
+    augment = task.augment if settings.augment else None
+    added = augment(train, Random(f"augment {settings.seed}")) if augment else []
+    dropped = sum(example.source in given for example in examples)
+    return Splits(train + added, valid, tests, dropped, len(added))
 
 
 def _divide(

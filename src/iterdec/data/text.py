@@ -7,13 +7,15 @@ import os
 import re
 import select
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from iterdec.errors import InputError
+
+Record = TypeVar("Record")
 
 MAX_LINE_CHARACTERS = 2**20
 MAX_FILE_BYTES = 256 * 2**20
@@ -45,6 +47,20 @@ def read_lines(path: Path) -> list[str]:
             check_size(path, unpacked, number)
             lines.append(line)
     return lines
+
+
+def read_records(path: Path, parse: Callable[[str], Record], form: str) -> list[Record]:
+    """What `parse` makes of each line that is not blank. There must be one, of this `form`."""
+    records = []
+    for number, line in enumerate(read_lines(path), start=1):
+        if line.strip():
+            try:
+                records.append(parse(line))
+            except InputError as error:
+                raise line_error(path, number, error) from None
+    if not records:
+        raise InputError(f"{path}: no examples; write each line as {form}")
+    return records
 
 
 def stream_lines(stream: BinaryIO, name: str) -> Iterator[str | InputError]:

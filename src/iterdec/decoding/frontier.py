@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from iterdec.decoding.limits import Limits
 from iterdec.decoding.trace import Status, Trace, TraceStep
-from iterdec.steps import Feedback, FeedbackRule, Tokens, is_last, without_end
+from iterdec.steps import FeedbackRule, Tokens, between_steps, is_last, is_rewrite, without_end
 
 
 class Request(NamedTuple):
@@ -117,7 +117,7 @@ class Frontier:
 
     def _is_outdone(self, branch: _Branch) -> bool:
         """Whether a better branch has reached the same state, and so the same answers."""
-        rewrites = isinstance(self._feedback, Feedback) and self._feedback.rule == "rewrite"
+        rewrites = is_rewrite(self._feedback)
         return rewrites and any(other.input == branch.input for other in self._branches)
 
     def _end(self, branch: _Branch, status: Status) -> None:
@@ -139,4 +139,5 @@ def _repeats_for_ever(feedback: FeedbackRule) -> bool:
     A user's rule may depend on history that the input does not show. So does a history with
     separators: one empty output looks like none, but the next adds a separator.
     """
-    return isinstance(feedback, Feedback) and not (feedback.rule == "all" and feedback.separator)
+    rule = between_steps(feedback)
+    return rule is not None and not (rule.rule == "all" and rule.separator)

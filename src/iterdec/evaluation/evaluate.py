@@ -14,7 +14,7 @@ from iterdec.evaluation.confidence import Confidence, judge_confidence
 from iterdec.evaluation.diagnosis import Failure, count_right_steps, describe_failure, gold_steps
 from iterdec.evaluation.scores import Score, breakdown, is_right
 from iterdec.runs.opened import OpenedRun
-from iterdec.steps import Example, fingerprint
+from iterdec.steps import Example, Reformatted, fingerprint
 from iterdec.terminal import console, progress_bar
 
 CHUNK_EXAMPLES = 4096
@@ -39,6 +39,8 @@ class Result(Score):
     """By the number of gold steps, or of steps taken where an example has no gold ones."""
     by_length: dict[int, Score]
     """By the number of tokens in the source."""
+    by_case: dict[str, Score]
+    """By the benchmark's own kinds of example, if it names any."""
     single_steps: Score | None
     """Each gold step, decoded from its gold input."""
     confidence: Confidence
@@ -54,6 +56,8 @@ class Origin:
     model: str
     training_data: str
     training_examples: int
+    augmented_examples: int
+    """Of the training examples."""
     seed: int
     updates: int
     seconds: float
@@ -100,6 +104,7 @@ def evaluate(
         model=settings.model,
         training_data=manifest.data.name,
         training_examples=manifest.data.examples,
+        augmented_examples=manifest.data.augmented,
         seed=settings.seed,
         updates=manifest.updates,
         seconds=manifest.seconds,
@@ -150,10 +155,10 @@ def _score(
                 confidences[rights[-1]].append(trace.confidence)
             if not rights[-1]:
                 failures.append(describe_failure(len(rights), example, trace, gold, unit))
-    unseen = [
-        {word for word in example.source + example.answer if word not in predictor.vocabulary}
-        for example in examples
-    ]
+    # A model never writes a reformatted answer's own words.
+    reformatted = isinstance(predictor.feedback, Reformatted)
+    texts = (one.source if reformatted else one.source + one.answer for one in examples)
+    unseen = [{word for word in text if word not in predictor.vocabulary} for text in texts]
     return Result(
         examples=len(examples),
         correct=sum(rights),
@@ -166,6 +171,9 @@ def _score(
         examples_with_unseen_words=sum(map(bool, unseen)),
         by_steps=breakdown(zip(step_counts, rights, strict=True)),
         by_length=breakdown(zip((len(one.source) for one in examples), rights, strict=True)),
+        by_case=breakdown(
+            (one.case, right) for one, right in zip(examples, rights, strict=True) if one.case
+        ),
         single_steps=Score(steps, right_steps) if steps else None,
         confidence=judge_confidence(confidences[True], confidences[False]),
         failures=failures,

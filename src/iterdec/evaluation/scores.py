@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 from math import sqrt
 from pathlib import Path
 from statistics import NormalDist
+from typing import TypeVar
 
 from iterdec.data.text import filled_length, read_lines
 from iterdec.decoding.trace import Trace
 from iterdec.errors import InputError
 from iterdec.steps import Example, Unit, composed
+
+Key = TypeVar("Key", int, str)
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ def wilson_interval(correct: int, total: int) -> tuple[float, float]:
     return centre - half if correct else 0.0, centre + half if correct < total else 1.0
 
 
-def breakdown(outcomes: Iterable[tuple[int, bool]]) -> dict[int, Score]:
+def breakdown(outcomes: Iterable[tuple[Key, bool]]) -> dict[Key, Score]:
     """A score for each key, in rising order."""
     groups = defaultdict(list)
     for key, right in outcomes:

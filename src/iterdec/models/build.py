@@ -71,6 +71,7 @@ def _span(settings: Settings, vocabulary: int) -> Model:
         layers=settings.layers,
         radius=settings.radius,
         noise=settings.attention_noise,
+        shared=settings.share_layers,
     )
 
 

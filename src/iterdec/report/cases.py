@@ -11,7 +11,7 @@ from iterdec.report.attention import Heatmap, heatmaps
 from iterdec.report.failures import ENDINGS, mistake
 from iterdec.report.marking import Piece, clipped, excerpt, pieces, roles, visible
 from iterdec.runs.opened import OpenedRun
-from iterdec.steps import NOT_COPIED, Example, Feedback, Step, Unit, differing
+from iterdec.steps import NOT_COPIED, Example, Step, Unit, differing, is_rewrite
 
 STEPS_SHOWN = 12
 PREVIEW_CHARACTERS = 48
@@ -49,8 +49,7 @@ class Case:
 
 def rewrites(run: OpenedRun) -> bool:
     """Whether a step's output takes the place of its input."""
-    feedback = run.predictor.feedback
-    return isinstance(feedback, Feedback) and feedback.rule == "rewrite"
+    return is_rewrite(run.predictor.feedback)
 
 
 def describe_case(run: OpenedRun, number: int, example: Example, trace: Trace) -> Case:

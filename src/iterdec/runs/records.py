@@ -22,6 +22,8 @@ class TrainingData:
     steps_sha256: str
     validation_sha256: str
     vocabulary_sha256: str
+    augmented: int = 0
+    """How many of the examples the task's augmentation added."""
 
 
 @dataclass(frozen=True, kw_only=True)

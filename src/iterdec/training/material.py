@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from iterdec.data.batching import StepTable
 from iterdec.data.splits import Splits, describe_data, make_splits
@@ -42,6 +43,9 @@ def prepare(task: Task, settings: Settings) -> Material:
     held_out = {scheme.feedback.next_input(source, []) for source in splits.held_out_sources()}
     fingerprints = {fingerprint(example.source) for example in splits.train}
 
+    # Labels stay out of the vocabulary, unless the model is not taught to copy unseen words.
+    is_label = task.is_label if settings.unknown_rate else None
+
     def training_steps() -> Iterator[Step]:
         # One example at a time, so that the steps are never all held as text.
         for example in splits.train:
@@ -50,11 +54,13 @@ def prepare(task: Task, settings: Settings) -> Material:
             for step in steps:
                 # A rewritten state can equal a held-out source, and would teach its solution.
                 if step.input not in held_out:
-                    vocabulary.add(step.input + step.output)
+                    words = step.input + step.output
+                    vocabulary.add(filterfalse(is_label, words) if is_label else words)
                     fingerprints.add(fingerprint(step.input))
                     yield step
 
-    table = StepTable(training_steps(), vocabulary)
+    # A label's id lies past the vocabulary, which must therefore be whole by then.
+    table = StepTable(list(training_steps()) if is_label else training_steps(), vocabulary)
     if not len(table):
         raise InputError(f"{name}: every step's input is also a held-out one; check the feedback")
     validation = _validation(splits.valid, scheme, vocabulary)
@@ -68,6 +74,7 @@ def prepare(task: Task, settings: Settings) -> Material:
         steps_sha256=table.digest(),
         validation_sha256=hashlib.sha256(json.dumps(valid).encode()).hexdigest(),
         vocabulary_sha256=vocabulary_digest(vocabulary),
+        augmented=splits.augmented,
     )
     return Material(splits, table, validation, census, data, sorted(fingerprints))
 

@@ -51,6 +51,8 @@ def summarise(splits: Splits, census: Census, table: StepTable, unit: Unit) -> I
         yield f"  {label:<13}{quoted(text(step.input), 100)} -> {quoted(text(step.output), 100)}"
     if len(census.sample) > STEPS_SHOWN:
         yield f"  {'':13}and {len(census.sample) - STEPS_SHOWN:,} more steps"
+    if splits.augmented:
+        yield f"note: {splits.augmented:,} examples are augmented; --no-augment leaves them out"
     if splits.dropped:
         yield f"note: left out {splits.dropped:,} examples with a held-out source"
     if total > len(table):

@@ -6,9 +6,11 @@ from pathlib import Path
 from iterdec.data.pairs import read_parallel
 from iterdec.data.text import line_error, read_lines
 from iterdec.errors import InputError
-from iterdec.steps import SEP, Example, Feedback, Scheme, direct
-from iterdec.tasks.cfq import archive
+from iterdec.steps import SEP, Example, Feedback, Reformatted, Scheme, direct
+from iterdec.tasks.cfq import archive, orders
+from iterdec.tasks.cfq.groups import restore
 from iterdec.tasks.cfq.language import check, lines
+from iterdec.tasks.cfq.parsing import parse
 from iterdec.tasks.task import Archive, OfficialFiles, Release, Task
 
 RELEASE = Release(
@@ -17,8 +19,13 @@ RELEASE = Release(
     hashes={archive.NAME: "979d719271eae12611643b89151f639d94092800e7e71f2d23a754c43f3eb1ba"},
 )
 
-# The paper finds steps in alphabetical order worse than none.
+REWRITE, APPEND = (Reformatted(Feedback(rule), restore) for rule in ("rewrite", "all"))
 SCHEMES = {
+    "parse": Scheme(feedback=REWRITE, outputs=lambda one: parse(one) or orders.all_at_once(one)),
+    "question-order": Scheme(feedback=APPEND, outputs=orders.question_order),
+    "sorted-groups": Scheme(feedback=APPEND, outputs=orders.sorted_groups),
+    "any-clause": Scheme(feedback=APPEND, outputs=orders.any_clause),
+    "direct-grouped": Scheme(feedback=REWRITE, outputs=orders.all_at_once),
     "direct": direct(),
     "clause": Scheme(
         feedback=Feedback("all", separator=(SEP,)), outputs=lambda example: lines(example.answer)
@@ -43,6 +50,7 @@ def _split(name: str) -> Task:
         summary="questions to SPARQL; tests on new combinations of the parts that training has",
         schemes=SCHEMES,
         paper={scheme: {"updates": 53_318} for scheme in SCHEMES},
+        settings={"updates": 6000, "valid_every": 2000},
         official=OfficialFiles(
             RELEASE,
             train=archive.file_names(name, "train"),

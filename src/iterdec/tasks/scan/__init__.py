@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from iterdec.data.text import line_error, read_lines
+from iterdec.data.text import read_records
 from iterdec.errors import InputError, quoted
-from iterdec.steps import Example, direct, tokenise
+from iterdec.steps import Example, Scheme, direct, tokenise
+from iterdec.tasks.scan.language import rewrite, with_made_up_verbs
 from iterdec.tasks.task import OfficialFiles, Release, Task
 
 IN, OUT = "IN:", "OUT:"
@@ -33,16 +34,7 @@ RELEASE = Release(
 
 def read(path: Path) -> list[Example]:
     """A file's examples, with the repeats by which the `addprim` splits weight their primitive."""
-    examples = []
-    for number, line in enumerate(read_lines(path), start=1):
-        if line.strip():
-            try:
-                examples.append(_parse(line))
-            except InputError as error:
-                raise line_error(path, number, error) from None
-    if not examples:
-        raise InputError(f"{path}: no examples; write each line as {FORM}")
-    return examples
+    return read_records(path, _parse, FORM)
 
 
 def _parse(line: str) -> Example:
@@ -58,13 +50,14 @@ def _split(name: str, folder: str, tested: str) -> Task:
     return Task(
         name=f"scan/{name}",
         summary=f"commands to actions; tests on {tested}",
-        schemes={"direct": direct()},
+        schemes={"brackets": Scheme(rewrite), "direct": direct()},
         official=OfficialFiles(
             RELEASE,
             train=(f"{folder}/tasks_train_{name}.txt",),
             tests={"test": (f"{folder}/tasks_test_{name}.txt",)},
             read=read,
         ),
+        augment=with_made_up_verbs if name == "addprim_jump" else None,
     )
 
 
