@@ -73,7 +73,7 @@ def test_a_question_outside_the_grammar_takes_one_step(question):
 
 
 terms = st.sampled_from(["?x0", "?x1", "M0", "M1"])
-triples = st.sets(st.tuples(terms, st.sampled_from(["a", "p", "q"]), terms), min_size=1)
+triples = st.lists(st.tuples(terms, st.sampled_from(["a", "p", "q"]), terms), min_size=1)
 filters = st.lists(st.tuples(terms, st.just("!="), terms), max_size=3)
 
 

@@ -60,10 +60,10 @@ def test_prepositions_go_first_and_then_clauses():
     assert [spell(step.output) for step in cogs.TASK.steps_of(EXAMPLES[1])] == [
         "yak x1 nmod.on x4 ; raft x4 ; "
         "| The x0 yak x1 said x5 that x6 Ann x7 tried x8 to x9 hum x10 . x11",
-        "yak x1 nmod.on x4 ; raft x4 ; * yak x1 ; say x5 agent x1 ccomp x8 ; "
-        "| Ann x7 tried x8 to x9 hum x10 . x11",
-        "yak x1 nmod.on x4 ; raft x4 ; * yak x1 ; say x5 agent x1 ccomp x8 ; "
-        "try x8 agent Ann xcomp x10 ; hum x10 agent Ann ; [END]",
+        "yak x1 nmod.on x4 ; raft x4 ; try x8 agent Ann xcomp x10 ; hum x10 agent Ann ; "
+        "| The x0 yak x1 said x5 ccomp x8 . x11",
+        "yak x1 nmod.on x4 ; raft x4 ; try x8 agent Ann xcomp x10 ; hum x10 agent Ann ; "
+        "* yak x1 ; say x5 agent x1 ccomp x8 ; [END]",
     ]
 
 

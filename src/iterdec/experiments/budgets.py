@@ -13,6 +13,7 @@ CPU_RECIPES: dict[str, Layer] = {
     "cartesian": {**CPU_TRANSFORMER, "updates": 4000, "learning_rate": 6e-3},
     "cfq": {**CPU_TRANSFORMER, "updates": 6000, "learning_rate": 6e-3},
     "scan": {"updates": 3000, "valid_every": 1000, "valid_examples": 256},
+    "order": {"updates": 1000},
 }
 """Minutes on one thread. Every scheme of a benchmark gets the same number of updates."""
 
@@ -35,7 +36,7 @@ BUDGETS = {
         recipes={
             **dict.fromkeys(("pcfg", "cartesian", "cfq"), SMOKE_MODEL),
             "scan": {"width": 16},
-            "study": {"width": 16, "feed_forward": 16},
+            **{study: {"width": 16, "feed_forward": 16} for study in ("order", "depth")},
         },
         caps={
             "updates": 4,

@@ -32,7 +32,7 @@ STUDIES = (
                 task,
                 {**LIMITS, "scheme": scheme, "test_sets": tuple(tests.values())},
                 on_test(test),
-                recipe="study",
+                recipe="order",
             )
             for row, (task, scheme, tests) in ORDERS.items()
             for column, test in tests.items()
@@ -50,7 +50,7 @@ STUDIES = (
                 PCFG,
                 {**LIMITS, "scheme": scheme, "layers": layers},
                 read,
-                recipe="study",
+                recipe="depth",
             )
             for part, read in DEPTH_PARTS.items()
             for stride, scheme in STRIDES.items()

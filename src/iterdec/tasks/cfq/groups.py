@@ -68,10 +68,11 @@ def restore(short: Tokens) -> Tokens:
         header, groups = HEADERS[short[0]], list(_read_groups(short[1:]))
     except (LookupError, ValueError):
         return short
-    triples = [triple for group in groups for triple in product(*group)]
-    # Official queries repeat a filter for each relation that needs it, and repeat nothing else.
-    filters = [("FILTER", "(", *triple, ")") for triple in triples if triple[1] == DIFFERS]
-    clauses = [*filters, *{triple for triple in triples if triple[1] != DIFFERS}]
+    clauses = [  # Some official queries repeat a clause, so repeats are kept.
+        ("FILTER", "(", *triple, ")") if triple[1] == DIFFERS else triple
+        for group in groups
+        for triple in product(*group)
+    ]
     return (*header, *join(sorted(clauses), (STOP,)), "}")
 
 

@@ -67,5 +67,5 @@ TASK = Task(
     ),
     augment=with_rare_words_repeated,
     is_label=is_label,
-    settings={"updates": 3000, "valid_every": 1000},
+    settings={"valid_every": 1000},
 )

@@ -58,6 +58,7 @@ def _split(name: str, folder: str, tested: str) -> Task:
             read=read,
         ),
         augment=with_made_up_verbs if name == "addprim_jump" else None,
+        settings={"updates": 1200, "valid_every": 600},
     )
 
 
