@@ -15,8 +15,10 @@ from cells import ROOT, measure, print_table
 
 LIMITS = ("--max-steps", 64, "--max-length", 256)
 """A weak model runs on without end. These lie above all that a gold trace needs."""
+MOST_SECONDS = {"cfq": 3600, "scan": 600, "cogs": 1800}
 PLAIN = ("--no-augment",)
-BRIEF = ("--updates", 2000, "--valid-examples", 128)
+BRIEF = ("--updates", 1500)
+ORDERS = ("clause", "any-clause", "sorted-groups", "question-order")
 
 
 class Row(NamedTuple):
@@ -34,7 +36,7 @@ class Row(NamedTuple):
 ROWS = (
     Row("cfq/mcd1", "parse", seeds=2, target=60),
     Row("cfq/mcd1", "direct-grouped"),
-    *(Row("cfq/mcd1", one, BRIEF) for one in ("any-clause", "sorted-groups", "question-order")),
+    *(Row("cfq/mcd1", one, BRIEF) for one in ORDERS),
     Row("cfq/mcd1", "question-order", (*BRIEF, "--share-layers")),
     Row("scan/length", "brackets", seeds=3, target=99.5),
     Row("scan/length", "direct"),
@@ -79,7 +81,7 @@ def main(data: Path, /, runs: Path = Path("runs/language"), jobs: int = 2, only:
     cells = {key: future.result() for key, future in started.items()}
     if only:
         return
-    table, missed = [], []
+    table, missed, means = [], [], {}
     for row in ROWS:
         own = [cells[row, seed] for seed in range(row.seeds)]
         scores = [100 * one["correct"] / one["examples"] for one in own]
@@ -88,7 +90,11 @@ def main(data: Path, /, runs: Path = Path("runs/language"), jobs: int = 2, only:
         label += ", shared layers" * ("--share-layers" in row.flags)
         figures = [f"{fmean(scores):.2f}", ", ".join(f"{score:.2f}" for score in scores)]
         table.append([row.task, label, *figures, f"{origin['updates']:,}", f"{seconds:.0f} s"])
-        missed += [row.task] * (fmean(scores) < row.target)
+        means[row] = fmean(scores)
+        if means[row] < row.target or seconds > MOST_SECONDS[row.task.partition("/")[0]]:
+            missed.append(row.task)
+    if means[ROWS[0]] <= means[ROWS[1]]:
+        missed.append("cfq/mcd1, above direct")
     print_table(["task", "scheme", "mean", "seeds", "updates", "training"], table)
     print()
     cases = {

@@ -95,6 +95,11 @@ def test_what_is_not_the_short_form_is_left_as_it_is(text):
     assert restore(tokenise(text)) == tokenise(text)
 
 
+def test_a_runaway_output_is_not_multiplied_out():
+    short = tokenise(f"count {'M0 ' * 99} [ {'p ' * 99} ] {'M1 ' * 99} .")
+    assert restore(short) == short
+
+
 @pytest.mark.skipif(not REAL.is_dir(), reason="CFQ's files are not here")
 def test_real_examples_have_steps_in_every_scheme_and_nearly_all_are_parsed():
     sides = [

@@ -56,6 +56,23 @@ def test_a_malformed_line_is_named(tmp_path, line):
         cogs.read(tmp_path / "a.tsv")
 
 
+@pytest.mark.parametrize(
+    ("form", "problem"),
+    [
+        ("hum.agent(x_1,Ann)", "no logical form"),
+        (f"hum ( x _ {'9' * 5000} )", "no logical form"),
+        ("hum . agent ( x _ 1 , x _ 3 )", "position 3 is past"),
+    ],
+    ids=["unspaced", "huge", "past"],
+)
+def test_a_malformed_form_is_refused(tmp_path, form, problem):
+    (tmp_path / "a.tsv").write_text(f"Ann hummed .\t{form}\tplain\n")
+    with pytest.raises(InputError, match=f"line 1: .*{problem}"):
+        cogs.read(tmp_path / "a.tsv")
+    with pytest.raises(InputError, match=problem):
+        cogs.TASK.steps_of(Example(EXAMPLES[0].source, tokenise(form)))
+
+
 def test_prepositions_go_first_and_then_clauses():
     assert [spell(step.output) for step in cogs.TASK.steps_of(EXAMPLES[1])] == [
         "yak x1 nmod.on x4 ; raft x4 ; "
@@ -121,6 +138,9 @@ def test_a_run_answers_in_the_official_form_and_is_scored_by_case(cli, data):
     assert counts == {"nested": 1, "plain": 1, "primitive": 2}
     assert gen["unseen_words"] == 0
     assert "primitive" in cli("eval", data / "run", *flags).out
+    assert cli("report", data / "run", *flags, "--out", data / "a.html").status == 0
+    assert "<td>nested</td>" in (data / "a.html").read_text("utf-8")
+    assert "Ann x0 hummed x1" in cli("trace", data / "run", ROWS[0][0]).out
 
 
 def test_exported_traces_can_be_trained_on(cli, data, tiny):

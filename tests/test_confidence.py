@@ -52,7 +52,7 @@ def test_predict_withholds_an_answer_below_the_threshold(cli, pcfg_run):
     assert "line 2: no answer: the model is not sure enough" in err
     assert cli(*flags, "--nbest", 2, "--max-length", 8, stdin=b"copy A1 B2").out == "A1 B2\n"
     last = json.loads(cli(*flags, "--json", stdin=stdin).out.splitlines()[1])
-    assert (last["status"], last["answer"]) == ("unsure", "")
+    assert (last["status"], last["answer"], last["confidence"]) == ("unsure", "", unsure)
 
 
 @pytest.mark.parametrize("threshold", ["1.5", "nan", "99"])

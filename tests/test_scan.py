@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+import iterdec
 from iterdec.data.downloads import blob_id
 from iterdec.data.official import read_official
 from iterdec.data.splits import make_splits
@@ -97,7 +98,7 @@ def test_the_steps_reach_each_commands_meaning_and_pass_no_other_command():
         assert commands.isdisjoint(step.output for step in steps)
 
 
-@pytest.mark.parametrize("text", ["hop", "turn", "jump and", "jump around", "( I_JUMP", "twice"])
+@pytest.mark.parametrize("text", ["hop", "turn", "jump and", "jump around", "( I_JUMP )", "twice"])
 def test_what_is_no_command_is_refused(text):
     with pytest.raises(InputError, match="no SCAN command"):
         TASKS["scan/simple"].steps_of(tokenise(text))
@@ -124,6 +125,24 @@ def test_augmentation_is_counted_and_can_be_turned_off(cli, tmp_path):
         found = cli("eval", run, "--data", tmp_path, "--max-steps", 1, "--max-length", 9, "--json")
         origin = json.loads(found.out)["origin"]
         assert (origin["training_examples"], origin["augmented_examples"]) == counts
+
+
+def test_any_other_split_is_found_in_a_folder(cli, tmp_path, tiny):
+    (tmp_path / "filler_split").mkdir()
+    lines = [f"IN: {' '.join(one)} OUT: {' '.join(meaning(one))}\n" for one in COMMANDS]
+    test = tmp_path / "filler_split/tasks_test_filler_num0.txt"
+    test.write_text("".join(lines[:3]))
+    test.with_name("tasks_train_filler_num0.txt").write_text("".join(lines[3:20]))
+    run = iterdec.train("scan/filler_num0", tmp_path / "run", data=str(tmp_path), **tiny)
+    for given in {"data": tmp_path}, {"test": test}:
+        found = run.evaluate(max_steps=1, max_length=9, **given)
+        assert (found.origin.task, found.tests["test"].examples) == ("scan/filler_num0", 3)
+    assert "--data" in cli("eval", run.path).err
+    assert "scan/length" in cli("train", "scan/lenght", "--out", tmp_path / "typo").err
+    missing = cli("train", "scan/other", "--data", tmp_path, "--out", tmp_path / "other")
+    assert "tasks_train_other.txt: no such file" in missing.err
+    (tmp_path / test.name).write_text(lines[0])
+    assert "two files" in cli("eval", run.path, "--data", tmp_path).err
 
 
 @needs_real_files

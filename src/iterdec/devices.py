@@ -35,7 +35,8 @@ def using_cpu(threads: int) -> Iterator[None]:
 
     A model that is sure of itself has many such gradients, which halve an Intel CPU's speed.
     """
-    before, flushed = torch.get_num_threads(), sys.float_info.min / 2 == 0
+    before = torch.get_num_threads()
+    flushed = sys.float_info.min / 2 == 0  # Torch has no way to ask.
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     try:

@@ -82,5 +82,7 @@ def _refuse_unused(task: Task, settings: Settings, choices: Layer) -> None:
                 f"{name} is a setting of --model {' or '.join(USED_BY[name])}, "
                 f"not of {settings.model}; change the model or omit it"
             )
+        if name == "augment" and task.augment is None:
+            raise InputError(f"{task.name} has no augmentation to turn off; omit that setting")
         if name in ("tokens", "feedback", "joiner") and task.kind != "file":
             raise InputError(f"{name} is a setting for data files; {task.name} has its own")

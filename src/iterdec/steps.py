@@ -162,11 +162,15 @@ class Scheme:
     step: Callable[[list[str]], Sequence[str]] | None = None
     feedback: FeedbackRule = field(default_factory=Feedback)
     outputs: Callable[[Example], Sequence[Tokens | Output]] | None = None
+    check: Callable[[list[str]], None] | None = None
+    """Refuses a malformed source, where `step` could take it for a state half-way."""
 
     def unroll(self, source: Tokens) -> Iterator[Step]:
         """The steps that the step function takes from a source."""
         if self.step is None:
             raise InputError("this scheme's steps come from the answer; pass it with --answer")
+        if self.check:
+            self.check(list(source))
         outputs: list[Tokens] = []
         while len(outputs) < MAX_GOLD_STEPS:
             tokens = self.feedback.next_input(source, outputs)
@@ -185,7 +189,10 @@ class Scheme:
         else:
             steps = list(self._from_outputs(example.source, self.outputs(example)))
         if not steps or self.answer_of(steps) != example.answer:
-            raise InputError("the steps lead to another answer than the one given; correct it")
+            order = ", and its order" * isinstance(self.feedback, Reformatted)
+            raise InputError(
+                f"the steps lead to another answer than the one given; correct it{order}"
+            )
         return steps
 
     def answer_of(self, steps: Sequence[Step]) -> Tokens:

@@ -21,7 +21,7 @@ from iterdec.errors import InputError, unknown_name
 from iterdec.evaluation.scores import score_files
 from iterdec.presets import resolve
 from iterdec.settings import GENERATED
-from iterdec.steps import Example, Unit, between_steps, spell, tokenise
+from iterdec.steps import Example, Reformatted, Unit, between_steps, spell, tokenise
 from iterdec.tasks import RELEASES, TASKS
 from iterdec.terminal import printable
 
@@ -42,7 +42,8 @@ def steps(task: str, source: str, /, settings: SchemeFlags, answer: str | None =
     """
     found, resolved = resolve(task, "fast", given(settings))
     unit = resolved.tokens
-    tokens = tokenise(source, unit)
+    if not (tokens := tokenise(source, unit)):
+        raise InputError("the source is empty; put its text in quotes")
     example = None if answer is None else Example(tokens, tokenise(answer, unit))
     display.gold_steps(found.steps_of(example or tokens, resolved.scheme), unit)
 
@@ -204,7 +205,12 @@ def export(
         raise InputError(f"{out}: would replace the task's own files; choose another --out")
     count = write(found, resolved, split, as_, Path(out))
     print(printable(f"wrote {count:,} {as_} to {out}"), file=sys.stderr)
-    rule = between_steps(found.scheme(resolved.scheme).feedback)
+    feedback = found.scheme(resolved.scheme).feedback
+    if split == "train" and resolved.augment and found.augment:
+        print("they include augmented examples; --no-augment leaves those out", file=sys.stderr)
+    if as_ != "pairs" and isinstance(feedback, Reformatted):
+        print("they are in the scheme's format; to score a run, export pairs", file=sys.stderr)
+    rule = between_steps(feedback)
     if as_ == "traces" and rule and rule.rule != "rewrite":
         joiner = f" --joiner {spell(rule.joiner, resolved.tokens)!r}" if rule.joiner else ""
         print(f"train on them with --feedback {rule.rule}{joiner}", file=sys.stderr)

@@ -50,8 +50,11 @@ def gold_steps(steps: Sequence[Step], unit: Unit) -> None:
 
 
 def trace(trace: Trace, unit: Unit) -> None:
-    out, rewrites = console(), _rewrites(trace.source, trace.steps)
-    out.print(f"{'source':<13}{_shown(trace.source, unit)}")
+    first = trace.steps[0].input if trace.steps else trace.source
+    # An input that merely adds to the source is not worth showing, but a new format is.
+    start = trace.source if first[: len(trace.source)] == trace.source else first
+    out, rewrites = console(), _rewrites(start, trace.steps)
+    out.print(f"{'source':<13}{_shown(start, unit)}")
     for number, step in enumerate(trace.steps, 1):
         out.print(f"{number:>4} {math.exp(step.score):>6.1%}  ", end="")
         if rewrites:

@@ -7,12 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from iterdec.data.downloads import cache_folder, fetch, sha256
+from iterdec.data.pairs import Layout, read_examples
 from iterdec.data.text import open_binary
 from iterdec.data.writing import replacing
 from iterdec.errors import InputError
 from iterdec.settings import OFFICIAL
 from iterdec.steps import Example
-from iterdec.tasks.task import OfficialFiles, Task
+from iterdec.tasks.task import ANYWHERE, OfficialFiles, Task
 from iterdec.terminal import printable
 
 
@@ -27,9 +28,22 @@ def read_group(files: OfficialFiles, names: Sequence[str], data: str) -> list[Ex
     return _downloaded(files, names) if data == OFFICIAL else _local(files, names, Path(data))
 
 
+def read_for(task: Task | None, path: Path, layout: Layout) -> list[Example]:
+    """A user's data file, which may also be in the format of the task's official ones."""
+    try:
+        return read_examples(path, layout)
+    except InputError:
+        if task and task.official and len(task.official.train) == 1:
+            with suppress(InputError):
+                return task.official.read(path)
+        raise
+
+
 def _downloaded(files: OfficialFiles, names: Sequence[str]) -> list[Example]:
     release, archive = files.release, files.archive
     if archive is None:
+        if not release.hashes.keys() >= set(names):
+            raise InputError(f"{Path(names[0]).name} is not downloaded; give its folder as --data")
         return files.read(*(fetch(release, name) for name in names))
     hashes = [release.hashes[archive.name]]
     return _converted(files, names, hashes, lambda: [fetch(release, archive.name)])
@@ -43,6 +57,7 @@ def _local(files: OfficialFiles, names: Sequence[str], place: Path) -> list[Exam
         for path in paths:
             open_binary(path).close()  # Says why, if it cannot be opened.
         return _converted(files, names, map(sha256, paths), lambda: paths)
+    names = [_located(name, place) for name in names]
     for name in names:
         if not (place / name).exists():
             remedy = f"add it or {place / archive.name}" if archive else "add it"
@@ -50,6 +65,17 @@ def _local(files: OfficialFiles, names: Sequence[str], place: Path) -> list[Exam
                 f"{place / name}: no such file; {remedy}, or use --data {OFFICIAL} to download it"
             )
     return files.read(*(place / name for name in names))
+
+
+def _located(name: str, place: Path) -> str:
+    if not name.startswith(ANYWHERE):
+        return name
+    first, *others = sorted(place.glob(name)) or [place / Path(name).name]
+    if others:
+        raise InputError(
+            f"two files have one name, {first} and {others[0]}; give a folder with one"
+        )
+    return str(first.relative_to(place))
 
 
 def _converted(

@@ -38,5 +38,5 @@ class Trace:
 
     @property
     def confidence(self) -> float:
-        """The model's probability for the steps that led to the answer; 0 if there is none."""
-        return min(math.exp(self.score), 1.0) if self.status == "halted" else 0.0
+        """The model's probability for the steps that led to the answer; 0 if none did."""
+        return min(math.exp(self.score), 1.0) if self.status in ("halted", "unsure") else 0.0

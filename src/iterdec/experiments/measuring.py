@@ -49,12 +49,16 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
             mistakes=_mistakes(result.failures),
         )
     size = min(TRAINING_SAMPLE, scoring.test_limit or TRAINING_SAMPLE)
-    train = _score(run, _sample(make_splits(task, settings).train, size), scoring)
+    train = _score(
+        run, _sample(make_splits(task, settings.changed({"augment": False})).train, size), scoring
+    )
     sizes = {name: len(examples) for name, examples in tests.items()}
     return Record(
         definition=cell.definition,
         version=__version__,
-        counts=Counts(data.examples, data.steps, len(run.predictor.vocabulary), sizes),
+        counts=Counts(
+            data.examples, data.steps, len(run.predictor.vocabulary), sizes, data.augmented
+        ),
         training=Training(
             steps_sha256=data.steps_sha256,
             updates=manifest.updates,

@@ -55,9 +55,11 @@ def _sizes(found: Sequence[Record]) -> str:
     scored = _span(outcome.examples for record in found for outcome in record.tests.values())
     whole = _span(size for record in found for size in record.counts.tests.values())
     tested = f"all {whole}" if scored == whole else f"a fixed sample of {scored} of the {whole}"
+    added = [record.counts.augmented for record in found]
+    augmented = f" ({_span(added)} of them augmented)" if any(added) else ""
     return (
         f"; {_span(one.updates for one in trainings)} updates on "
-        f"{_span(record.counts.examples for record in found)} examples, in "
+        f"{_span(record.counts.examples for record in found)} examples{augmented}, in "
         f"{_span(round(one.seconds) for one in trainings)} s; scored on {tested} in a test set"
     )
 

@@ -19,6 +19,8 @@ class Counts:
     steps: int
     vocabulary: int
     tests: dict[str, int]
+    augmented: int = 0
+    """How many of the examples the task's augmentation added."""
 
 
 @dataclass(frozen=True)

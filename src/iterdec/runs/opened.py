@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from iterdec.data.pairs import read_examples
+from iterdec.data.official import read_for
 from iterdec.data.splits import Tests, choose_tests, describe_data, named_tests
 from iterdec.decoding.loop import Predictor
 from iterdec.decoding.options import DecodingOptions, limits_and_search
@@ -16,7 +16,7 @@ from iterdec.errors import InputError, unknown_name
 from iterdec.models.build import UserCode, build_model
 from iterdec.runs.folder import RunFolder
 from iterdec.steps import Scheme, Tokens
-from iterdec.tasks import TASKS, TaskLike, find_task
+from iterdec.tasks import TaskLike, built_in, find_task
 from iterdec.tasks.files import file_schemes, layout_of
 from iterdec.tasks.task import Task
 
@@ -89,7 +89,7 @@ class OpenedRun:
                 target_column=target_column or self.settings.target_column,
                 feedback=self.predictor.feedback,
             )
-            name, tests = os.fspath(test), {"test": read_examples(Path(test), layout)}
+            name, tests = os.fspath(test), {"test": read_for(self._task, Path(test), layout)}
         elif data is None and self.manifest.keeps_tests:
             name = self.settings.test or f"held out of {self.manifest.task}"
             tests = self.folder.read_tests()
@@ -103,7 +103,7 @@ class OpenedRun:
         if kind != "python":
             if given is not None:
                 raise InputError(f"{self.folder.path}: needs no task's code; omit --task")
-            return TASKS.get(self.manifest.task) if kind == "built-in" else None
+            return built_in(self.manifest.task) if kind == "built-in" else None
         task = None if given is None else find_task(given, self.settings)
         if task is not None and (task.kind, task.name) != (kind, self.manifest.task):
             raise InputError(

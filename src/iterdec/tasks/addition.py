@@ -30,11 +30,8 @@ def check(source: list[str]) -> None:
 
 def column(state: list[str]) -> list[str]:
     """One step: the last digit of each number is taken off, and their sum joins the result."""
-    mark = next((state.index(one) for one in MARKS if one in state[:-1]), len(state))
-    operands, result = state[:mark], state[mark + 1 :]
-    if not (result and operands.count(PLUS) == 1 and {*operands, *result} <= {*DIGITS, PLUS}):
-        check(state)  # It is not half-way, so it must be a source.
-    middle = state.index(PLUS)
+    mark = next((state.index(one) for one in MARKS if one in state), len(state))
+    middle, result = state.index(PLUS), state[mark + 1 :]
     first, second = state[:middle], state[middle + 1 : mark]
     carried = state[mark : mark + 1] == [MARKS[1]]
     carry, digit = divmod(sum(map(int, first[-1:] + second[-1:])) + carried, 10)
@@ -61,7 +58,7 @@ def draw(rng: Random, digits: int | None = None) -> Example:
 TASK = Task(
     name="addition",
     summary="the sum of two numbers, a digit a token; trains on up to 10 digits",
-    schemes={"column": Scheme(column), "direct": direct(solve)},
+    schemes={"column": Scheme(column, check=check), "direct": direct(solve)},
     train=draw,
     tests={"up-to-10-digits": draw, "20-digits": partial(draw, digits=20)},
     harder={

@@ -47,7 +47,7 @@ def prepare(task: Task, settings: Settings) -> Material:
     is_label = task.is_label if settings.unknown_rate else None
 
     def training_steps() -> Iterator[Step]:
-        # One example at a time, so that the steps are never all held as text.
+        # One example at a time, so that the steps need not all be held as text.
         for example in splits.train:
             steps = unroll(scheme, example, name, settings.tokens)
             census.count(example, steps)

@@ -9,16 +9,15 @@ in any order. A filter has `!=` as its predicate, and the header is cut to one w
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
+from math import prod
 from typing import NamedTuple
 
 from iterdec.errors import InputError, quoted
-from iterdec.steps import Tokens, join, spell
+from iterdec.steps import MAX_TOKENS, Tokens, join, spell
 from iterdec.tasks.cfq.language import lines
 
 OPEN, CLOSE, STOP, DIFFERS = "[", "]", ".", "!="
 COUNT, LIST = "count", "DISTINCT"
-LONGEST_LIST = 32
-"""Bounds the product that a runaway output can ask for."""
 HEADERS = {
     COUNT: ("SELECT", "count", "(", "*", ")", "WHERE", "{"),
     LIST: ("SELECT", "DISTINCT", "?x0", "WHERE", "{"),
@@ -68,6 +67,8 @@ def restore(short: Tokens) -> Tokens:
         header, groups = HEADERS[short[0]], list(_read_groups(short[1:]))
     except (LookupError, ValueError):
         return short
+    if sum(prod(map(len, group)) for group in groups) > MAX_TOKENS:  # A runaway output.
+        return short
     clauses = [  # Some official queries repeat a clause, so repeats are kept.
         ("FILTER", "(", *triple, ")") if triple[1] == DIFFERS else triple
         for group in groups
@@ -83,7 +84,7 @@ def _read_groups(tokens: Tokens) -> Iterator[Group]:
         left = tokens.index(OPEN, start, end)
         right = tokens.index(CLOSE, left, end)
         group = Group(tokens[start:left], tokens[left + 1 : right], tokens[right + 1 : end])
-        if not all(0 < len(part) <= LONGEST_LIST for part in group):
+        if not all(group):
             raise ValueError
         yield group
         start = end + 1

@@ -15,6 +15,7 @@ from iterdec.tasks.cfq.lexicon import ADJECTIVES, MUTUAL, ROLES, TYPES, VERBS, p
 
 BAR = "|"
 VARIABLES = tuple(f"?x{number}" for number in range(7))
+"""A question that needs more has no reading that gives its query."""
 MOST_WORDS, MOST_READINGS = 48, 32
 """Past these, the search gives up. CFQ's own questions need far fewer."""
 
@@ -23,7 +24,7 @@ _KINDS = {grammar.NOUN, grammar.PREDICATES, grammar.GAPS, ATTRIBUTES, OPEN}
 
 def parse(example: Example) -> list[Output] | None:
     """The outputs of the first reading that gives the query, with its names for the variables."""
-    if len(example.source) > MOST_WORDS or BAR in example.source:
+    if not 0 < len(example.source) <= MOST_WORDS or BAR in example.source:
         return None
     count = len(set(example.answer).intersection(VARIABLES))
     for outputs in islice(_traces(example.source), MOST_READINGS):
@@ -49,7 +50,7 @@ def _traces(state: Tokens) -> Iterator[list[Output]]:
 
 
 def _moves(state: list[str]) -> Iterator[list[str]]:
-    fresh = next((name for name in VARIABLES if name not in state), "")
+    fresh = next((name for name in VARIABLES if name not in state), VARIABLES[-1])
     if BAR not in state:
         header = COUNT if state[0] in ("Did", "Was", "Were") else LIST
         yield from ([header, BAR, *parts, STOP] for parts in _broken(QUESTION, [], state, fresh))

@@ -9,7 +9,7 @@ from iterdec.data.text import read_records
 from iterdec.errors import InputError, quoted
 from iterdec.steps import Example, Feedback, Reformatted, Scheme, tokenise
 from iterdec.tasks.cogs import peeling
-from iterdec.tasks.cogs.forms import is_label, numbered, restore
+from iterdec.tasks.cogs.forms import check, is_label, numbered, restore
 from iterdec.tasks.task import OfficialFiles, Release, Task
 
 FORM = "a sentence, its logical form and its case, with tabs between them"
@@ -37,7 +37,9 @@ def _parse(line: str) -> Example:
     fields = [tokenise(field) for field in line.strip().split("\t")]
     if len(fields) != 3 or not all(fields):
         raise InputError(f"expected {FORM}, found {quoted(line)}; correct or remove it")
-    return Example(fields[0], fields[1], case=" ".join(fields[2]))
+    example = Example(fields[0], fields[1], case=" ".join(fields[2]))
+    check(example)
+    return example
 
 
 def with_rare_words_repeated(examples: Sequence[Example], _: Random) -> list[Example]:

@@ -11,11 +11,12 @@ import re
 from itertools import groupby
 from typing import NamedTuple
 
-from iterdec.steps import Tokens, join, spell
+from iterdec.errors import InputError, quoted
+from iterdec.steps import Example, Tokens, join, spell
 
 DEFINITE, STOP, MODIFIER = "*", ";", "nmod."
 _POSITION = re.compile(r"x[0-9]{1,4}")
-_CLAUSE = re.compile(r"(\* )?(\S+)(?: \. (\S+(?: \. \S+)?))? \( x _ ([0-9]+)(?: , (.+))? \)")
+_CLAUSE = re.compile(r"(\* )?(\S+)(?: \. (\S+(?: \. \S+)?))? \( x _ ([0-9]{1,4})(?: , (.+))? \)")
 
 
 class Entry(NamedTuple):
@@ -44,7 +45,7 @@ def numbered(sentence: Tokens) -> Tokens:
 
 
 def entries_of(form: Tokens) -> list[Entry]:
-    """None for what is not a sentence's logical form, such as the meaning of a single word."""
+    """Empty for what is not a sentence's logical form, such as the meaning of a single word."""
     clauses = [_CLAUSE.fullmatch(text) for text in re.split(" AND | ; ", spell(form))]
     if not all(clauses):
         return []
@@ -58,6 +59,18 @@ def entries_of(form: Tokens) -> list[Entry]:
         )
         entries.append(Entry(word, int(position), roles * has_roles, bool(definite)))
     return entries
+
+
+def check(example: Example) -> None:
+    entries, length = entries_of(example.answer), len(example.source)
+    if length > 1 and not entries:
+        raise InputError(
+            f"{quoted(spell(example.answer))} is no logical form; "
+            "write it like 'cat ( x _ 1 ) AND eat . agent ( x _ 2 , x _ 1 )'"
+        )
+    for token in (token for entry in entries for token in entry.tokens()):
+        if is_label(token) and int(token[1:]) >= length:
+            raise InputError(f"position {token[1:]} is past the sentence's end; count from 0")
 
 
 def restore(short: Tokens) -> Tokens:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from iterdec.steps import NOT_COPIED, Example, Output, Tokens
-from iterdec.tasks.cogs.forms import MODIFIER, Entry, entries_of, is_label, label, numbered
+from iterdec.tasks.cogs.forms import MODIFIER, Entry, check, entries_of, is_label, label, numbered
 
 BAR, COMPLEMENT = "|", "ccomp"
 
@@ -50,6 +50,7 @@ def _bites(entries: list[Entry], length: int) -> Iterator[Bite]:
 
 
 def _outputs(example: Example, bites: list[Bite]) -> list[Output]:
+    check(example)
     if not any(bite.entries for bite in bites):
         return [_copying(example.answer, dict.fromkeys(example.source[:1], 0))]
     outputs: list[Output] = []

@@ -1,12 +1,13 @@
-"""SCAN (Lake and Baroni, 2018): commands to actions, in four splits."""
+"""SCAN (Lake and Baroni, 2018): commands to actions, in four splits and any other."""
 
+import re
 from pathlib import Path
 
 from iterdec.data.text import read_records
 from iterdec.errors import InputError, quoted
 from iterdec.steps import Example, Scheme, direct, tokenise
-from iterdec.tasks.scan.language import rewrite, with_made_up_verbs
-from iterdec.tasks.task import OfficialFiles, Release, Task
+from iterdec.tasks.scan.language import check, rewrite, with_made_up_verbs
+from iterdec.tasks.task import ANYWHERE, OfficialFiles, Release, Task
 
 IN, OUT = "IN:", "OUT:"
 FORM = f"'{IN} command {OUT} actions'"
@@ -50,7 +51,7 @@ def _split(name: str, folder: str, tested: str) -> Task:
     return Task(
         name=f"scan/{name}",
         summary=f"commands to actions; tests on {tested}",
-        schemes={"brackets": Scheme(rewrite), "direct": direct()},
+        schemes={"brackets": Scheme(rewrite, check=check), "direct": direct()},
         official=OfficialFiles(
             RELEASE,
             train=(f"{folder}/tasks_train_{name}.txt",),
@@ -60,6 +61,12 @@ def _split(name: str, folder: str, tested: str) -> Task:
         augment=with_made_up_verbs if name == "addprim_jump" else None,
         settings={"updates": 1200, "valid_every": 600},
     )
+
+
+def other_split(name: str) -> Task | None:
+    """`scan/NAME`, for any split whose files lie somewhere in the user's folder."""
+    found = re.fullmatch(r"scan/(\w+)", name)
+    return _split(found[1], ANYWHERE, "the split's test file") if found else None
 
 
 TASKS = (

@@ -18,9 +18,7 @@ MADE_UP_VERBS = 200
 
 _SIDE, _TIMES = "(?: (?:opposite|around))? (?:left|right)", "(?: twice| thrice)?"
 _PHRASE = f"(?:{TURN}{_SIDE}|(?:{'|'.join(VERBS)}|verb[0-9]+)(?:{_SIDE})?){_TIMES}"
-_BEGUN = rf"\((?: I_\w+)* \)(?:{_SIDE})?{_TIMES}"
 _COMMAND = re.compile(f"{_PHRASE}(?: (?:and|after) {_PHRASE})?")
-_HALF_WAY = re.compile(f"{_BEGUN}(?: (?:and|after) (?:{_BEGUN}|{_PHRASE}))?")
 
 
 def check(command: Sequence[str]) -> None:
@@ -32,8 +30,6 @@ def check(command: Sequence[str]) -> None:
 
 def rewrite(state: list[str]) -> list[str]:
     """One step, in the first phrase that is not yet all actions. The last joins the phrases."""
-    if not _HALF_WAY.fullmatch(spell(state)):
-        check(state)
     middle = next((at for at, word in enumerate(state) if word in JOINERS), len(state))
     first, second = state[:middle], state[middle + 1 :]
     if first[-1] != CLOSE:
