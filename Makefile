@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: test lint demo
 
 test: $(VENV)/.installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check

@@ -40,6 +40,7 @@ def main(pcfg: str = "official", runs: Path = Path("runs/accuracy"), jobs: int =
             training=(task, "--scheme", scheme, "--seed", seed),
             scoring=("--data", pcfg) if official else (),
             test_data="official" if official else "generated",
+            reuse=True,
         )
 
     with ThreadPoolExecutor(jobs) as pool:

@@ -21,7 +21,8 @@ for command in [[], *([name] for name in {list(COMMANDS)})]:
 assert "torch" not in sys.modules
 """
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert all(f"--{name.replace('_', '-')} " in out.stdout for name in Settings.model_fields)
+    for name, setting in Settings.model_fields.items():
+        assert f"--{'no-' * (setting.default is True)}{name.replace('_', '-')} " in out.stdout
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ EXAMPLES = {
     "scan/simple": ("jump twice", "I_JUMP I_JUMP"),
     "cogs": ("Ann ran", "run . agent ( x _ 1 , Ann )"),
 }
-SMALL = Settings(width=16, feed_forward=16, layers=1)
+SMALL = Settings(width=16, feed_forward=16, layers=1, attention_noise=0.0)
 
 
 def test_every_scheme_is_covered():

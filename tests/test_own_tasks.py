@@ -211,3 +211,19 @@ def test_a_faulty_model_is_named_and_costs_no_saved_run(pcfg_run, tmp_path, tiny
     with pytest.raises(iterdec.InputError, match=message):
         iterdec.train("pcfg/random", run, model=Faulty, overwrite=True, **tiny)
     assert iterdec.load(run).predict(["copy A1"]) == ["A1"]
+
+
+def test_a_direct_run_joins_a_test_files_traces_as_its_task_does(tmp_path, tiny):
+    rows = [{"source": f"{n} a b", "steps": [f"{n} a", f"{n} b"]} for n in range(30)]
+    path = tmp_path / "traces.jsonl"
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    for task, choices, gold in (
+        (path, {"feedback": "last"}, "0 a 0 b"),
+        ("cartesian", {}, "0 a [SEP] 0 b"),
+        ("cartesian", {"test": str(path)}, "0 a [SEP] 0 b"),
+    ):
+        run = iterdec.train(
+            task, tmp_path / "run", scheme="direct", overwrite=True, **tiny, **choices
+        )
+        found = run.evaluate(None if "test" in choices else path, limit=1, max_length=1)
+        assert found.tests["test"].failures[0].gold == gold

@@ -32,6 +32,7 @@ from iterdec.experiments.records import (
     read_records,
     write_record,
 )
+from iterdec.experiments.tables import Spread
 from iterdec.steps import Example
 from iterdec.tasks import TASKS
 from iterdec.training.loop import Trainer
@@ -226,7 +227,7 @@ def test_a_missing_file_is_found_before_anything_trains(tmp_path, official, star
     [
         ("figure4", "seq2seq,productivity", {1: 1, 2: 2}),  # By operations, though it is one step.
         ("table3", "iterative", {1: 3}),
-        ("rnn", "luong+beam5,length", {1: 3}),
+        ("rnn", "luong+beam5,length", {}),  # The made-up commands have no steps.
     ],
 )
 def test_smoke_cells_on_official_files(tmp_path, official, name, only, groups):
@@ -503,3 +504,7 @@ def test_options_reach_sbatch_and_its_refusal_is_shown(tmp_path, monkeypatch):
 def test_a_malformed_slurm_option_is_refused(text, tmp_path):
     with pytest.raises(InputError, match="as partition=gpu"):
         run("table2", "--out", tmp_path, "--slurm", text)
+
+
+def test_only_a_perfect_score_reads_100():
+    assert [Spread([x]).text(1) for x in (99.976, 100, 99.14)] == ["99.9", "100.0", "99.1"]

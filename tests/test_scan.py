@@ -137,7 +137,8 @@ def test_any_other_split_is_found_in_a_folder(cli, tmp_path, tiny):
     for given in {"data": tmp_path}, {"test": test}:
         found = run.evaluate(max_steps=1, max_length=9, **given)
         assert (found.origin.task, found.tests["test"].examples) == ("scan/filler_num0", 3)
-    assert "--data" in cli("eval", run.path).err
+    assert run.evaluate(max_steps=1, max_length=9).origin.test_data == str(tmp_path)
+    assert "give its folder" in cli("eval", run.path, "--data", "official").err
     assert "scan/length" in cli("train", "scan/lenght", "--out", tmp_path / "typo").err
     missing = cli("train", "scan/other", "--data", tmp_path, "--out", tmp_path / "other")
     assert "tasks_train_other.txt: no such file" in missing.err

@@ -74,7 +74,7 @@ def at_random(ids, prefix):
 
 def tiny_span_model(vocabulary=RESERVED + 1, seed=0):
     torch.manual_seed(seed)
-    model = SpanModel(vocabulary, width=8, hidden=8, heads=2, layers=1, radius=2)
+    model = SpanModel(vocabulary, width=8, hidden=8, heads=2, layers=1, radius=2, noise=0)
     return model.double().eval().requires_grad_(False)
 
 

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="joins over Linu
 
 SHARED = {"examples": 60, "valid_examples": 2, "width": 16, "feed_forward": 16, "layers": 1}
 CASES = {
-    "span": {"batch_tokens": 128},
+    "span": {"batch_tokens": 128, "attention_noise": 0.0},  # Each process draws its own noise.
     "one-step-batches": {"batch_steps": 1},  # The second process has no share.
     "transformer": {"batch_steps": 9, "model": "transformer", "copy_decoder": True},
 }

@@ -53,8 +53,9 @@ def train(
         task, resolved = resolve(task, preset, choices)
         lead = partial(start.begin, task, resolved, code, folder, overwrite, log, team)
     team.work(lead, partial(start.follow, task, code, folder, log, team))
-    own_task = task if folder.read_manifest().task_kind == "python" else None
-    return Run(OpenedRun(out, own_task, code, device=str(choices.get("device", "auto"))))
+    manifest = folder.read_manifest()
+    own_task, used = task if manifest.task_kind == "python" else None, manifest.settings
+    return Run(OpenedRun(out, own_task, code, device=used.device, threads=used.threads))
 
 
 def load(

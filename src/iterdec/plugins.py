@@ -2,6 +2,7 @@
 
 import importlib.util
 import sys
+import sysconfig
 import traceback
 from pathlib import Path
 
@@ -42,10 +43,12 @@ def blame(error: Exception) -> InputError:
     """An exception from a user's code, as one line that names the place in it."""
     if isinstance(error, SyntaxError):
         return InputError(f"{error.filename}, line {error.lineno}: {error.msg}")
+    libraries = [str(PACKAGE), *map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))]
     places = [
         f"{frame.filename}, line {frame.lineno}: "
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(("<", str(PACKAGE), sys.prefix, sys.base_prefix))
+        if not frame.filename.startswith("<")
+        and not any(map(Path(frame.filename).is_relative_to, libraries))
     ]
     kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
     return InputError(f"{places[-1] if places else ''}{kind}{error}")

@@ -41,6 +41,7 @@ USED_BY = {
     **dict.fromkeys(("positions", "copy_decoder", "norm"), ("transformer",)),
     **dict.fromkeys(("cell", "attention", "decoder_start", "teacher_forcing"), ("rnn",)),
 }
+FOR_FILES = ("tokens", "feedback", "joiner")
 
 
 def find_preset(name: str) -> Layer:
@@ -59,14 +60,14 @@ def resolve(task: TaskLike, preset: str, choices: Layer) -> tuple[Task, Settings
     family = FAMILIES.get(chosen.model, {})
     if chosen.model != "span" and not chosen.copy_decoder:
         family = {**family, "unknown_rate": 0.0}  # It could not write a word that is hidden.
-    recipe = {name: value for name, value in PRESETS[preset].items() if _uses(chosen.model, name)}
+    recipe = {name: value for name, value in PRESETS[preset].items() if uses(chosen.model, name)}
     layers = (family, found.settings, recipe, published, choices, {"scheme": scheme})
     settings = Settings().changed(*layers)
     _refuse_unused(found, settings, choices)
     return found, settings
 
 
-def _uses(model: str, setting: str) -> bool:
+def uses(model: str, setting: str) -> bool:
     """A user's model may read any setting."""
     return model not in MODELS or model in USED_BY.get(setting, MODELS)
 
@@ -77,12 +78,12 @@ def _refuse_unused(task: Task, settings: Settings, choices: Layer) -> None:
     for name in choices:
         if getattr(settings, name) == getattr(usual, name):
             continue
-        if not _uses(settings.model, name):
+        if not uses(settings.model, name):
             raise InputError(
                 f"{name} is a setting of --model {' or '.join(USED_BY[name])}, "
                 f"not of {settings.model}; change the model or omit it"
             )
         if name == "augment" and task.augment is None:
             raise InputError(f"{task.name} has no augmentation to turn off; omit that setting")
-        if name in ("tokens", "feedback", "joiner") and task.kind != "file":
+        if name in FOR_FILES and task.kind != "file":
             raise InputError(f"{name} is a setting for data files; {task.name} has its own")

@@ -196,13 +196,18 @@ def read_config(path: Path) -> dict[str, object]:
             raise InputError(f"{path}: a preset is no setting; pass it with --preset")
         if name not in Settings.model_fields:
             raise InputError(f"{path}: {unknown_name('setting', key, Settings.model_fields)}")
-        values[name] = str(value) if name.endswith("_column") and type(value) is int else value
+        values[name] = from_toml(name, value)
     try:
         Settings.model_validate(values)
     except ValidationError as error:
         if error.errors()[0]["loc"]:  # Settings that clash may yet be mended by flags.
             raise InputError(f"{path}: {describe(error)}") from None
     return values
+
+
+def from_toml(name: str, value: object) -> object:
+    """A column may be given by its number, without quotes."""
+    return str(value) if name.endswith("_column") and type(value) is int else value
 
 
 def describe(error: ValidationError) -> str:

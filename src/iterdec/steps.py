@@ -122,9 +122,16 @@ class Feedback:
         return join(outputs[-1:] if self.rule == "rewrite" else outputs, self.joiner)
 
 
+def built_in_rule(rule: Rule, joiner: Tokens = ()) -> Feedback:
+    return Feedback(rule, separator=(SEP,), joiner=joiner)
+
+
 @dataclass(frozen=True)
 class Reformatted:
-    """A built-in rule, with a fixed change of format before the first step and after the last."""
+    """A built-in rule, with a fixed change of format before the first step and after the last.
+
+    A run names its scheme and does not hold this code, so another format needs another name.
+    """
 
     inner: Feedback
     restore: Callable[[Tokens], Tokens]

@@ -44,7 +44,7 @@ class Opening:
     checkpoint: Literal["best", "last"] = "best"
     """The weights that did best on validation, or the newest."""
     task: str | None = None
-    """Your task, as file.py:name, if the run needs its tests or its feedback rule."""
+    """Your task, as file.py:name, for gold steps, or if it has a feedback rule of its own."""
     model: str | None = None
     """Your model, as file.py:name, if the run has one."""
     positions: str | None = None

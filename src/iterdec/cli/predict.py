@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from iterdec.cli.display import ENDINGS
+from iterdec.data.pairs import layout_of
 from iterdec.data.sheets import answer_table
 from iterdec.data.text import stream_bursts, would_wait
 from iterdec.decoding.options import DecodingOptions
 from iterdec.decoding.trace import Trace
 from iterdec.errors import InputError
 from iterdec.steps import Tokens, Unit, spell, tokenise, without_end
-from iterdec.tasks.files import layout_of
 from iterdec.terminal import printable
 
 if TYPE_CHECKING:

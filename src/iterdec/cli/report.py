@@ -2,7 +2,9 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import tyro
 
 from iterdec.cli.options import Decoding, Opening
 from iterdec.decoding.options import limits_and_search
@@ -22,6 +24,7 @@ def report(
     opening: Opening,
     data: str | None = None,
     test: str | None = None,
+    test_set: Annotated[tuple[str, ...], tyro.conf.UseAppendAction] = (),
     source_column: str | None = None,
     target_column: str | None = None,
     limit: int | None = None,
@@ -33,6 +36,7 @@ def report(
         out: The .html file to write. It needs no other file and no network.
         data: A built-in task's test sets: generated, official, or a folder of those files.
         test: A file of pairs or traces to score on instead.
+        test_set: Score only this set, which may be a harder one from `iterdec tasks`. May repeat.
         source_column: That file's column of sources, if not as in training.
         target_column: That file's column of answers, if not as in training.
         limit: Score only the first examples of each set.
@@ -50,7 +54,7 @@ def report(
 
     # Whatever can be refused is refused before the first run is scored.
     opened = _open(runs, opening)
-    tests = [run.tests(test, data, limit, source_column, target_column) for run in opened]
+    tests = [run.tests(test, data, limit, source_column, target_column, test_set) for run in opened]
     names = short_names([run.folder.path for run in opened])
     with replacing(Path(out)) as (file,):
         findings = [

@@ -30,7 +30,7 @@ def reproduce(
         budget: Seconds a cell, as a check; minutes, with a smaller model; or the paper's recipe.
         seeds: How many seeds, from 0; by default the grid's, or 3 at the paper budget and else 1.
         jobs: Cells to run at once; by default one for each GPU, or else for each core.
-        data: A folder that holds the official files in pcfg/, scan/ and cfq/, to download nothing.
+        data: A folder with the official files in pcfg/, cfq/, scan/ and cogs/, to download nothing.
         official_training: Train on official files also where a task can generate its examples.
         only: Measure only the cells with these labels, as in iterative,productivity. May repeat.
         tables_only: Measure nothing, and write the tables from the cells that are there.

@@ -4,6 +4,7 @@ import hashlib
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from iterdec.data.downloads import cache_folder, fetch, sha256
@@ -28,8 +29,12 @@ def read_group(files: OfficialFiles, names: Sequence[str], data: str) -> list[Ex
     return _downloaded(files, names) if data == OFFICIAL else _local(files, names, Path(data))
 
 
-def read_for(task: Task | None, path: Path, layout: Layout) -> list[Example]:
+def read_for(task: Task | None, scheme: str | None, path: Path, layout: Layout) -> list[Example]:
     """A user's data file, which may also be in the format of the task's official ones."""
+    if task and task.kind != "file":  # `direct` has no rule that could join a trace's steps.
+        layout = replace(
+            layout, feedback=task.scheme(None if scheme == "direct" else scheme).feedback
+        )
     try:
         return read_examples(path, layout)
     except InputError:

@@ -9,7 +9,17 @@ from pathlib import Path
 from iterdec.data.tables import COLUMNS, Row, absent, find_table, label, read_sheet, split_rows
 from iterdec.data.text import filled_length, line_error, read_lines
 from iterdec.errors import InputError, quoted
-from iterdec.steps import Example, Feedback, FeedbackRule, Tokens, Unit, spell, tokenise
+from iterdec.settings import Settings
+from iterdec.steps import (
+    Example,
+    Feedback,
+    FeedbackRule,
+    Tokens,
+    Unit,
+    built_in_rule,
+    spell,
+    tokenise,
+)
 
 WORKBOOKS = (".xlsx", ".xlsm")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -33,6 +43,12 @@ class Layout:
     @property
     def columns(self) -> list[str]:
         return [self.source_column, self.target_column]
+
+
+def layout_of(settings: Settings) -> Layout:
+    joiner = tokenise(settings.joiner, settings.tokens)
+    feedback = built_in_rule(settings.feedback, joiner)
+    return Layout(settings.tokens, settings.source_column, settings.target_column, feedback)
 
 
 _DEFAULT = Layout()

@@ -7,10 +7,10 @@ from pathlib import Path
 from random import Random
 
 from iterdec.data.official import read_for, read_group, read_official
+from iterdec.data.pairs import layout_of
 from iterdec.errors import InputError, quoted, unknown_name
 from iterdec.settings import GENERATED, GENERATED_EXAMPLES, OFFICIAL, Settings
 from iterdec.steps import Example, Tokens
-from iterdec.tasks.files import layout_of
 from iterdec.tasks.task import Draw, Task, draw_until
 
 DRAWN_TEST_EXAMPLES = 1024
@@ -41,9 +41,13 @@ def make_splits(task: Task, settings: Settings) -> Splits:
     # A test file stands in for a held-out part, but a task's own test sets stay untrained on.
     has_own = official is None and bool(task.tests or not settings.test)
     own = held_out_tests(task) if has_own else {}
-    tests = {"test": read_for(task, Path(settings.test), layout)} if settings.test else own
+    tests = (
+        {"test": read_for(task, settings.scheme, Path(settings.test), layout)}
+        if settings.test
+        else own
+    )
     tested = _sources(*own.values(), *tests.values())
-    valid = read_for(task, Path(settings.valid), layout) if settings.valid else []
+    valid = read_for(task, settings.scheme, Path(settings.valid), layout) if settings.valid else []
     if shared := _sources(valid) & tested:
         raise InputError(
             f"{settings.valid}: {len(shared):,} of its sources are test sources too, so the test "

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from iterdec.data.pairs import read_examples
+from iterdec.data.pairs import layout_of, read_examples
 from iterdec.data.splits import data_for
 from iterdec.decoding.limits import Limits
 from iterdec.decoding.options import Search
@@ -17,7 +17,6 @@ from iterdec.plugins import names_code
 from iterdec.presets import Layer, resolve
 from iterdec.settings import GENERATED, OFFICIAL, Settings, describe
 from iterdec.tasks import TASKS
-from iterdec.tasks.files import layout_of
 from iterdec.tasks.task import Task
 
 FILE_SETTINGS = ("valid", "test")

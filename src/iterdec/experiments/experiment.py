@@ -21,7 +21,7 @@ class Entry:
     """Those of `train`, those of `Scoring`, and `preset`."""
     read: Reading
     recipe: str = ""
-    """Which of a budget's recipes lies under the settings."""
+    """Which of a budget's recipes is laid over the settings."""
     published: float | None = None
 
 

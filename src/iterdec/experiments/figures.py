@@ -5,10 +5,10 @@ import io
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from iterdec.experiments.notes import describe_data
+from iterdec.experiments.notes import data_of_cell
 from iterdec.experiments.plan import Plan
 from iterdec.experiments.records import Records
-from iterdec.experiments.tables import NOT_RUN, STEPS, Spread, measured, points
+from iterdec.experiments.tables import NOT_RUN, STEP_HEADING, Spread, measured, points
 
 
 def draw(plan: Plan, records: Records) -> Figure:
@@ -16,7 +16,7 @@ def draw(plan: Plan, records: Records) -> Figure:
     figure = (_curves if plan.experiment.curves else _bars)(plan, records, panels)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-    train, test = describe_data(plan.cells()[0].definition)
+    train, test = data_of_cell(plan.cells()[0].definition)
     origin = f"Budget {plan.budget}; {train} training data, {test} test data."
     figure.suptitle(plan.experiment.title)
     spread = " Whiskers: sample standard deviation over seeds." * (len(plan.seeds) > 1)
@@ -47,7 +47,7 @@ def _bars(plan: Plan, records: Records, panels: list[str]) -> Figure:
                 yerr=[one.deviation or 0 for one in found] if len(plan.seeds) > 1 else None,
                 label=column,
             )
-            labels = [f"{one.mean:.1f}" if one.values else NOT_RUN for one in found]
+            labels = [one.mean_text() if one.values else NOT_RUN for one in found]
             axes.bar_label(bars, labels, fontsize="x-small")
         axes.set_xticks(range(len(groups)), groups)
         axes.set(title=panel, xlabel=plan.experiment.headings[-1], ylim=(0, 122))
@@ -89,7 +89,7 @@ def _curves(plan: Plan, records: Records, panels: list[str]) -> Figure:
     for panel, top, bottom in zip(panels, grid[0], grid[-1], strict=True):
         top.set_title(panel)
         top.legend(frameon=False)
-        bottom.set_xlabel(f"number of {STEPS}")
+        bottom.set_xlabel(f"number of {STEP_HEADING}")
     return figure
 
 

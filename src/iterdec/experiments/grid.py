@@ -11,8 +11,8 @@ from iterdec.errors import InputError, quoted, unknown_name
 from iterdec.experiments.cells import CODE_SETTINGS, FILE_SETTINGS, Scoring, check_scoring
 from iterdec.experiments.experiment import Entry, Experiment, on_test, on_training_sample
 from iterdec.plugins import names_code
-from iterdec.presets import PRESETS, USED_BY, Layer
-from iterdec.settings import GENERATED, MODELS, OFFICIAL, Settings, merged
+from iterdec.presets import FOR_FILES, PRESETS, Layer, uses
+from iterdec.settings import GENERATED, MODELS, OFFICIAL, Settings, from_toml, merged
 from iterdec.tasks import TASKS, find_task
 from iterdec.tasks.task import Task
 
@@ -24,7 +24,6 @@ SET_ELSEWHERE = {
     "threads": "a cell takes one thread; see --jobs",
 }
 SETTINGS = ("preset", *Scoring.model_fields, *Settings.model_fields)
-FOR_FILES = ("tokens", "feedback", "joiner")
 FOR_BENCHMARKS = ("data", "test_data")
 MOST_SEEDS = 1000
 
@@ -34,7 +33,7 @@ def read_grid(path: Path) -> Experiment:
     with about(path):
         try:
             grid = tomllib.loads(text)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f"not valid TOML: {error}") from None
         for key in grid:
             if key not in KEYS:
@@ -152,7 +151,7 @@ def _settings(table: object, home: Path) -> dict[str, object]:
         is_path = isinstance(value, str) and (
             name in FILE_SETTINGS or (name in CODE_SETTINGS and names_code(value))
         )
-        values[name] = str(home / value) if is_path else value
+        values[name] = str(home / value) if is_path else from_toml(name, value)
     check_scoring({key: values[key] for key in values if key in Scoring.model_fields})
     return values
 
@@ -169,7 +168,9 @@ def _applies(setting: str, task: str, model: object) -> bool:
         return task not in TASKS and not names_code(task)
     if setting in FOR_BENCHMARKS:
         return task in TASKS and TASKS[task].official is not None
-    return model not in MODELS or model in USED_BY.get(setting, MODELS)
+    if setting == "augment":
+        return task in TASKS and TASKS[task].augment is not None
+    return uses(str(model), setting)
 
 
 def _task_and_tests(name: str, layer: Layer) -> tuple[Task, list[str]]:

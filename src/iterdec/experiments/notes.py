@@ -24,7 +24,7 @@ def notes(plan: Plan, records: Records) -> Iterator[str]:
     definitions = [cell.definition for cell in plan.cells()]
     groups = defaultdict(list)
     for definition in definitions:
-        groups[_plain(definition.task), *describe_data(definition)].append(definition)
+        groups[_plain(definition.task), *data_of_cell(definition)].append(definition)
     for (task, train, test), members in groups.items():
         found = [records[one] for one in members if one in records]
         yield f"Task {task}: {train} training data, {test} test data{_sizes(found)}."
@@ -42,7 +42,7 @@ def notes(plan: Plan, records: Records) -> Iterator[str]:
         yield f"Measured by iterdec {versions}{' on ' * bool(hardware)}{'; '.join(hardware)}."
 
 
-def describe_data(definition: Definition) -> tuple[str, str]:
+def data_of_cell(definition: Definition) -> tuple[str, str]:
     """What a cell trains on, and what it is tested on."""
     settings = definition.settings
     test = definition.scoring.test_data or (_plain(settings.test) if settings.test else "held-out")

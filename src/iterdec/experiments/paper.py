@@ -20,7 +20,14 @@ from iterdec.settings import OFFICIAL
 # A weak model runs on without end. These limits lie above all that a gold trace needs.
 PCFG = {"model": "transformer", "test_data": OFFICIAL, "max_steps": 64, "max_length": 1024}
 CARTESIAN = {"model": "transformer", "positions": "relative", "max_steps": 64, "max_length": 256}
-CFQ = {**CARTESIAN, "data": OFFICIAL, "test_data": OFFICIAL}
+CFQ = {
+    "model": "transformer",
+    "positions": "relative",
+    "data": OFFICIAL,
+    "test_data": OFFICIAL,
+    "max_steps": 64,
+    "max_length": 256,
+}
 SCAN = {
     "model": "rnn",
     "cell": "gru",

@@ -54,7 +54,7 @@ def make_plan(
 ) -> Plan:
     """The plan of a named experiment or a grid's file. `root` has a folder for each benchmark."""
     if root is not None and not root.is_dir():
-        raise InputError(f"{root}: no such folder; name one that holds pcfg/, scan/ or cfq/")
+        raise InputError(f"{root}: no such folder; name one that holds pcfg/, cfq/, scan/ or cogs/")
     experiment, spending = _find(name), BUDGETS[budget]
     if seeds is None and experiment.seeds:
         numbers = experiment.seeds

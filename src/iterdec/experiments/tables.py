@@ -8,12 +8,12 @@ from statistics import fmean, stdev
 from iterdec.experiments.cells import Cell
 from iterdec.experiments.experiment import Curve
 from iterdec.experiments.formats import Table, Value
-from iterdec.experiments.notes import describe_data, notes
+from iterdec.experiments.notes import data_of_cell, notes
 from iterdec.experiments.plan import Plan
 from iterdec.experiments.records import Record, Records
 
 NOT_RUN = "not run"
-STEPS = "operations"
+STEP_HEADING = "operations"
 
 Rows = tuple[list[list[str]], list[list[Value]]]
 """A table's `rows` and its `data`."""
@@ -33,10 +33,14 @@ class Spread:
     def deviation(self) -> float | None:
         return stdev(self.values) if len(self.values) > 1 else None
 
+    def mean_text(self, digits: int = 1) -> str:
+        """Only a perfect score reads 100."""
+        return f"{min(self.mean, 100 - 10**-digits) if self.mean < 100 else self.mean:,.{digits}f}"
+
     def text(self, seeds: int, digits: int = 1) -> str:
         if not self.values:
             return NOT_RUN
-        text = f"{self.mean:,.{digits}f}"
+        text = self.mean_text(digits)
         if self.deviation is not None:
             text += f" ± {self.deviation:,.{digits}f}"
         return text if len(self.values) == seeds else f"{text}, {len(self.values)} of {seeds} seeds"
@@ -50,7 +54,7 @@ class Spread:
 
 
 def make_table(plan: Plan, records: Records) -> Table:
-    make = {"failures": _failures, "curves": _curves}.get(plan.experiment.form, _figures)
+    make = {"failures": _failures, "curves": _curves}.get(plan.experiment.form, _scores)
     rows, data = make(plan, records)
     return Table(plan.experiment.title, rows, data, list(notes(plan, records)))
 
@@ -72,7 +76,7 @@ SPREAD_FIELDS = ("mean", "standard_deviation", "seeds")
 DATA_FIELDS = ("training_data", "test_data")
 
 
-def _figures(plan: Plan, records: Records) -> Rows:
+def _scores(plan: Plan, records: Records) -> Rows:
     headings, digits = plan.experiment.headings, 0 if plan.experiment.form == "counts" else 1
     texts: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     data: list[list[Value]] = [[*headings, "column", *SPREAD_FIELDS, "published", *DATA_FIELDS]]
@@ -80,7 +84,7 @@ def _figures(plan: Plan, records: Records) -> Rows:
         spread = Spread([entry.read(record) for record in measured(cells, records)])
         published = "" if entry.published is None else f" ({entry.published:,.{digits}f})"
         texts[entry.row][entry.column] = spread.text(len(cells), digits) + published
-        origin = describe_data(cells[0].definition)
+        origin = data_of_cell(cells[0].definition)
         data.append([*entry.row, entry.column, *spread.fields(), entry.published, *origin])
     columns = list(dict.fromkeys(entry.column for entry, _ in plan.entries))
     rows = [[*row, *(own.get(column, "") for column in columns)] for row, own in texts.items()]
@@ -89,12 +93,12 @@ def _figures(plan: Plan, records: Records) -> Rows:
 
 def _curves(plan: Plan, records: Records) -> Rows:
     headings, curves = plan.experiment.headings, plan.experiment.curves
-    rows = [[*headings, STEPS, "examples", *(curve.label for curve in curves)]]
+    rows = [[*headings, STEP_HEADING, "examples", *(curve.label for curve in curves)]]
     data: list[list[Value]] = [
-        [*headings, STEPS, "examples", "column", *SPREAD_FIELDS, *DATA_FIELDS]
+        [*headings, STEP_HEADING, "examples", "column", *SPREAD_FIELDS, *DATA_FIELDS]
     ]
     for entry, cells in plan.entries:
-        origin = describe_data(cells[0].definition)
+        origin = data_of_cell(cells[0].definition)
         if not (found := measured(cells, records)):
             rows.append([*entry.row, "", "", *[NOT_RUN] * len(curves)])
             data.append([*entry.row, None, None, None, *Spread([]).fields(), *origin])
@@ -117,7 +121,7 @@ def _failures(plan: Plan, records: Records) -> Rows:
     for entry, cells in plan.entries:
         for texts in _mistakes(measured(cells, records)):
             rows.append([*entry.row, *texts, *[""] * (len(columns) - len(texts))])
-            data.append([*rows[-1], *describe_data(cells[0].definition)])
+            data.append([*rows[-1], *data_of_cell(cells[0].definition)])
     return rows, data
 
 

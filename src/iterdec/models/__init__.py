@@ -1,1 +1,1 @@
-"""Networks. They know ids and tensors, and no task, file or search."""
+"""Networks. They know ids and tensors, and no task or search."""

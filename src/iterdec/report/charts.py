@@ -88,11 +88,11 @@ def loss(histories: Sequence[Sequence[Metrics]]) -> Markup:
     with _axes("updates", "loss") as axes:
         for run, history in enumerate(histories):
             # A loss can round to zero, which a logarithmic axis cannot show.
-            shown = [one for one in history if min(one.train_loss, one.valid_loss) > 0]
-            updates = [metrics.update for metrics in shown]
-            training = [metrics.train_loss for metrics in shown]
-            axes.plot(updates, training, color=look(run).colour, linestyle="--", linewidth=1)
-            _line(axes, run, updates, [metrics.valid_loss for metrics in shown])
+            training = {one.update: one.train_loss for one in history if one.train_loss > 0}
+            valid = {one.update: one.valid_loss for one in history if one.valid_loss > 0}
+            colour = look(run).colour
+            axes.plot([*training], [*training.values()], color=colour, linestyle="--", linewidth=1)
+            _line(axes, run, [*valid], [*valid.values()])
         axes.set_xlim(left=0)
         axes.set_yscale("log")
         low, high = axes.get_ylim()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from iterdec.data.official import read_for
+from iterdec.data.pairs import layout_of
 from iterdec.data.splits import Tests, choose_tests, describe_data, named_tests
 from iterdec.decoding.loop import Predictor
 from iterdec.decoding.options import DecodingOptions, limits_and_search
@@ -17,7 +18,7 @@ from iterdec.models.build import UserCode, build_model
 from iterdec.runs.folder import RunFolder
 from iterdec.steps import Scheme, Tokens
 from iterdec.tasks import TaskLike, built_in, find_task
-from iterdec.tasks.files import file_schemes, layout_of
+from iterdec.tasks.files import file_schemes
 from iterdec.tasks.task import Task
 
 AnyPath = str | os.PathLike[str]
@@ -87,14 +88,18 @@ class OpenedRun:
                 layout_of(self.settings),
                 source_column=source_column or self.settings.source_column,
                 target_column=target_column or self.settings.target_column,
-                feedback=self.predictor.feedback,
             )
-            name, tests = os.fspath(test), {"test": read_for(self._task, Path(test), layout)}
+            if self.manifest.task_kind != "file":
+                layout = replace(layout, feedback=self.predictor.feedback)
+            examples = read_for(self._task, self.settings.scheme, Path(test), layout)
+            name, tests = os.fspath(test), {"test": examples}
         elif data is None and self.manifest.keeps_tests:
             name = self.settings.test or f"held out of {self.manifest.task}"
             tests = self.folder.read_tests()
         else:
             task, folder = self._needed_task(), None if data is None else os.fspath(data)
+            if folder is None and task.train is None:  # The files that it was trained beside.
+                folder = self.settings.data
             name, tests = describe_data(task, folder), named_tests(task, folder, names)
         return name, {key: found[:limit] for key, found in choose_tests(tests, names).items()}
 

@@ -34,7 +34,7 @@ class Manifest:
     task_kind: TaskKind
     settings: Settings
     feedback: Feedback | None
-    """Kept here so that prediction needs nothing from the task. None for a user's own rule."""
+    """So that prediction needs no task. None for a rule with code: a user's, or a reformatting."""
     data: TrainingData
     hardware: str
     updates: int = 0

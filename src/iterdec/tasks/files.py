@@ -2,21 +2,14 @@
 
 from pathlib import Path
 
-from iterdec.data.pairs import Layout, read_examples
+from iterdec.data.pairs import layout_of, read_examples
 from iterdec.errors import InputError
 from iterdec.settings import Settings
-from iterdec.steps import FeedbackRule, Scheme, direct, tokenise
-from iterdec.tasks.python import built_in_rule
+from iterdec.steps import FeedbackRule, Scheme, direct
 from iterdec.tasks.task import Task
 
 SETTINGS = {"radius": 8}
 """Users' text is often laid out by position, as dates are, so attention tells more of it apart."""
-
-
-def layout_of(settings: Settings) -> Layout:
-    joiner = tokenise(settings.joiner, settings.tokens)
-    feedback = built_in_rule(settings.feedback, joiner)
-    return Layout(settings.tokens, settings.source_column, settings.target_column, feedback)
 
 
 def file_schemes(feedback: FeedbackRule) -> dict[str, Scheme]:

@@ -12,12 +12,12 @@ from iterdec.steps import (
     SEP,
     SEP2,
     Example,
-    Feedback,
     FeedbackRule,
     Rule,
     Scheme,
     Tokens,
     Unit,
+    built_in_rule,
     direct,
     fingerprint,
     spell,
@@ -91,10 +91,6 @@ def _tenth(draw: Draw, which: int) -> Draw:
     return lambda rng: draw_until(draw, rng, belongs)[0]
 
 
-def built_in_rule(rule: Rule, joiner: Tokens = ()) -> Feedback:
-    return Feedback(rule, separator=(SEP,), joiner=joiner)
-
-
 @dataclass(frozen=True)
 class _OwnRule:
     """A user's feedback rule, which is given lists and may return any sequence."""
@@ -160,7 +156,7 @@ def _token_list(value: object, unit: Unit, origin: str) -> Sequence[str]:
     for token in value:
         if not isinstance(token, str):
             raise InputError(f"{origin} gave the token {token!r}; make every token a string")
-        if unit == "words" and len(token.split()) != 1:
+        if unit == "words" and token.split() != [token]:
             raise InputError(f"{origin} gave the token {quoted(token)}; make each one word")
         if unit == "characters" and len(token) != 1 and token not in (END, SEP, SEP2):
             raise InputError(f"{origin} gave the token {quoted(token)}; make each one character")

@@ -1,1 +1,1 @@
-"""The training loop, its optimiser and its checkpoints."""
+"""The training loop and its optimiser."""
