@@ -32,6 +32,9 @@ class Row(NamedTuple):
         flags = [flag[2:] for flag in map(str, self.flags) if flag.startswith("--")]
         return "-".join([self.task.replace("/", "-"), self.scheme, *flags, str(seed)])
 
+    def result(self, seed: int) -> Path:
+        return ROOT / "results" / "language" / f"{self.name(seed)}.json"
+
 
 ROWS = (
     Row("cfq/mcd1", "parse", seeds=2, target=60),
@@ -54,7 +57,18 @@ ROWS = (
 )
 
 
-def main(data: Path, /, runs: Path = Path("runs/language"), jobs: int = 2, only: str = "") -> None:
+Cells = dict[tuple[Row, int], dict[str, Any]]
+"""By row and seed, the hardest test set's counts, and the origin."""
+
+
+def main(
+    data: Path,
+    /,
+    runs: Path = Path("runs/language"),
+    jobs: int = 2,
+    only: str = "",
+    tables_only: bool = False,
+) -> None:
     """Measure the tables of language.
 
     Args:
@@ -62,50 +76,61 @@ def main(data: Path, /, runs: Path = Path("runs/language"), jobs: int = 2, only:
         runs: Where to keep the trained runs.
         jobs: Cells at a time, on one thread each.
         only: Measure just the cell with this name, and print no table.
+        tables_only: Measure nothing; a row with a missing cell reads "not run".
     """
 
     def cell(row: Row, seed: int) -> dict[str, Any]:
-        name, folder = row.name(seed), ("--data", data / row.task.partition("/")[0])
+        folder, run = ("--data", data / row.task.partition("/")[0]), runs / row.name(seed)
         training = (row.task, "--scheme", row.scheme, "--seed", seed, *row.flags, *folder)
-        result = ROOT / "results" / "language" / f"{name}.json"
-        found = measure(result, runs / name, training, (*folder, *LIMITS), "official", reuse=True)
+        found = measure(row.result(seed), run, training, (*folder, *LIMITS), "official", reuse=True)
         return found["tests"].get("gen", found["tests"]["test"]) | {"origin": found["origin"]}
 
-    wanted = [(row, seed) for row in ROWS for seed in range(row.seeds)]
     with ThreadPoolExecutor(jobs) as pool:
         started = {
             (row, seed): pool.submit(cell, row, seed)
-            for row, seed in wanted
-            if only in ("", row.name(seed))
+            for row in ROWS
+            for seed in range(row.seeds)
+            if only in ("", row.name(seed)) and (not tables_only or row.result(seed).exists())
         }
     cells = {key: future.result() for key, future in started.items()}
-    if only:
-        return
+    if not only:
+        missed = print_scores(cells)
+        print()
+        print_cases(cells)
+        if missed:
+            raise SystemExit(f"missed its target: {', '.join(missed)}")
+
+
+def print_scores(cells: Cells) -> list[str]:
+    """Returns the targets that were missed."""
     table, missed, means = [], [], {}
     for row in ROWS:
-        own = [cells[row, seed] for seed in range(row.seeds)]
+        own = [cells[row, seed] for seed in range(row.seeds) if (row, seed) in cells]
+        label = f"`{row.scheme}`" + ", shared layers" * ("--share-layers" in row.flags)
+        if len(own) < row.seeds:
+            table.append([row.task, label, "not run", "", "", ""])
+            missed += [row.task] * bool(row.target)
+            continue
         scores = [100 * one["correct"] / one["examples"] for one in own]
         origin, seconds = own[0]["origin"], max(one["origin"]["seconds"] for one in own)
-        label = f"`{row.scheme}`" + ", augmented" * bool(origin["augmented_examples"])
-        label += ", shared layers" * ("--share-layers" in row.flags)
-        figures = [f"{fmean(scores):.2f}", ", ".join(f"{score:.2f}" for score in scores)]
-        table.append([row.task, label, *figures, f"{origin['updates']:,}", f"{seconds:.0f} s"])
+        label += ", augmented" * bool(origin["augmented_examples"])
         means[row] = fmean(scores)
+        figures = [f"{means[row]:.2f}", ", ".join(f"{score:.2f}" for score in scores)]
+        table.append([row.task, label, *figures, f"{origin['updates']:,}", f"{seconds:.0f} s"])
         if means[row] < row.target or seconds > MOST_SECONDS[row.task.partition("/")[0]]:
             missed.append(row.task)
-    if means[ROWS[0]] <= means[ROWS[1]]:
+    if means.get(ROWS[0], 0) <= means.get(ROWS[1], 100):
         missed.append("cfq/mcd1, above direct")
     print_table(["task", "scheme", "mean", "seeds", "updates", "training"], table)
-    print()
-    cases = {
+    return missed
+
+
+def print_cases(cells: Cells) -> None:
+    runs = {
         row.name(seed): one["by_case"] for (row, seed), one in cells.items() if "by_case" in one
     }
-    first = next(iter(cases.values()))
-    print_table(
-        ["case", *cases], ([case, *(one[case] for one in cases.values())] for case in first)
-    )
-    if missed:
-        raise SystemExit(f"missed its target: {', '.join(missed)}")
+    cases = sorted({case for counts in runs.values() for case in counts})
+    print_table(["case", *runs], ([case, *(one[case] for one in runs.values())] for case in cases))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,6 @@ SEEDS, ONE_SEED = (0, 1, 2), (0,)
 MOST_SECONDS = 600
 OFFICIAL = "official test"
 SLOW = "1000-digits"
-ABLATION_NAME = "addition-without-noise-0"
 
 
 class Family(NamedTuple):
@@ -99,13 +98,6 @@ def measure_cell(cell: Cell, pcfg: str, runs: Path) -> dict[str, Any]:
     return measure(result, runs / run, training, scoring, "generated", reuse=True)
 
 
-def measure_ablation(runs: Path) -> dict[str, Any]:
-    training, scoring = ("addition", "--attention-noise", 0), ("--test-set", "100-digits")
-    result = ROOT / "results" / "length" / f"{ABLATION_NAME}.json"
-    cell = measure(result, runs / ABLATION_NAME, training, scoring, "generated", reuse=True)
-    return cell["tests"]["100-digits"]
-
-
 def percents(tests: list[dict[str, Any]]) -> list[float]:
     return [100 * test["correct"] / test["examples"] for test in tests]
 
@@ -150,8 +142,6 @@ def main(
 
     with ThreadPoolExecutor(jobs) as pool:
         measured = list(pool.map(measure_run, (own for run, own in by_run.items() if only in run)))
-    if only in ABLATION_NAME:
-        ablation = measure_ablation(runs)
     if only:
         return
     scores: Scores = {}
@@ -172,7 +162,6 @@ def main(
             if fmean(seeds) < TARGETS.get(name, 0) or seconds > MOST_SECONDS:
                 missed.append(name)
     print_table(["task", "test set", "examples", "mean", "seeds", "`direct`", "training"], table)
-    print(f"\nAddition of 100 digits without noise, seed 0: {percents([ablation])[0]:.2f}")
     if missed:
         raise SystemExit(f"missed its target: {', '.join(missed)}")
 

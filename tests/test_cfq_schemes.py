@@ -32,6 +32,8 @@ def outputs(one, scheme):
 
 def test_a_step_breaks_up_one_part_or_translates_one_word():
     assert outputs(FILMS, "parse") == [
+        "count | ? M1 and M2 written and edited by M0 ' s director .",
+        "count | M1 and M2 : written and edited by M0 ' s director .",
         "count | M1 M2 : written and edited by M0 ' s director .",
         "count | M1 M2 [ > written and edited by ] ?x0 . ?x0 = M0 ' s director .",
         "count | M1 M2 [ written_by > edited by ] ?x0 . ?x0 = M0 ' s director .",
@@ -61,7 +63,7 @@ def test_variables_take_the_querys_names():
         "M1 film.editor.film ?x0",
         "M1 film.writer.film ?x1",
     )
-    assert outputs(one, "parse")[1].startswith("count | M1 [ > write ] ?x1 .")
+    assert outputs(one, "parse")[2].startswith("count | M1 [ > write ] ?x1 .")
 
 
 @pytest.mark.parametrize(

@@ -24,12 +24,11 @@ Who = str | range
 """`SAME`, `FRESH`, or the positions of a list of entities."""
 
 _LETTERS = {
-    **{"Did": "D", "Was": "Z", "Were": "Z", "What": "W", "Which": "W", "Who": "H"},
     **{"did": "d", "was": "z", "were": "z", "by": "b", "of": "o", "that": "t", "whose": "w"},
     **{"a": "a", "and": "&", ",": ",", "'": "'", "s": "s"},
     **dict.fromkeys(ADJECTIVES, "j"),
     **dict.fromkeys(VERBS, "v"),
-    **dict.fromkeys(TYPES.keys() - {"Who"}, "n"),
+    **dict.fromkeys(TYPES, "n"),
     **{role: "k" if role in TYPES else "x" if role in VERBS else "r" for role in ROLES},
 }
 _AND = re.compile(",&?|&")
@@ -42,9 +41,9 @@ def _list_of(item: str) -> str:
 _ROLES = _list_of("[rkx]_*")
 _ENTITIES = re.compile(_list_of("M"))
 _VERBS = re.compile(_list_of("z?[vx]_*b?"))
-_TYPED = re.compile(f"a?(j*[nk]_*)(?:t(.+)|w(j*)({_ROLES})(.+)|([v_,&]+b.+))?")
+_TYPED = re.compile(f"a(j*[nk]_*)(?:t(.+)|w(j*)({_ROLES})(.+)|([v_,&]+b.+))?")
 _RELATED = (
-    re.compile(f"a?(?P<adjectives>j*)(?P<roles>{_ROLES})o(?P<owner>.+)"),
+    re.compile(f"a(?P<adjectives>j*)(?P<roles>{_ROLES})o(?P<owner>.+)"),
     re.compile(f"(?P<owner>.+)'s(?P<adjectives>j*)(?P<roles>{_ROLES})"),
 )
 
@@ -80,24 +79,16 @@ def readings(kind: str, shape: str) -> tuple[Parts, ...]:
 
 
 def _question(shape: str) -> Iterator[Parts]:
-    size = len(shape)
-    for cut in range(1, size):
-        front, back, after = range(1, cut), range(cut, size), range(cut + 1, size)
-        if shape[0] in "WH":
-            about = (Part(FRESH, ATTRIBUTES, range(1)),) * (shape[0] == "H")
-            about += (Part(FRESH, NOUN, front),) * bool(front)
-            yield *about, Part(FRESH, PREDICATES, back)
-            if shape[cut] in "dz":
-                yield *about, Part(FRESH, GAPS, after)
-            if shape[cut] == "z":
-                yield *about, Part(FRESH, NOUN, after)
-        elif shape[0] in "DZ":
-            who, about = _named(shape, front)
-            yield *about, Part(who, PREDICATES, back)
-            other, more = _named(shape, back)
-            if shape[0] == "Z" and (about or more):  # Two names for one thing.
-                who = who if more else other
-                yield tuple(part._replace(subject=who) for part in about + more)
+    """Without its first word. A lone "a" stands for "what"."""
+    for cut in range(1, len(shape)):
+        who, about = (FRESH, ()) if shape[:cut] == "a" else _named(shape, range(cut))
+        back = range(cut + (shape[cut] in "dz"), len(shape))
+        yield *about, Part(who, PREDICATES, range(cut, len(shape)))
+        if back.start > cut:
+            yield *about, Part(who, GAPS, back)
+        other, more = _named(shape, back)
+        if about or more:  # Two names for one thing.
+            yield tuple(part._replace(subject=who if more else other) for part in about + more)
 
 
 def _noun(shape: str) -> Iterator[Parts]:

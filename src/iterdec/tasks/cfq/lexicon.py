@@ -106,7 +106,6 @@ ROLES: dict[str, Relation] = {
     "writer": _WRITES,
 }
 TYPES = {
-    "Who": "people.person",
     "actor": "film.actor",
     "art director": "film.film_art_director",
     "character": "fictional_universe.fictional_character",
@@ -154,7 +153,7 @@ def phrase_at(words: Sequence[str], start: int) -> tuple[str, int]:
 
 def first_mentions(question: Tokens) -> dict[str, int]:
     """For each predicate, type and constant, the first position whose word can mean it."""
-    mentions: dict[str, int] = {}
+    mentions = {TYPES["person"]: 0} if question[:1] == ("Who",) else {}
     at = 0
     while at < len(question):
         phrase, end = phrase_at(question, at)

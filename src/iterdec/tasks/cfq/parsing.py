@@ -1,7 +1,7 @@
 """The steps that rewrite a question into the short form of its query.
 
 A state is the finished groups, a bar, and the parts still to do. Each step takes the first part,
-and either breaks it up or translates one of its words.
+and breaks it up, drops a comma or translates a word.
 """
 
 from collections.abc import Iterator
@@ -19,7 +19,8 @@ VARIABLES = tuple(f"?x{number}" for number in range(7))
 MOST_WORDS, MOST_READINGS = 48, 32
 """Past these, the search gives up. CFQ's own questions need far fewer."""
 
-_KINDS = {grammar.NOUN, grammar.PREDICATES, grammar.GAPS, ATTRIBUTES, OPEN}
+_ASKED = {"What": ("a",), "Which": ("a",), "Who": ("a", "person")}
+_KINDS = {QUESTION, grammar.NOUN, grammar.PREDICATES, grammar.GAPS, ATTRIBUTES, OPEN}
 
 
 def parse(example: Example) -> list[Output] | None:
@@ -52,16 +53,20 @@ def _traces(state: Tokens) -> Iterator[list[Output]]:
 def _moves(state: list[str]) -> Iterator[list[str]]:
     fresh = next((name for name in VARIABLES if name not in state), VARIABLES[-1])
     if BAR not in state:
-        header = COUNT if state[0] in ("Did", "Was", "Were") else LIST
-        yield from ([header, BAR, *parts, STOP] for parts in _broken(QUESTION, [], state, fresh))
+        # From here on, "Which sequel of M0 …" is like "Did a sequel of M0 …".
+        asked = _ASKED.get(state[0], ())
+        yield [LIST if asked else COUNT, BAR, QUESTION, *asked, *state[1:], STOP]
         return
     bar = state.index(BAR)
     end = state.index(STOP, bar)
     done, part, rest = state[:bar], state[bar + 1 : end], state[end:]
     mark = next(at for at, word in enumerate(part) if word in _KINDS)
     subject, kind, words = part[:mark], part[mark], part[mark + 1 :]
+    group: list[str]
     left: list[str] = []
-    if kind == OPEN:
+    if (tidier := _without_one_separator(part, mark)) != part:
+        group, left = [], tidier
+    elif kind == OPEN:
         part = _with_one_predicate(part)
         group, left = ([], part) if set(ARROWS).intersection(part) else (part, [])
     elif kind == ATTRIBUTES:
@@ -85,7 +90,7 @@ def _broken(kind: str, subject: list[str], words: list[str], fresh: str) -> Iter
 
     def names(who: Who) -> list[str]:
         if isinstance(who, range):
-            return [words[at] for at in who if words[at] not in (",", "and")]
+            return words[who.start : who.stop]
         return subject if who == grammar.SAME else [fresh]
 
     def written(part: Part) -> list[str]:
@@ -96,6 +101,15 @@ def _broken(kind: str, subject: list[str], words: list[str], fresh: str) -> Iter
 
     for parts in grammar.readings(kind, grammar.shape_of(words)):
         yield [word for part in parts for word in (STOP, *written(part))][1:]
+
+
+def _without_one_separator(part: list[str], mark: int) -> list[str]:
+    """From a list of entities. Dropping all in one step would hold only up to a trained length."""
+    objects = range(part.index(CLOSE), len(part)) if CLOSE in part else ()
+    for at in *range(mark), *objects:
+        if part[at] in (",", "and"):
+            return part[:at] + part[at + 1 + (part[at + 1] == "and") :]
+    return part
 
 
 def _with_one_predicate(part: list[str]) -> list[str]:
