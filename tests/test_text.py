@@ -44,7 +44,7 @@ def test_the_way_a_file_is_saved_or_arrives_changes_no_line(encoding, end):
         (b"a", ["a"]),
         (b"a\r\n\nb\r\r\nc", ["a", "", "b", "", "c"]),
         ("a\n".encode("utf-8-sig") * 2, ["a", "a"]),
-        (gzip.compress(b"a\nb") + gzip.compress(b"c\n"), ["a", "bc"]),
+        (gzip.compress(b"a\nb", mtime=0) + gzip.compress(b"c\n", mtime=0), ["a", "bc"]),
         (b"a\ncaf\xe9\nb\0\nc\n\xc3", ["a", None, None, "c", None]),
         ("a\n\ud800\nb\n".encode("utf-16", "surrogatepass") + b"c", ["a", None, "b", None]),
         ("\ufffd\n".encode(), ["\ufffd"]),
@@ -83,7 +83,7 @@ def test_a_line_past_the_limit_is_skipped_without_being_held():
     [
         ("a\ncafé\n".encode("cp1252"), "data.txt, line 2: not valid UTF-8.*save the file as UTF-8"),
         (bytes(range(256)), "data.txt, line 1: not valid UTF-8"),
-        (gzip.compress(b"a\n" * 99)[:-5], "data.txt: the gzip data is damaged"),
+        (gzip.compress(b"a\n" * 99, mtime=0)[:-5], "data.txt: the gzip data is damaged"),
         (b"\x1f\x8bjunk junk junk", "data.txt: the gzip data is damaged"),
         (b"PK\x03\x04\n", "data.txt: a workbook or an archive"),
     ],
@@ -105,7 +105,9 @@ def test_what_cannot_be_opened_is_refused(tmp_path, name, message):
 
 
 @pytest.mark.parametrize(
-    "data", [b"\0" * 101, gzip.compress(b"a" * 101), b"\n" * 11], ids=["stored", "packed", "lines"]
+    "data",
+    [b"\0" * 101, gzip.compress(b"a" * 101, mtime=0), b"\n" * 11],
+    ids=["stored", "packed", "lines"],
 )
 def test_a_file_past_the_limits_is_refused(tmp_path, monkeypatch, data):
     monkeypatch.setattr(text, "MAX_FILE_BYTES", 100)
