@@ -56,11 +56,7 @@ def measure(
             "tests": {
                 name: {key: round(test[key], 1) for key in KEPT}
                 | ({"confidence": test["confidence"]} if test["failures"] else {})
-                | (
-                    {"by_case": _counts(test["by_case"])}
-                    if len(test.get("by_case", ())) > 1
-                    else {}
-                )
+                | ({"by_case": _counts(test["by_case"])} if len(test["by_case"]) > 1 else {})
                 for name, test in evaluation["tests"].items()
             },
         }

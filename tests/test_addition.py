@@ -48,7 +48,19 @@ def test_drawn_examples_agree_with_their_steps():
 @pytest.mark.parametrize("scheme", TASK.schemes)
 @pytest.mark.parametrize(
     "source",
-    ["", "1 2", "1 +", "+ 1", "12 + 9", "0 1 + 2", "1 + 2 + 3", "1 + 2 = 3", "carry", "² + 1"],
+    [
+        "",
+        "1 2",
+        "1 +",
+        "+ 1",
+        "12 + 9",
+        "0 1 + 2",
+        "1 + 2 + 3",
+        "1 + 2 =",
+        "1 + 2 = 3",
+        "carry",
+        "² + 1",
+    ],
 )
 def test_malformed_sources_are_refused(source, scheme):
     with pytest.raises(InputError):
