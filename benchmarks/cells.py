@@ -50,8 +50,11 @@ def measure(
         output, scoring_mb = run_iterdec("eval", run, *scoring, "--json")
         evaluation = json.loads(output)
         costs = {"train_command_seconds": round(seconds), "peak_mb": max(training_mb, scoring_mb)}
+        origin = evaluation["origin"] | {"test_data": test_data}
+        if "--data" in training:  # The folder's place on one machine tells a reader nothing.
+            origin["training_data"] = "official"
         cell = {
-            "origin": evaluation["origin"] | {"test_data": test_data},
+            "origin": origin,
             **({} if reuse else costs),
             "tests": {
                 name: {key: round(test[key], 1) for key in KEPT}

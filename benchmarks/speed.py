@@ -89,7 +89,7 @@ class Benchmark:
     """Of each timing. The toolkits take turns."""
     sample: int = 1000
     """Test examples to decode."""
-    transformer_updates: int = 6000
+    transformer_updates: int = 4000
     """For the paper-size Transformer that is decoded."""
 
     def training(self) -> Iterator[Row]:
