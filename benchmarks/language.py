@@ -41,6 +41,7 @@ ROWS = (
     Row("cfq/mcd1", "direct-grouped"),
     *(Row("cfq/mcd1", one, BRIEF) for one in ORDERS),
     Row("cfq/mcd1", "question-order", (*BRIEF, "--share-layers")),
+    Row("cfq/mcd1", "direct-grouped", BRIEF),
     Row("scan/length", "brackets", seeds=3, target=99.5),
     Row("scan/length", "direct"),
     Row("scan/addprim_jump", "brackets", seeds=3, target=99),
