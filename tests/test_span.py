@@ -60,6 +60,13 @@ def test_attention_matches_the_slow_reference_whatever_the_padding(model, monkey
         torch.testing.assert_close(weights[row, :length, :length], expected[1])
 
 
+def test_stick_breaking_in_place_gives_the_weights_of_training():
+    scores = torch.randn(3, 40) * torch.tensor([1, 30, 200])[:, None]
+    scores[:, 0] = attention.MASKED
+    expected = attention.stick_breaking(scores.clone().requires_grad_())
+    torch.testing.assert_close(attention.stick_breaking(scores), expected.detach())
+
+
 def test_the_gradient_of_attention_is_the_slow_references(model, monkeypatch):
     monkeypatch.setattr(attention, "BLOCK", 4)
     layer, states = model.layers[0].attention, torch.randn(7, 16, requires_grad=True)

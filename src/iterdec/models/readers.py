@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from iterdec.data.vocabulary import HALT, PAD, START, STOP
-from iterdec.models.ids import decodable, known, padded
+from iterdec.models.ids import decodable, known, likeliest, padded
 
 
 class Reader(Protocol):
@@ -85,7 +85,7 @@ class TokenVerifier:
     ) -> tuple[list[int], list[float]]:
         ids = known(padded(tokens).to(self._device), self._vocabulary)
         logits = self._reader.read(ids, torch.tensor(firsts, device=self._device))
-        log_probs, choices = _log_probs(logits).max(-1)
+        log_probs, choices = likeliest(_log_probs(logits))
         return choices.tolist(), log_probs.tolist()
 
     def select(self, rows: Sequence[int]) -> None:
