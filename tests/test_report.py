@@ -28,6 +28,7 @@ from iterdec.report.marking import TOKENS_SHOWN, excerpt, pieces, roles
 from iterdec.report.page import render
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.opened import OpenedRun
+from iterdec.runs.records import Metrics
 from iterdec.steps import END, Example
 
 AWKWARD = ("<script>", "window.ran=1", "</script>", "$x$", "{{7*7}}", '"><b>', "<!--", "&lt;")
@@ -196,6 +197,17 @@ def test_a_run_stopped_before_any_validation(tmp_path, stepwise):
     assert "run unfinished" in alone.text
     assert "No validation yet" in alone.text
     assert "run (no validation yet)" in report(tmp_path / "out.html", folder.path, stepwise).text
+
+
+def test_a_loss_of_zero_is_left_off_the_logarithmic_axis(recwarn):
+    assert "<svg" in charts.loss([[Metrics(1, 1, 0.5, 0, 0), Metrics(2, 2, 0, 0, 1)]])
+    assert not recwarn
+
+
+def test_a_named_test_set_is_the_only_one_scored(tmp_path, pcfg_run):
+    page = report(tmp_path / "out.html", pcfg_run, "--test-set", "50-symbols", "--limit", 2)
+    assert "50-symbols" in page.text
+    assert page.text.count("of 2 examples failed") == 1
 
 
 def test_code_goes_only_to_the_runs_that_need_it(tmp_path, traces, stepwise, capsys):

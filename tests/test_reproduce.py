@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import pytest
 import torch
@@ -102,11 +103,15 @@ def official(tmp_path):
         "pcfg/productivity/test.src": ["echo A1", "reverse echo A1 B2", "copy copy C3"],
         "pcfg/productivity/test.tgt": ["A1 A1", "B2 B2 A1", "C3"],
     }
+    commands = [
+        f"IN: {one} and {other} OUT: I_{one.upper()} I_{other.upper()}"
+        for one, other in product(("walk", "run", "look", "jump"), repeat=2)
+    ]
     for part, numbers in ("train", range(12)), ("test", range(12, 15)):
         lines[f"cfq/mcd1/{part}_encode.txt"] = [f"Who made M{n}" for n in numbers]
         lines[f"cfq/mcd1/{part}_decode.txt"] = [query.format(n) for n in numbers]
         name = f"scan/length_split/tasks_{part}_length.txt"
-        lines[name] = [f"IN: walk {n} OUT: I_WALK" for n in numbers]
+        lines[name] = [commands[n] for n in numbers]
     for name, content in lines.items():
         path = tmp_path / "data" / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -227,7 +232,7 @@ def test_a_missing_file_is_found_before_anything_trains(tmp_path, official, star
     [
         ("figure4", "seq2seq,productivity", {1: 1, 2: 2}),  # By operations, though it is one step.
         ("table3", "iterative", {1: 3}),
-        ("rnn", "luong+beam5,length", {}),  # The made-up commands have no steps.
+        ("rnn", "luong+beam5,length", {3: 3}),
     ],
 )
 def test_smoke_cells_on_official_files(tmp_path, official, name, only, groups):
