@@ -65,8 +65,9 @@ class T5(iterdec.TokenModel):
 
     def solve(self, sources: list[list[int]], max_steps: int) -> list[list[int] | None]:
         """Iterative decoding under the rewrite rule. A PCFG step at most doubles its input."""
-        states, answers = dict(enumerate(sources)), {}
+        states, answers, visited = dict(enumerate(sources)), {}, set()
         for _ in range(max_steps):
+            visited.update((index, *ids) for index, ids in states.items())
             sizes = {index: len(ids) for index, ids in states.items()}
             for batch in by_length(sizes, sizes, 4096):
                 inputs = [states.pop(index) for index in batch]
@@ -75,7 +76,7 @@ class T5(iterdec.TokenModel):
                     *output, last = [id_ for id_ in row if id_ != PAD] or [PAD]
                     if last == HALT:
                         answers[index] = output
-                    elif last == STOP and len(output) <= 1024:
+                    elif last == STOP and len(output) <= 1024 and (index, *output) not in visited:
                         states[index] = output
         return [answers.get(index) for index in range(len(sources))]
 
