@@ -13,10 +13,10 @@ from torch.testing import assert_close
 from iterdec.data.batching import EncodedStep
 from iterdec.data.vocabulary import STOP
 from iterdec.decoding.search import greedy
+from iterdec.models.packing import Packing
 from iterdec.models.positions import POSITIONS, Positions
 from iterdec.models.transformer import Transformer
 from iterdec.models.transformer.attention import Attention, additive
-from iterdec.models.transformer.packing import Packing
 
 WIDTH, HEADS, SIZE, RADIUS, LENGTH = 8, 2, 4, 2, 6
 

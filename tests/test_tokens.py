@@ -101,6 +101,12 @@ def model(request, seeded):
     return MODELS[request.param]().eval()
 
 
+@pytest.fixture(params=["1", "0"], ids=["kernels", "torch"])
+def either_attention(request, monkeypatch):
+    monkeypatch.setenv("ITERDEC_KERNELS", request.param)
+
+
+@pytest.mark.usefixtures("either_attention")
 def test_batched_equals_single(model):
     assert_close(model.loss(STEPS), torch.cat([model.loss([one]) for one in STEPS]))
     inputs = [one.input for one in STEPS]
@@ -110,6 +116,7 @@ def test_batched_equals_single(model):
     assert [found.ids for found in together] == [found.ids for found in alone]
 
 
+@pytest.mark.usefixtures("either_attention")
 @torch.inference_mode()
 def test_decoding_gives_the_probabilities_of_the_whole_pass(model):
     source, prefix, _ = model._batch(STEPS[1:2])
@@ -125,6 +132,7 @@ def test_decoding_gives_the_probabilities_of_the_whole_pass(model):
     assert_close(-score, model.loss(STEPS)[1])
 
 
+@pytest.mark.usefixtures("either_attention")
 @torch.inference_mode()
 def test_select_may_repeat_rows_at_any_point(model):
     inputs = [one.input for one in STEPS[:2]]
@@ -144,6 +152,7 @@ def test_select_may_repeat_rows_at_any_point(model):
 
 
 @pytest.mark.parametrize("name", ["own", *POSITIONS, "copy", "post-norm"])
+@pytest.mark.usefixtures("either_attention")
 def test_drafting_finds_what_greedy_search_finds(name):
     model, rng = MODELS[name](), Random(0)
     inputs = [rng.choices(range(5, VOCABULARY + 1), k=rng.randrange(12)) for _ in range(24)]

@@ -11,12 +11,12 @@ from iterdec.data.batching import EncodedStep
 from iterdec.data.vocabulary import PAD, START, STOP, UNKNOWN
 from iterdec.decoding.search import greedy
 from iterdec.models import blocks
+from iterdec.models.packing import Packing
 from iterdec.models.positions import POSITIONS
 from iterdec.models.tokens import token_losses
 from iterdec.models.transformer import Transformer
 from iterdec.models.transformer.dropout import Dropout
 from iterdec.models.transformer.layers import FeedForward
-from iterdec.models.transformer.packing import Packing
 
 VOCABULARY = 10
 

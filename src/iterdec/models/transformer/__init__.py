@@ -11,13 +11,15 @@ from iterdec.data.batching import EncodedStep
 from iterdec.data.vocabulary import PAD
 from iterdec.models.ids import known
 from iterdec.models.interface import AttentionMap
+from iterdec.models.packing import Packing
 from iterdec.models.positions import Positions, overrides
+from iterdec.models.readers import Reader
 from iterdec.models.tokens import TokenModel, matrices_of, token_losses
 from iterdec.models.transformer.attention import Attention, Cache, Context, additive
+from iterdec.models.transformer.compiled import compiled_reader
 from iterdec.models.transformer.copying import CopyHead
 from iterdec.models.transformer.dropout import Dropout
 from iterdec.models.transformer.layers import DecoderLayer, EncoderLayer, Masks, Norm
-from iterdec.models.transformer.packing import Packing
 
 
 class Memory(NamedTuple):
@@ -77,7 +79,8 @@ class Transformer(TokenModel):
 
     def forward(self, source: Tensor, prefix: Tensor) -> Tensor:
         memory, packing = self.encode(source), Packing(prefix)
-        return packing.unpack(self.logits(memory, self.decode(memory, prefix, packing), packing))
+        states = self.decode(memory, prefix, packing)
+        return packing.unpack(self.logits(source, memory.states, states, packing))
 
     def loss(self, steps: Sequence[EncodedStep]) -> Tensor:
         source, prefix, targets = self._batch(steps)
@@ -88,10 +91,11 @@ class Transformer(TokenModel):
             logits = self._generated(states)
             losses = F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)
         elif smoothing:
-            log_probs = self.logits(memory, states, packing)
+            log_probs = self.logits(source, memory.states, states, packing)
             losses = token_losses(log_probs, targets, smoothing, self.vocabulary_size)
         else:
-            losses = -self.copy.of_targets(*self._for_copying(memory, states, packing), targets)
+            copying = self._for_copying(source, memory.states, states, packing)
+            losses = -self.copy.of_targets(*copying, targets)
         return losses.new_zeros(len(steps)).index_add(0, packing.token_rows, losses)
 
     def hidden_matrices(self) -> list[Tensor]:
@@ -108,9 +112,15 @@ class Transformer(TokenModel):
             named["copy"] = self.copy.weights(states, packing, memory.ids, memory.states)
         return [AttentionMap(name, "output", value[:, 1:-1]) for name, value in named.items()]
 
+    def embed(self, ids: Tensor, packing: Packing, positions: Positions | None) -> Tensor:
+        states = self.embedding(packing.pack(ids))
+        if positions is not None:
+            states = positions.embed(states[None], packing.token_places)[0]
+        return self.dropout(states)
+
     def encode(self, source: Tensor) -> Memory:
         packing, mask = Packing(source), additive(source == PAD)[:, None, None]
-        states = self._embed(known(source, self.vocabulary_size), packing, self.source_positions)
+        states = self.embed(known(source, self.vocabulary_size), packing, self.source_positions)
         for layer in self.encoder:
             states = layer(states, packing, mask)
         states = self.encoder_norm(states)
@@ -135,35 +145,29 @@ class Transformer(TokenModel):
         keys = torch.arange(int(packing.token_places.max()) + 1, device=tokens.device)
         later = keys > packing.places[..., None]
         masks = Masks(additive(later).view(-1, 1, *later.shape[-2:]), memory.mask)
-        states = self._embed(tokens, packing, self.output_positions)
+        states = self.embed(tokens, packing, self.output_positions)
         for index, layer in enumerate(self.decoder):
             cache = caches[index] if caches else None
             states = layer(states, packing, memory.contexts[index], masks, cache, maps)
         return self.decoder_norm(states)
 
-    def logits(self, memory: Memory, states: Tensor, packing: Packing) -> Tensor:
+    def logits(self, source: Tensor, encoded: Tensor, states: Tensor, packing: Packing) -> Tensor:
         if self.copy is None:
             return self._generated(states)
-        return self.copy(*self._for_copying(memory, states, packing))
+        return self.copy(*self._for_copying(source, encoded, states, packing))
 
     def _generated(self, states: Tensor) -> Tensor:
         return ((states * states.shape[-1] ** -0.5) @ self.embedding.weight.T).float()
 
     def _for_copying(
-        self, memory: Memory, states: Tensor, packing: Packing
+        self, source: Tensor, encoded: Tensor, states: Tensor, packing: Packing
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         assert self.copy is not None
-        weights = self.copy.weights(states, packing, memory.ids, memory.states)
-        return states, self._generated(states), weights, memory.ids[packing.token_rows]
+        weights = self.copy.weights(states, packing, source, encoded)
+        return states, self._generated(states), weights, source[packing.token_rows]
 
-    def _reader(self, source: Tensor) -> "CachedReader":
-        return CachedReader(self, source)
-
-    def _embed(self, ids: Tensor, packing: Packing, positions: Positions | None) -> Tensor:
-        states = self.embedding(packing.pack(ids))
-        if positions is not None:
-            states = positions.embed(states[None], packing.token_places)[0]
-        return self.dropout(states)
+    def _reader(self, source: Tensor) -> Reader:
+        return compiled_reader(self, source) or CachedReader(self, source)
 
     def _linear_layers(self) -> list[nn.Linear]:
         """All but those inside a position encoding, which has its own ideas of how they start."""
@@ -180,7 +184,7 @@ class CachedReader:
     def read(self, tokens: Tensor, firsts: Tensor) -> Tensor:
         packing = Packing(tokens, firsts)
         states = self._model.decode(self._memory, tokens, packing, self._caches)
-        return self._model.logits(self._memory, states, packing)
+        return self._model.logits(self._memory.ids, self._memory.states, states, packing)
 
     def select(self, rows: Tensor) -> None:
         self._memory = self._memory.select(rows)

@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from iterdec.models.blocks import in_blocks
+from iterdec.models.packing import Packing
 from iterdec.models.positions import Positions, overrides
 from iterdec.models.transformer.dropout import Dropout
-from iterdec.models.transformer.packing import Packing
 
 
 class Context(NamedTuple):
@@ -39,6 +39,10 @@ class Attention(nn.Module):
         self.value = nn.Linear(width, width, bias=False)
         self.out = nn.Linear(width, width, bias=False)
 
+    def queries(self, states: Tensor, packing: Packing) -> Tensor:
+        """[tokens, heads, width / heads]"""
+        return self._placed(self.query(states), packing)
+
     def keys_and_values(self, states: Tensor, packing: Packing) -> tuple[Tensor, Tensor]:
         """Each [tokens, heads, width / heads]."""
         return self._placed(self.key(states), packing), self._split(self.value(states))
@@ -57,7 +61,7 @@ class Attention(nn.Module):
                 )
             return self.dropout(_weights(queries, keys, bias, hidden)) @ values
 
-        queries = _by_head(self._placed(self.query(states), packing), packing)
+        queries = _by_head(self.queries(states, packing), packing)
         mixed = in_blocks(attend, self.positions, queries, *context)
         return self.out(packing.pack(mixed.transpose(1, 2).flatten(2)))
 
@@ -69,7 +73,7 @@ class Attention(nn.Module):
             bias = self._bias(queries, places, keys.shape[2])
             return _weights(queries, keys, bias, hidden).mean(1)
 
-        queries = _by_head(self._placed(self.query(states), packing), packing)
+        queries = _by_head(self.queries(states, packing), packing)
         return in_blocks(attend, self.positions, queries, context.keys)
 
     def _split(self, states: Tensor) -> Tensor:

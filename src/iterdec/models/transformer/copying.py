@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from iterdec.data.vocabulary import PAD
-from iterdec.models.transformer.packing import Packing
+from iterdec.models.packing import Packing
 
 FLOOR = 1e-30
 """The least probability of a word, so that a saturated gate leaves the loss finite."""

@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from iterdec.models.packing import Packing
 from iterdec.models.transformer.attention import Attention, Cache, Context
 from iterdec.models.transformer.dropout import Dropout
-from iterdec.models.transformer.packing import Packing
 
 Norm = Literal["pre", "post"]
 

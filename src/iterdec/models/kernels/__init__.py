@@ -1,0 +1,62 @@
+"""Attention in C, for prediction on one CPU thread.
+
+With heads as small as ours, torch spends most of attention on padding and on moving scores about.
+Each kernel is compiled on first use, for this processor and one shape of model. Where that fails,
+the models use torch.
+"""
+
+import ctypes
+import os
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+LANES = 16
+WIDEST_HEAD = 256
+"""A kernel keeps a head's vectors on the stack."""
+FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fopenmp-simd", "-shared", "-fPIC")
+
+
+class Kernels:
+    """The functions of one C file. They check nothing, so shapes are the caller's duty."""
+
+    def __init__(self, library: ctypes.CDLL) -> None:
+        self._library = library
+
+    def call(self, name: str, *arguments: Tensor | int) -> None:
+        getattr(self._library, name)(*map(_for_c, arguments))
+
+
+def find_kernels(name: str, model: nn.Module, heads: int, width: int) -> Kernels | None:
+    """Those in `name`.c, if they can stand in for torch as the model is now being used."""
+    weight = next(model.parameters())
+    predicts = not (model.training or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+    suits = weight.is_cpu and weight.dtype == torch.float32 and width <= heads * WIDEST_HEAD
+    wanted = torch.get_num_threads() == 1 and os.environ.get("ITERDEC_KERNELS") != "0"
+    return _compiled(name, heads, width // heads) if predicts and suits and wanted else None
+
+
+@cache
+def _compiled(name: str, heads: int, head_width: int) -> Kernels | None:
+    """Never kept on disk, since a cluster's processors may differ and yet share their files."""
+    source, shape = Path(__file__).with_name(f"{name}.c"), (f"HEADS={heads}", f"HEAD={head_width}")
+    try:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            library = str(Path(folder) / f"{name}.so")
+            command = ["cc", *FLAGS, *(f"-D{one}" for one in shape), str(source), "-o", library]
+            subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+            return Kernels(ctypes.CDLL(library))
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def _for_c(argument: Tensor | int) -> ctypes.c_void_p | ctypes.c_int64:
+    if isinstance(argument, int):
+        return ctypes.c_int64(argument)
+    if not argument.is_contiguous() or argument.dtype not in (torch.float32, torch.int64):
+        raise TypeError("a kernel takes contiguous tensors of float32 or int64")
+    return ctypes.c_void_p(argument.data_ptr())

@@ -1,0 +1,76 @@
+/* The Transformer's attention, for packed tokens. Each lane is a key.
+
+A row has `room` places. Its keys are [room / LANES, WIDTH, LANES], and its values [room, WIDTH].
+*/
+
+#include "lanes.h"
+
+#define HIDDEN (-__builtin_inff())
+
+static const ints LANE = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+void store(int64_t tokens, const int64_t *rows, const int64_t *places, const float *new_keys,
+           const float *new_values, int64_t room, float *restrict keys, float *restrict values) {
+    for (int64_t token = 0; token < tokens; token++) {
+        int64_t at = rows[token] * room + places[token], lane = at % LANES;
+        float *key = keys + (at - lane) * WIDTH + lane;
+        for (int d = 0; d < WIDTH; d++) key[d * LANES] = new_keys[token * WIDTH + d];
+        for (int d = 0; d < WIDTH; d++) values[at * WIDTH + d] = new_values[token * WIDTH + d];
+    }
+}
+
+/* One head's weights, not yet divided by their sum, which is returned. */
+static inline float weigh(const float *query, const floats *keys, int count, int place, int radius,
+                          const float *terms, float *weights) {
+    const float scale = 1 / __builtin_sqrtf(HEAD);
+    int blocks = (count + LANES - 1) / LANES;
+    floats *scores = (floats *)weights, highest = all(HIDDEN), sums = {0};
+    for (int block = 0; block < blocks; block++) {
+        ints at = LANE + block * LANES;
+        floats score = where(at <= place - radius, all(terms[2 * radius]), all(terms[0]));
+#pragma GCC unroll 16
+        for (int d = 0; d < HEAD; d++) score += query[d] * keys[block * WIDTH + d];
+        scores[block] = where(at < count, score, all(HIDDEN));
+    }
+    /* So far, every key has the term of one of the two furthest distances. */
+    int end = place + radius < count ? place + radius : count;
+    for (int at = place < radius ? 0 : place - radius + 1; at < end; at++)
+        weights[at] += terms[place + radius - at] - terms[0];
+    for (int block = 0; block < blocks; block++)
+        highest = where(scores[block] > highest, scores[block], highest);
+    float most = HIDDEN, sum = 0;
+#pragma omp simd reduction(max : most)
+    for (int lane = 0; lane < LANES; lane++) most = highest[lane] > most ? highest[lane] : most;
+    for (int block = 0; block < blocks; block++)
+        sums += scores[block] = exponential((scores[block] - most) * scale);
+#pragma omp simd reduction(+ : sum)
+    for (int lane = 0; lane < LANES; lane++) sum += sums[lane];
+    return sum;
+}
+
+/* A token sees the first `counts[token]` places of its row. `terms` are added to its unscaled
+scores, by clipped distance: [tokens, HEADS, 2 * radius + 1]. `weights` is scratch: [HEADS, room]. */
+void attend(int64_t tokens, const int64_t *rows, const int64_t *places, const int64_t *counts,
+            const float *queries, int64_t radius, const float *terms, int64_t room,
+            const float *keys, const float *values, float *weights, float *restrict out) {
+    for (int64_t token = 0; token < tokens; token++) {
+        int64_t row = rows[token] * room * WIDTH;
+        float sums[HEADS], mixed[HEADS][HEAD] = {0};
+        for (int head = 0; head < HEADS; head++) {
+            int64_t own = token * HEADS + head;
+            sums[head] = weigh(queries + own * HEAD, (const floats *)(keys + row) + head * HEAD,
+                               counts[token], places[token], radius,
+                               terms + own * (2 * radius + 1), weights + head * room);
+        }
+        for (int64_t at = 0; at < counts[token]; at++)
+#pragma GCC unroll 4
+            for (int head = 0; head < HEADS; head++)
+#pragma omp simd
+                for (int d = 0; d < HEAD; d++)
+                    mixed[head][d] +=
+                        weights[head * room + at] * values[row + at * WIDTH + head * HEAD + d];
+        for (int head = 0; head < HEADS; head++)
+            for (int d = 0; d < HEAD; d++)
+                out[token * WIDTH + head * HEAD + d] = mixed[head][d] / sums[head];
+    }
+}
