@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from iterdec.data.vocabulary import PAD, STOP, UNKNOWN
@@ -29,6 +28,7 @@ def likeliest(scores: Tensor) -> tuple[Tensor, Tensor]:
     return scores.gather(-1, choices[..., None])[..., 0], choices
 
 
-def decodable(scores: Tensor) -> Tensor:
-    """The scores, with -inf for `PAD`, `UNKNOWN` and `START`, which are the ids below `STOP`."""
-    return F.pad(scores[..., STOP:], (STOP, 0), value=-torch.inf)
+def make_decodable(scores: Tensor) -> Tensor:
+    """Set the scores of `PAD`, `UNKNOWN` and `START`, which are the ids below `STOP`, to -inf."""
+    scores[..., :STOP] = -torch.inf
+    return scores

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from iterdec.data.vocabulary import HALT, PAD, START, STOP
-from iterdec.models.ids import decodable, known, likeliest, padded
+from iterdec.models.ids import known, likeliest, make_decodable, padded
 
 
 class Reader(Protocol):
@@ -94,4 +94,4 @@ class TokenVerifier:
 
 def _log_probs(logits: Tensor) -> Tensor:
     """Not normalised again, so that an output's score is its loss with the sign changed."""
-    return decodable(logits.log_softmax(-1))
+    return make_decodable(logits.log_softmax(-1))

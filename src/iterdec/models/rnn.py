@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from iterdec.data.batching import EncodedStep
 from iterdec.data.vocabulary import PAD
 from iterdec.models.blocks import in_blocks
-from iterdec.models.ids import decodable
+from iterdec.models.ids import make_decodable
 from iterdec.models.interface import AttentionMap
 from iterdec.models.tokens import TokenModel, matrices_of
 
@@ -168,7 +168,8 @@ class RecurrentModel(TokenModel):
         for at, tokens in enumerate(prefix.split(size, dim=1)):
             if logits and teacher_forcing < 1:
                 forced = torch.rand(tokens.shape, device=tokens.device) < teacher_forcing
-                tokens = tokens.where(forced, decodable(logits[-1].detach()).argmax(-1))
+                own = make_decodable(logits[-1].detach().clone()).argmax(-1)
+                tokens = tokens.where(forced, own)
             piece, weights, carried = self.decode(memory, tokens, carried)
             logits.append(piece)
             if maps is not None and weights is not None:

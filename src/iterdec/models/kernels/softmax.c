@@ -19,33 +19,57 @@ void store(int64_t tokens, const int64_t *rows, const int64_t *places, const flo
     }
 }
 
-/* One head's weights, not yet divided by their sum, which is returned. */
-static inline float weigh(const float *query, const floats *keys, int count, int place, int radius,
-                          const float *terms, float *weights) {
-    const float scale = 1 / __builtin_sqrtf(HEAD);
-    int blocks = (count + LANES - 1) / LANES;
-    floats *scores = (floats *)weights, highest = all(HIDDEN), sums = {0};
-    for (int block = 0; block < blocks; block++) {
-        ints at = LANE + block * LANES;
-        floats score = where(at <= place - radius, all(terms[2 * radius]), all(terms[0]));
+static inline float largest(floats lanes) {
+    float left[LANES];
+    *(floats *)left = lanes;
+#pragma GCC unroll 4
+    for (int half = LANES / 2; half; half /= 2)
+        for (int at = 0; at < half; at++)
+            left[at] = left[at] > left[at + half] ? left[at] : left[at + half];
+    return left[0];
+}
+
+static inline float total(floats lanes) {
+    float left[LANES];
+    *(floats *)left = lanes;
+#pragma GCC unroll 4
+    for (int half = LANES / 2; half; half /= 2)
+        for (int at = 0; at < half; at++) left[at] += left[at + half];
+    return left[0];
+}
+
+/* One head's unscaled scores. */
+static inline void score(const float *query, const floats *keys, int count, int place, int radius,
+                         const float *terms, float *scores) {
+    for (int first = 0; first < count; first += LANES, keys += WIDTH) {
+        ints at = LANE + first;
+        floats sum = where(at <= place - radius, all(terms[2 * radius]), all(terms[0]));
 #pragma GCC unroll 16
-        for (int d = 0; d < HEAD; d++) score += query[d] * keys[block * WIDTH + d];
-        scores[block] = where(at < count, score, all(HIDDEN));
+        for (int d = 0; d < HEAD; d++) sum += query[d] * keys[d];
+        *(floats *)(scores + first) = where(at < count, sum, all(HIDDEN));
     }
     /* So far, every key has the term of one of the two furthest distances. */
     int end = place + radius < count ? place + radius : count;
     for (int at = place < radius ? 0 : place - radius + 1; at < end; at++)
-        weights[at] += terms[place + radius - at] - terms[0];
-    for (int block = 0; block < blocks; block++)
-        highest = where(scores[block] > highest, scores[block], highest);
-    float most = HIDDEN, sum = 0;
-#pragma omp simd reduction(max : most)
-    for (int lane = 0; lane < LANES; lane++) most = highest[lane] > most ? highest[lane] : most;
-    for (int block = 0; block < blocks; block++)
-        sums += scores[block] = exponential((scores[block] - most) * scale);
-#pragma omp simd reduction(+ : sum)
-    for (int lane = 0; lane < LANES; lane++) sum += sums[lane];
-    return sum;
+        scores[at] += terms[place + radius - at] - terms[0];
+}
+
+/* From scores to weights, not yet divided by their sums. Two loops let the heads overlap. */
+static inline void weigh(int count, int64_t room, float *scores, float *sums) {
+    const float scale = 1 / __builtin_sqrtf(HEAD);
+    float most[HEADS];
+    for (int head = 0; head < HEADS; head++) {
+        floats *own = (floats *)(scores + head * room), highest = own[0];
+        for (int block = 1; block * LANES < count; block++)
+            highest = where(own[block] > highest, own[block], highest);
+        most[head] = largest(highest);
+    }
+    for (int head = 0; head < HEADS; head++) {
+        floats *own = (floats *)(scores + head * room), sum = {0};
+        for (int block = 0; block * LANES < count; block++)
+            sum += own[block] = exponential((own[block] - most[head]) * scale);
+        sums[head] = total(sum);
+    }
 }
 
 /* A token sees the first `counts[token]` places of its row. `terms` are added to its unscaled
@@ -58,10 +82,10 @@ void attend(int64_t tokens, const int64_t *rows, const int64_t *places, const in
         float sums[HEADS], mixed[HEADS][HEAD] = {0};
         for (int head = 0; head < HEADS; head++) {
             int64_t own = token * HEADS + head;
-            sums[head] = weigh(queries + own * HEAD, (const floats *)(keys + row) + head * HEAD,
-                               counts[token], places[token], radius,
-                               terms + own * (2 * radius + 1), weights + head * room);
+            score(queries + own * HEAD, (const floats *)(keys + row) + head * HEAD, counts[token],
+                  places[token], radius, terms + own * (2 * radius + 1), weights + head * room);
         }
+        weigh(counts[token], room, weights, sums);
         for (int64_t at = 0; at < counts[token]; at++)
 #pragma GCC unroll 4
             for (int head = 0; head < HEADS; head++)

@@ -35,8 +35,10 @@ class CopyHead(nn.Module):
         """
         vocabulary, gate = logits.shape[-1], self.gate(states).float()
         unseen = max(int(words.max()) + 1 - vocabulary, 0)
-        generated = F.pad((-gate).sigmoid() * logits.softmax(-1), (0, unseen))
-        log_probs = generated.scatter_add(1, words, gate.sigmoid() * weights).clamp(min=FLOOR).log()
+        mixed = (-gate).sigmoid() * logits.softmax(-1)
+        if unseen:
+            mixed = F.pad(mixed, (0, unseen))
+        log_probs = mixed.scatter_add_(1, words, gate.sigmoid() * weights).clamp_(min=FLOOR).log_()
         if not unseen:
             return log_probs
         # An unseen word of another row has no spelling in this one.
