@@ -26,15 +26,20 @@ DECODING_TARGETS = {
     "transformer": {"transformers": 5, "CTranslate2": 1},
     "span": {"transformers": 25, "CTranslate2": 5},
 }
-VARIANTS = {  # The run, and whether to draft.
+VARIANTS = {  # The run, and what to turn off.
     "transformer": {
-        "transformer": ("transformer", True),
-        "transformer without drafting": ("transformer", False),
+        "transformer": ("transformer", ""),
+        "transformer without drafting": ("transformer", "drafting"),
+        "transformer without kernels": ("transformer", "kernels"),
     },
-    "span": {"span": ("span", True), "small span": ("small-span", True)},
+    "span": {
+        "span": ("span", ""),
+        "span without kernels": ("span", "kernels"),
+        "small span": ("small-span", ""),
+    },
 }
 SMALL_SPAN = {"layers": 2, "width": 32, "feed_forward": 64, "learning_rate": 1e-2}
-PEER_BATCH_TOKENS = (4096, 16_384, 65_536)
+PEER_BATCH_TOKENS = (1024, 4096, 16_384)
 SPAN_UPDATES = (300, 450, 650, 900, 1400, 2000)
 PEER_RATES = (1e-3, 3e-3, 1e-2)
 OURS, PUBLISHED = 0.995, 0.933
@@ -115,8 +120,8 @@ class Benchmark:
         """The peers replay the steps of a family's first variant, which alone has targets."""
         for family, targets in DECODING_TARGETS.items():
             ours = {
-                name: ("our_decoding", self._run(model), self.pcfg, self.sample, drafting)
-                for name, (model, drafting) in VARIANTS[family].items()
+                name: ("our_decoding", self._run(model), self.pcfg, self.sample, without)
+                for name, (model, without) in VARIANTS[family].items()
             }
             found = {name: [isolated(*case)] for name, case in ours.items()}
             first = found[family][0][0]

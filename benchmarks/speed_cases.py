@@ -1,5 +1,6 @@
 """What benchmarks/speed.py times. Each function runs in a new process, on one thread."""
 
+import os
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -79,9 +80,11 @@ def trained(run: Path, **settings: object) -> float:
     return _open(run).manifest.seconds
 
 
-def our_decoding(run: Path, data: str, size: int, drafting: bool) -> dict[str, object]:
-    predictor, examples = replace(_open(run).predictor, drafting=drafting), _sample(data, size)
-    traces = []
+def our_decoding(run: Path, data: str, size: int, without: str) -> dict[str, object]:
+    """The time includes compiling the kernels."""
+    os.environ["ITERDEC_KERNELS"] = "0" if without == "kernels" else "1"
+    predictor = replace(_open(run).predictor, drafting=without != "drafting")
+    examples, traces = _sample(data, size), []
     sources = [example.source for example in examples]
     seconds = _seconds(lambda: traces.extend(predictor.trace(sources, LIMITS)))
     rounds: Rounds = []
