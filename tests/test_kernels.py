@@ -1,6 +1,7 @@
 """Attention in C, against torch's."""
 
 import shutil
+from functools import cache
 from random import Random
 
 import pytest
@@ -27,6 +28,28 @@ SHAPES = [
 ]
 
 
+@pytest.fixture
+def calls(monkeypatch):
+    """The names of the C functions that have run."""
+    names, call = [], kernels.Kernels.call
+
+    def recorded(self, name, *arguments):
+        names.append(name)
+        call(self, name, *arguments)
+
+    monkeypatch.setattr(kernels.Kernels, "call", recorded)
+    return names
+
+
+@pytest.fixture(scope="module", params=[4, 8, 16])
+def any_lanes(request):
+    """As on processors with each width of register."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kernels, "FLAGS", (*kernels.FLAGS, f"-DLANES={request.param}"))
+        patch.setattr(kernels, "_compiled", cache(kernels._compiled.__wrapped__))
+        yield
+
+
 def build(code=None, **choices):
     settings = Settings(layers=2, feed_forward=8).changed(choices)
     return build_model(settings, VOCABULARY, code or UserCode()).eval()
@@ -43,16 +66,18 @@ def find(model):
 
 
 @pytest.mark.parametrize("sharpness", [1, 8])
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", [*SHAPES, {"share_layers": True}])
+@pytest.mark.usefixtures("any_lanes")
 @torch.inference_mode()
-def test_the_span_encoder_gives_torchs_states(monkeypatch, shape, sharpness):
+def test_the_span_encoder_gives_torchs_states(monkeypatch, calls, shape, sharpness):
     model, inputs = build(**shape), draw_inputs(Random(0))
     for layer in model.layers:
         layer.attention.project_in.weight *= sharpness
-    assert kernels.find_kernels("nearest", model, shape["heads"], shape["width"])
     found = model.encode(inputs)
+    assert calls == ["nearest"] * 2
     monkeypatch.setenv("ITERDEC_KERNELS", "0")
     expected, real = model.encode(inputs), ~found.padding
+    assert len(calls) == 2
     assert_close(found.states[real], expected.states[real], atol=2e-5 * sharpness**2, rtol=0)
 
 
@@ -64,6 +89,7 @@ def test_the_span_encoder_gives_torchs_states(monkeypatch, shape, sharpness):
         *({"positions": name} for name in ("none", "absolute", "rope")),
     ],
 )
+@pytest.mark.usefixtures("any_lanes")
 @torch.inference_mode()
 def test_the_readers_agree_through_any_reads_and_selections(monkeypatch, choices):
     def full_of_nan(self, *size):
@@ -105,6 +131,7 @@ def test_kernels_serve_only_prediction_in_float32_on_one_thread():
     assert not find(build())
     with torch.no_grad():
         assert find(build())
+        assert not kernels.find_kernels("nearest", build(), 1, kernels.WIDEST_HEAD + 1)
         assert not find(build().train())
         assert not find(build().double())
         with torch.autocast("cpu"):

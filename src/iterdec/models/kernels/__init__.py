@@ -15,7 +15,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-LANES = 16
+PADDING = 16
+"""An axis that a kernel reads by vectors has a multiple of this length."""
 WIDEST_HEAD = 256
 """A kernel keeps a head's vectors on the stack."""
 FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fopenmp-simd", "-shared", "-fPIC")
@@ -43,20 +44,22 @@ def find_kernels(name: str, model: nn.Module, heads: int, width: int) -> Kernels
 @cache
 def _compiled(name: str, heads: int, head_width: int) -> Kernels | None:
     """Never kept on disk, since a cluster's processors may differ and yet share their files."""
-    source, shape = Path(__file__).with_name(f"{name}.c"), (f"HEADS={heads}", f"HEAD={head_width}")
+    source = str(Path(__file__).with_name(f"{name}.c"))
+    shape = f"-DHEADS={heads}", f"-DHEAD={head_width}", f"-DPADDING={PADDING}"
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             library = str(Path(folder) / f"{name}.so")
-            command = ["cc", *FLAGS, *(f"-D{one}" for one in shape), str(source), "-o", library]
-            subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+            command = ["cc", *FLAGS, *shape, source, "-o", library]
+            subprocess.run(command, input=b"", capture_output=True, check=True, timeout=30)
             return Kernels(ctypes.CDLL(library))
-    except (OSError, subprocess.CalledProcessError):
+    except (OSError, subprocess.SubprocessError):
         return None
 
 
 def _for_c(argument: Tensor | int) -> ctypes.c_void_p | ctypes.c_int64:
     if isinstance(argument, int):
         return ctypes.c_int64(argument)
-    if not argument.is_contiguous() or argument.dtype not in (torch.float32, torch.int64):
-        raise TypeError("a kernel takes contiguous tensors of float32 or int64")
+    fits = argument.is_cpu and argument.is_contiguous()
+    if not fits or argument.dtype not in (torch.float32, torch.int64):
+        raise TypeError("a kernel takes contiguous CPU tensors of float32 or int64")
     return ctypes.c_void_p(argument.data_ptr())

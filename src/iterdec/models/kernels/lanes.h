@@ -1,8 +1,19 @@
-/* Sixteen floats at a time, in the vector extension of GCC and Clang, for any processor. */
+/* Several floats at a time, in the vector extension of GCC and Clang, for any processor. */
 
 #include <stdint.h>
 
+/* As many as a register holds: GCC compares wider vectors a lane at a time. */
+#ifndef LANES
+#if defined __AVX512F__
 #define LANES 16
+#elif defined __AVX2__
+#define LANES 8
+#else
+#define LANES 4
+#endif
+#endif
+_Static_assert(PADDING % LANES == 0, "a vector could reach past the end of a padded axis");
+
 #define WIDTH (HEADS * HEAD) /* The compiler is given both. HEAD is the width of one. */
 
 typedef float floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));

@@ -26,7 +26,7 @@ static void attend(int64_t length, int64_t step, const float *queries, const int
             score = score * scale + *(const floats *)(ramp + (offset > 0 ? offset : 0));
             score += where(word == (float)words[j * step], all(same_word_bias), all(0));
             floats passed = left / (1 + exponential(score)), taken = left - passed;
-            left = where(passed < 1e-10f, all(0), passed);
+            left = where(passed < 1e-10f, all(0), passed); /* Or it could become subnormal. */
 #pragma GCC unroll 16
             for (int d = 0; d < HEAD; d++) mixed[d] += taken * value[d];
         }
@@ -45,7 +45,7 @@ void nearest(int64_t rows, const int64_t *lengths, const int64_t *words, const f
             int64_t clipped = distance < radius ? distance : radius;
             ramp[at] = distance > 0 ? distance_bias[head * radius + clipped - 1] : MASKED;
         }
-        int leftward = head >= HEADS / 2, column = head * HEAD + leftward * WIDTH;
+        int leftward = head / (HEADS / 2), column = leftward * 3 * SIDE + head % (HEADS / 2) * HEAD;
         for (int64_t row = 0, start = 0; row < rows; start += lengths[row++]) {
             int64_t from = start + leftward * (lengths[row] - 1);
             attend(lengths[row], leftward ? -1 : 1, projected + from * 3 * WIDTH + column,

@@ -7,8 +7,6 @@ A row has `room` places. Its keys are [room / LANES, WIDTH, LANES], and its valu
 
 #define HIDDEN (-__builtin_inff())
 
-static const ints LANE = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-
 void store(int64_t tokens, const int64_t *rows, const int64_t *places, const float *new_keys,
            const float *new_values, int64_t room, float *restrict keys, float *restrict values) {
     for (int64_t token = 0; token < tokens; token++) {
@@ -38,11 +36,24 @@ static inline float total(floats lanes) {
     return left[0];
 }
 
+/* One head's term for each clipped distance, from a key `radius` ahead to one as far behind. */
+static inline void by_distance(const float *query, int64_t bins, const float *table, float *terms) {
+    for (int first = 0; first < bins; first += LANES) {
+        floats sum = *(const floats *)(table + HEAD * bins + first);
+#pragma GCC unroll 16
+        for (int d = 0; d < HEAD; d++)
+            sum += query[d] * *(const floats *)(table + d * bins + first);
+        *(floats *)(terms + first) = sum;
+    }
+}
+
 /* One head's unscaled scores. */
 static inline void score(const float *query, const floats *keys, int count, int place, int radius,
                          const float *terms, float *scores) {
-    for (int first = 0; first < count; first += LANES, keys += WIDTH) {
-        ints at = LANE + first;
+    ints at;
+#pragma GCC unroll 16
+    for (int lane = 0; lane < LANES; lane++) at[lane] = lane;
+    for (int first = 0; first < count; first += LANES, at += LANES, keys += WIDTH) {
         floats sum = where(at <= place - radius, all(terms[2 * radius]), all(terms[0]));
 #pragma GCC unroll 16
         for (int d = 0; d < HEAD; d++) sum += query[d] * keys[d];
@@ -72,18 +83,20 @@ static inline void weigh(int count, int64_t room, float *scores, float *sums) {
     }
 }
 
-/* A token sees the first `counts[token]` places of its row. `terms` are added to its unscaled
-scores, by clipped distance: [tokens, HEADS, 2 * radius + 1]. `weights` is scratch: [HEADS, room]. */
+/* A token sees the first `counts[token]` places of its row. `table` has a key and then a bias for
+each clipped distance: [HEAD + 1, bins]. `weights` is scratch: [HEADS, room]. */
 void attend(int64_t tokens, const int64_t *rows, const int64_t *places, const int64_t *counts,
-            const float *queries, int64_t radius, const float *terms, int64_t room,
+            const float *queries, int64_t radius, int64_t bins, const float *table, int64_t room,
             const float *keys, const float *values, float *weights, float *restrict out) {
+    float terms[bins];
     for (int64_t token = 0; token < tokens; token++) {
         int64_t row = rows[token] * room * WIDTH;
         float sums[HEADS], mixed[HEADS][HEAD] = {0};
         for (int head = 0; head < HEADS; head++) {
-            int64_t own = token * HEADS + head;
-            score(queries + own * HEAD, (const floats *)(keys + row) + head * HEAD, counts[token],
-                  places[token], radius, terms + own * (2 * radius + 1), weights + head * room);
+            const float *query = queries + token * WIDTH + head * HEAD;
+            by_distance(query, bins, table, terms);
+            score(query, (const floats *)(keys + row) + head * HEAD, counts[token], places[token],
+                  radius, terms, weights + head * room);
         }
         weigh(counts[token], room, weights, sums);
         for (int64_t at = 0; at < counts[token]; at++)

@@ -1,5 +1,6 @@
 """The Transformer's cached reader again, with attention by the C kernel and no padding at all."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from iterdec.data.vocabulary import PAD
 from iterdec.models.ids import known
-from iterdec.models.kernels import LANES, Kernels, find_kernels
+from iterdec.models.kernels import PADDING, Kernels, find_kernels
 from iterdec.models.packing import Packing
 from iterdec.models.positions import Relative, Rotary
 from iterdec.models.transformer.attention import Attention
@@ -41,13 +42,13 @@ class _Store:
 
     def __init__(self, kernels: Kernels, attention: Attention, rows: int, room: int) -> None:
         self._kernels, self._attention = kernels, attention
-        self.room = -(-room // LANES) * LANES
+        self.room = -(-room // PADDING) * PADDING
         # The kernel ignores places that were never written.
         self._held = attention.key.weight.new_empty(2, rows, self.room, attention.key.out_features)
 
     def moved(self, rows: Tensor, room: int) -> "_Store":
-        """A copy of these rows, with at least as much room."""
-        new = _Store(self._kernels, self._attention, len(rows), max(room, self.room))
+        """A copy of these rows, with as much room or more."""
+        new = _Store(self._kernels, self._attention, len(rows), room)
         new._held[:, :, : self.room] = self._held.index_select(1, rows)
         return new
 
@@ -58,21 +59,24 @@ class _Store:
         return self
 
     def attend(self, states: Tensor, view: _View) -> Tensor:
-        attention, positions = self._attention, self._attention.positions
+        attention, (radius, table) = self._attention, self._distances
         queries = attention.queries(states, view.packing).contiguous()
-        if type(positions) is Relative:
-            terms = positions.radius, F.linear(queries, positions.keys, positions.biases)
-        else:
-            terms = 0, queries.new_zeros(queries.shape[:2])
         where = len(states), view.rows, view.packing.token_places.contiguous(), view.counts
-        scratch, mixed = (
-            states.new_empty(attention.heads, self.room),
-            states.new_empty(states.shape),
-        )
-        self._kernels.call(
-            "attend", *where, queries, *terms, self.room, *self._held, scratch, mixed
-        )
+        scratch = states.new_empty(attention.heads, self.room)
+        distances, mixed = (radius, table.shape[1], table), states.new_empty(states.shape)
+        held = self.room, *self._held
+        self._kernels.call("attend", *where, queries, *distances, *held, scratch, mixed)
         return attention.out(mixed)
+
+    @cached_property
+    def _distances(self) -> tuple[int, Tensor]:
+        """The radius, and a column for each clipped distance, with its key and then its bias."""
+        positions = self._attention.positions
+        if not isinstance(positions, Relative):
+            head_width = self._held.shape[-1] // self._attention.heads
+            return 0, self._held.new_zeros(head_width + 1, PADDING)
+        table = torch.cat([positions.keys.T, positions.biases[None]])
+        return positions.radius, F.pad(table, (0, -table.shape[1] % PADDING)).contiguous()
 
 
 class CompiledReader:
@@ -114,7 +118,7 @@ class CompiledReader:
         self._ids, self._encoded = self._ids[rows], self._encoded.index_select(0, rows)
         self._source_rows, self._output_rows = self._source_rows[rows], self._output_rows[rows]
         if len(rows.unique()) < len(rows):  # Rows that branch need places of their own to write.
-            self._move_outputs(0)
+            self._move_outputs(self._outputs[0].room)
 
     def _of_source(self, packing: Packing) -> _View:
         rows = self._source_rows[packing.token_rows]
