@@ -7,12 +7,14 @@ Run it on an idle machine. It takes about 90 minutes the first time, and keeps t
 """
 
 import resource
+import shutil
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import product
 from multiprocessing import get_context
+from operator import ne
 from pathlib import Path
 from statistics import median
 from typing import Any, Literal, NamedTuple, get_args
@@ -39,7 +41,7 @@ VARIANTS = {  # The run, and what to turn off.
     },
 }
 SMALL_SPAN = {"layers": 2, "width": 32, "feed_forward": 64, "learning_rate": 1e-2}
-PEER_BATCH_TOKENS = (1024, 4096, 16_384)
+PEER_BATCH_TOKENS = (1024, 2048, 4096, 16_384)
 SPAN_UPDATES = (300, 450, 650, 900, 1400, 2000)
 PEER_RATES = (1e-3, 3e-3, 1e-2)
 OURS, PUBLISHED = 0.995, 0.933
@@ -80,6 +82,15 @@ def ratio(work: str, above: list[float], below: list[float], target: float | Non
     return Row(work, f"{spread(ratios, 2)} times", None, f"{target} times" if target else "", met)
 
 
+def describe_steps(own: dict[str, Any], usual: dict[str, Any] | None) -> str:
+    """What was written, or how it differs from what the same model writes with nothing off."""
+    if usual:
+        differing = sum(map(ne, own["outputs"], usual["outputs"]))
+        return f"{differing} traces differ"
+    tokens = sum(length for steps in own["rounds"] for _, length in steps)
+    return f"{tokens:,} tokens, {own['runaways']} runaways, {own['right']:.1%} right"
+
+
 @dataclass(frozen=True)
 class Benchmark:
     """Measure the speed table."""
@@ -117,38 +128,15 @@ class Benchmark:
             yield ratio(f"training, {preset} batches: against transformers", *rates, target)
 
     def decoding(self) -> Iterator[Row]:
-        """The peers replay the steps of a family's first variant, which alone has targets."""
-        for family, targets in DECODING_TARGETS.items():
-            ours = {
-                name: ("our_decoding", self._run(model), self.pcfg, self.sample, without)
-                for name, (model, without) in VARIANTS[family].items()
-            }
-            found = {name: [isolated(*case)] for name, case in ours.items()}
-            first = found[family][0][0]
-            cases = ours | {peer: self._tuned(peer, first) for peer in targets}
-            for turn in range(1, self.repeats + 1):
-                for name, case in cases.items():
-                    if len(found.setdefault(name, [])) < turn:
-                        found[name].append(isolated(*case))
-            seconds = {name: [one["seconds"] for one, _ in found[name]] for name in cases}
-            for name, case in cases.items():
-                figure, same = f"{spread(seconds[name])} s", True
-                if name in ours:
-                    one = found[name][0][0]
-                    tokens = sum(length for steps in one["rounds"] for _, length in steps)
-                    figure += f", {tokens:,} tokens, {one['right']:.1%} right"
-                    same = case[1] != ours[family][1] or one["outputs"] == first["outputs"]
-                peak, target = max(mb for _, mb in found[name]), "the same steps" * (not same)
-                label = name if name in ours else f"{family}'s steps by {name}"
-                yield Row(f"decoding: {label}", figure, peak, target, same)
-            for name, (peer, target) in product(ours, targets.items()):
-                work, aim = f"decoding: {name} against {peer}", target if name == family else None
-                yield ratio(work, seconds[peer], seconds[name], aim)
+        for family in DECODING_TARGETS:
+            yield from self._decoding(family)
 
     def learning(self) -> Iterator[Row]:
         """The budget is chosen on generated programs, and only then is the test file read."""
+        folder = self.runs / "learning"
+        shutil.rmtree(folder, ignore_errors=True)  # Times from another day would not compare.
         for updates in SPAN_UPDATES:
-            run = self.runs / f"span-{updates}"
+            run = folder / f"span-{updates}"
             seconds, peak = isolated("trained", run, updates=updates, **ONE_VALIDATION)
             if isolated("exact_match", run, "generated")[0] >= (1 + OURS) / 2:
                 break
@@ -157,7 +145,7 @@ class Benchmark:
         yield Row("learning: span", figure, peak, f"{OURS:.1%}", score >= OURS)
         budget = round(10 * seconds)
         for rate in PEER_RATES:
-            run = self.runs / f"t5-{budget}-{rate}"
+            run = folder / f"t5-{rate}"
             settings = {"seconds": float(budget), "learning_rate": rate, **ONE_VALIDATION}
             found, peak = isolated("peer_exact_match", run, self.pcfg, PUBLISHED, **settings)
             below = found["wrong"] > (1 - PUBLISHED) * found["examples"]
@@ -196,6 +184,39 @@ class Benchmark:
                 _, peak = isolated("long_state", self._run(model), 4096, work == "training")
                 yield Row(f"4,096 tokens, {model}: {work}", "", peak, "under 2 GB", peak < 2000)
 
+    def _decoding(self, family: str) -> Iterator[Row]:
+        """The peers replay the steps of the family's first variant, which alone has targets."""
+        targets, variants = DECODING_TARGETS[family], VARIANTS[family]
+        cases = {
+            name: ("our_decoding", self._run(model), self.pcfg, self.sample, without)
+            for name, (model, without) in variants.items()
+        }
+        found = {name: [isolated(*case)] for name, case in cases.items()}
+        first = found[family][0][0]
+        sizes = {peer: self._best_batch(peer, first) for peer in targets}
+        cases |= {peer: self._replay(peer, first, sizes[peer]) for peer in targets}
+        for turn in range(1, self.repeats + 1):
+            for name, case in cases.items():
+                if len(found.setdefault(name, [])) < turn:
+                    found[name].append(isolated(*case))
+        seconds = {name: [one["seconds"] for one, _ in found[name]] for name in cases}
+        peaks = {name: max(mb for _, mb in found[name]) for name in cases}
+        for name, (_, without) in variants.items():
+            own = found[name][0][0]
+            figure = f"{spread(seconds[name])} s, {describe_steps(own, first if without else None)}"
+            yield Row(f"decoding: {name}", figure, peaks[name])
+        for peer, size in sizes.items():
+            figure = f"{spread(seconds[peer])} s, in batches of {size:,} tokens"
+            yield Row(f"decoding: {family}'s steps by {peer}", figure, peaks[peer])
+        for name, (peer, target) in product(variants, targets.items()):
+            work, aim = f"decoding: {name} against {peer}", target if name == family else None
+            yield ratio(work, seconds[peer], seconds[name], aim)
+        # A runaway costs a peer a pass for each token, and so a worse model could look faster.
+        for peer in targets if first["runaways"] else ():
+            spared = [one["without_runaways"] for one, _ in found[peer]]
+            work = f"decoding: {family} against {peer}, which alone is spared the runaways"
+            yield ratio(work, spared, seconds[family], None)
+
     def _run(self, model: str) -> Path:
         run, settings = self.runs / model, SMALL_SPAN if model == "small-span" else {}
         if model == "transformer":
@@ -205,15 +226,16 @@ class Benchmark:
         isolated("trained", run, **settings)
         return run
 
-    def _tuned(self, peer: str, ours: dict[str, Any]) -> tuple:
-        """The peer's case, with the size of batch that it is fastest with on one round."""
+    def _replay(self, peer: str, ours: dict[str, Any], size: int) -> tuple:
+        return "peer_decoding", peer, ours["rounds"], ours["vocabulary"], size, self.runs / peer
 
-        def case(rounds: list, size: int) -> tuple:
-            return "peer_decoding", peer, rounds, ours["vocabulary"], size, self.runs / peer
-
-        trial = ours["rounds"][4:5] or ours["rounds"]
-        best = min(PEER_BATCH_TOKENS, key=lambda size: isolated(*case(trial, size))[0]["seconds"])
-        return case(ours["rounds"], best)
+    def _best_batch(self, peer: str, ours: dict[str, Any]) -> int:
+        """The size of batch that the peer is fastest with, on one round."""
+        trial = ours | {"rounds": ours["rounds"][4:5] or ours["rounds"]}
+        return min(
+            PEER_BATCH_TOKENS,
+            key=lambda size: isolated(*self._replay(peer, trial, size))[0]["without_runaways"],
+        )
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ from iterdec.decoding.limits import Limits
 from iterdec.devices import describe_hardware
 from iterdec.evaluation.scores import is_right
 from iterdec.models.build import UserCode, build_model
+from iterdec.models.kernels import find_kernels
 from iterdec.presets import resolve
 from iterdec.runs.opened import OpenedRun
 from iterdec.steps import Example, spell, without_end
@@ -38,7 +39,8 @@ Rounds = list[list[peers.Step]]
 
 
 def hardware() -> str:
-    return describe_hardware(torch.device("cpu"), 1)
+    instructions = torch.backends.cpu.get_cpu_capability()
+    return f"{describe_hardware(torch.device('cpu'), 1)}, {instructions}"
 
 
 def matmul_rate() -> float:
@@ -87,6 +89,8 @@ def our_decoding(run: Path, data: str, size: int, without: str) -> dict[str, obj
     examples, traces = _sample(data, size), []
     sources = [example.source for example in examples]
     seconds = _seconds(lambda: traces.extend(predictor.trace(sources, LIMITS)))
+    if without != "kernels" and not _has_kernels(predictor.model):
+        raise SystemExit("the kernels could not be compiled; install a C compiler as cc")
     rounds: Rounds = []
     seen = set()  # We decode a repeated state once, so the peers are spared it too.
     for steps in zip_longest(*(trace.steps for trace in traces)):
@@ -100,6 +104,7 @@ def our_decoding(run: Path, data: str, size: int, without: str) -> dict[str, obj
         "seconds": seconds,
         "right": sum(map(is_right, traces, examples)) / len(examples),
         "rounds": rounds,
+        "runaways": sum(length > LIMITS.max_length for steps in rounds for _, length in steps),
         "vocabulary": len(predictor.vocabulary),
     }
 
@@ -110,11 +115,16 @@ def peer_decoding(
     """The peer reads the same inputs as we did, and is held to our outputs' lengths."""
     replay, written = peers.REPLAYS[name](vocabulary, folder), []
     replay(rounds[0][:8], batch_tokens)
-    seconds = _seconds(lambda: written.extend(replay(steps, batch_tokens) for steps in rounds))
+
+    def timed(runaways: bool) -> float:
+        parts = ([s for s in steps if (s[1] > LIMITS.max_length) == runaways] for steps in rounds)
+        return _seconds(lambda: written.extend(replay(one, batch_tokens) for one in parts if one))
+
+    ended, runaways = timed(False), timed(True)
     expected = sum(length for steps in rounds for _, length in steps)
     if sum(written) != expected:
         raise SystemExit(f"{name} wrote {sum(written):,} tokens, and not {expected:,}")
-    return {"seconds": seconds}
+    return {"seconds": ended + runaways, "without_runaways": ended}
 
 
 def exact_match(run: Path, data: str) -> float:
@@ -123,9 +133,8 @@ def exact_match(run: Path, data: str) -> float:
 
 def peer_exact_match(run: Path, data: str, bar: float, **settings: object) -> dict[str, int]:
     """Train T5, and score it until it has made too many errors to reach the bar."""
-    resume = (run / "run.json").exists()
     choices = {"model": peers.T5, "optimiser": "adam", "unknown_rate": 0.0, "device": "cpu"}
-    trained = iterdec.train(TASK.name, run, resume=resume, quiet=True, **choices, **settings)
+    trained = iterdec.train(TASK.name, run, quiet=True, **choices, **settings)
     predictor, examples = trained._opened.predictor, _sample(data, None)
     scored = wrong = 0
     while scored < len(examples) and wrong <= (1 - bar) * len(examples):
@@ -157,6 +166,13 @@ def long_state(run: Path, tokens: int, training: bool) -> None:
                 decoder.advance(torch.tensor([token]))
     else:
         predictor.step([source], [tokens])
+
+
+@torch.no_grad()
+def _has_kernels(model: torch.nn.Module) -> bool:
+    return all(
+        find_kernels(name, model, peers.HEADS, peers.WIDTH) for name in ("nearest", "softmax")
+    )
 
 
 def _open(run: Path) -> OpenedRun:
