@@ -3,7 +3,7 @@
     pip install ".[benchmarks]"
     python benchmarks/speed.py
 
-Run it on an idle machine. It takes about 90 minutes the first time, and keeps the runs it trains.
+Run it on an idle machine. It takes about 75 minutes the first time, and keeps the runs it trains.
 """
 
 import resource
@@ -154,8 +154,8 @@ class Benchmark:
             yield Row(work, figure, peak, f"under {PUBLISHED:.1%}", below)
 
     def streaming(self) -> Iterator[Row]:
-        """Starting the program is timed apart, and taken off."""
-        run, counts = self._run("span"), (0, 4 * self.sample, 40 * self.sample)
+        """Starting the program is timed apart and taken off. Fewer lines drown in its noise."""
+        run, counts = self._run("span"), (0, 10 * self.sample, 100 * self.sample)
         seconds: dict[int, list[float]] = {count: [] for count in counts}
         peaks = {}
         for count in counts:
