@@ -82,11 +82,7 @@ def ratio(work: str, above: list[float], below: list[float], target: float | Non
     return Row(work, f"{spread(ratios, 2)} times", None, f"{target} times" if target else "", met)
 
 
-def describe_steps(own: dict[str, Any], usual: dict[str, Any] | None) -> str:
-    """What was written, or how it differs from what the same model writes with nothing off."""
-    if usual:
-        differing = sum(map(ne, own["outputs"], usual["outputs"]))
-        return f"{differing} traces differ"
+def describe_steps(own: dict[str, Any]) -> str:
     tokens = sum(length for steps in own["rounds"] for _, length in steps)
     return f"{tokens:,} tokens, {own['runaways']} runaways, {own['right']:.1%} right"
 
@@ -202,9 +198,13 @@ class Benchmark:
         seconds = {name: [one["seconds"] for one, _ in found[name]] for name in cases}
         peaks = {name: max(mb for _, mb in found[name]) for name in cases}
         for name, (_, without) in variants.items():
-            own = found[name][0][0]
-            figure = f"{spread(seconds[name])} s, {describe_steps(own, first if without else None)}"
-            yield Row(f"decoding: {name}", figure, peaks[name])
+            work, own, taken = f"decoding: {name}", found[name][0][0], spread(seconds[name])
+            if without:
+                differing = sum(map(ne, own["outputs"], first["outputs"]))
+                figure = f"{taken} s, {differing} traces differ"
+                yield Row(work, figure, peaks[name], "the same steps", not differing)
+            else:
+                yield Row(work, f"{taken} s, {describe_steps(own)}", peaks[name])
         for peer, size in sizes.items():
             figure = f"{spread(seconds[peer])} s, in batches of {size:,} tokens"
             yield Row(f"decoding: {family}'s steps by {peer}", figure, peaks[peer])
