@@ -93,7 +93,7 @@ class CompiledReader:
         for layer in model.encoder:
             assert isinstance(layer, EncoderLayer)
             states = _self_attention(layer, states, store(layer.attention), view)
-            states = _feed_forward(layer, states)
+            states = layer.around_feed_forward.through(layer.feed_forward, states)
         states = model.encoder_norm(states)
         self._encoded = packing.unpack(states)
         self._layers = [layer for layer in model.decoder if isinstance(layer, DecoderLayer)]
@@ -111,7 +111,8 @@ class CompiledReader:
         for layer, output, source in zip(self._layers, self._outputs, self._sources, strict=True):
             states = _self_attention(layer, states, output, own)
             inner = layer.around_cross.before(states)
-            states = _feed_forward(layer, layer.around_cross(states, source.attend(inner, cross)))
+            states = layer.around_cross(states, source.attend(inner, cross))
+            states = layer.around_feed_forward.through(layer.feed_forward, states)
         return model.logits(self._ids, self._encoded, model.decoder_norm(states), packing)
 
     def select(self, rows: Tensor) -> None:
@@ -135,8 +136,3 @@ def _self_attention(
 ) -> Tensor:
     inner = layer.around_attention.before(states)
     return layer.around_attention(states, store.write(inner, view).attend(inner, view))
-
-
-def _feed_forward(layer: EncoderLayer | DecoderLayer, states: Tensor) -> Tensor:
-    inner = layer.around_feed_forward.before(states)
-    return layer.around_feed_forward(states, layer.feed_forward(inner))

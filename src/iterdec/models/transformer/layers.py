@@ -40,6 +40,10 @@ class Residual(nn.Module):
     def forward(self, states: Tensor, change: Tensor) -> Tensor:
         return self.after(self.dropout(change).to(states.dtype).add_(states))
 
+    def through(self, block: nn.Module, states: Tensor) -> Tensor:
+        """The whole path, for a block that needs only the states."""
+        return self(states, block(self.before(states)))
+
 
 class EncoderLayer(nn.Module):
     def __init__(
@@ -55,8 +59,7 @@ class EncoderLayer(nn.Module):
         inner = self.around_attention.before(states)
         context = self.attention.context(inner, packing)
         states = self.around_attention(states, self.attention(inner, packing, context, mask))
-        inner = self.around_feed_forward.before(states)
-        return self.around_feed_forward(states, self.feed_forward(inner))
+        return self.around_feed_forward.through(self.feed_forward, states)
 
 
 class Masks(NamedTuple):
@@ -98,5 +101,4 @@ class DecoderLayer(nn.Module):
         if maps is not None:
             maps.append(self.cross.weights(inner, packing, source, masks.source))
         states = self.around_cross(states, self.cross(inner, packing, source, masks.source))
-        inner = self.around_feed_forward.before(states)
-        return self.around_feed_forward(states, self.feed_forward(inner))
+        return self.around_feed_forward.through(self.feed_forward, states)
