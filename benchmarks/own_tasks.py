@@ -14,7 +14,7 @@ import tyro
 from cells import ROOT, measure, print_table, run_iterdec
 from rewrites import draw_row
 
-from iterdec.data.writing import write_pairs
+from iterdec.files.writing import write_pairs
 
 MOST_SECONDS = 600
 BASELINE = ("--scheme", "direct", "--model", "transformer")

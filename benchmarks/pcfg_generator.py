@@ -11,7 +11,7 @@ from statistics import mean
 
 import tyro
 
-from iterdec.data.text import read_lines
+from iterdec.files.text import read_lines
 from iterdec.tasks.pcfg import draw
 from iterdec.tasks.pcfg.language import BINARY, COMMA, UNARY, count_operations, solve
 

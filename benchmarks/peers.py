@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 import iterdec
-from iterdec.data.batching import EncodedStep, by_length
-from iterdec.data.vocabulary import HALT, PAD, START, STOP
+from iterdec.core.vocabulary import HALT, PAD, START, STOP
+from iterdec.models.batching import EncodedStep, by_length
 from iterdec.models.ids import known, padded
 
 LAYERS, WIDTH, HIDDEN, HEADS = 6, 64, 256, 4

@@ -13,27 +13,28 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import iterdec
-from iterdec.data.batching import StepTable, training_batches
-from iterdec.data.splits import held_out_tests
-from iterdec.decoding.limits import Limits
-from iterdec.devices import describe_hardware
+from iterdec.core.steps import Example, spell, without_end
 from iterdec.evaluation.scores import is_right
-from iterdec.models.build import UserCode, build_model
+from iterdec.loop.options import Options
+from iterdec.loop.predictor import Predictor
+from iterdec.models.batching import StepTable, training_batches
+from iterdec.models.build import build_model
+from iterdec.models.devices import describe_hardware
 from iterdec.models.kernels import find_kernels
-from iterdec.presets import resolve
-from iterdec.runs.opened import OpenedRun
-from iterdec.steps import Example, spell, without_end
+from iterdec.models.user_code import UserCode
 from iterdec.tasks import TASKS
 from iterdec.tasks.pcfg.generator import SYMBOLS
-from iterdec.training.loop import parts_of
-from iterdec.training.material import prepare
+from iterdec.tasks.splits import held_out_tests
+from iterdec.training.choices import resolve
+from iterdec.training.dataset import prepare
 from iterdec.training.optimiser import Optimiser
+from iterdec.training.trainer import parts_of
 
 torch.set_num_threads(1)
 torch.set_flush_denormal(True)  # As iterdec does, so the peers get it too.
 
 TASK = TASKS["pcfg/productivity"]
-LIMITS = Limits(max_steps=64, max_length=1024)
+LIMITS = Options(max_steps=64, max_length=1024)
 Rounds = list[list[peers.Step]]
 """The first step of every trace, then the second, and so on."""
 
@@ -79,17 +80,18 @@ def trained(run: Path, **settings: object) -> float:
     """Train the run unless it is there, and return the seconds that it took."""
     resume = (run / "run.json").exists()
     iterdec.train(TASK.name, run, resume=resume, quiet=True, device="cpu", **settings)
-    return _open(run).manifest.seconds
+    return _open(run)._manifest.seconds
 
 
 def our_decoding(run: Path, data: str, size: int, without: str) -> dict[str, object]:
     """The time includes compiling the kernels."""
     os.environ["ITERDEC_KERNELS"] = "0" if without == "kernels" else "1"
-    predictor = replace(_open(run).predictor, drafting=without != "drafting")
+    model = replace(_open(run)._model, drafting=without != "drafting")
+    predictor = Predictor(model, TASK.scheme().feedback)
     examples, traces = _sample(data, size), []
     sources = [example.source for example in examples]
     seconds = _seconds(lambda: traces.extend(predictor.trace(sources, LIMITS)))
-    if without != "kernels" and not _has_kernels(predictor.model):
+    if without != "kernels" and not _has_kernels(model.network):
         raise SystemExit("the kernels could not be compiled; install a C compiler as cc")
     rounds: Rounds = []
     seen = set()  # We decode a repeated state once, so the peers are spared it too.
@@ -97,7 +99,7 @@ def our_decoding(run: Path, data: str, size: int, without: str) -> dict[str, obj
         new = {step.input: step.output for step in steps if step and step.input not in seen}
         seen.update(new)
         lengths = (len(without_end(output)) + 1 for output in new.values())
-        inputs = (predictor.vocabulary.encode(tokens, {}) for tokens in new)
+        inputs = (model.vocabulary.encode(tokens, {}) for tokens in new)
         rounds += [list(zip(inputs, lengths, strict=True))] if new else []
     return {
         "outputs": [[step.output for step in trace.steps] for trace in traces],
@@ -105,7 +107,7 @@ def our_decoding(run: Path, data: str, size: int, without: str) -> dict[str, obj
         "right": sum(map(is_right, traces, examples)) / len(examples),
         "rounds": rounds,
         "runaways": sum(length > LIMITS.max_length for steps in rounds for _, length in steps),
-        "vocabulary": len(predictor.vocabulary),
+        "vocabulary": len(model.vocabulary),
     }
 
 
@@ -135,13 +137,13 @@ def peer_exact_match(run: Path, data: str, bar: float, **settings: object) -> di
     """Train T5, and score it until it has made too many errors to reach the bar."""
     choices = {"model": peers.T5, "optimiser": "adam", "unknown_rate": 0.0, "device": "cpu"}
     trained = iterdec.train(TASK.name, run, quiet=True, **choices, **settings)
-    predictor, examples = trained._opened.predictor, _sample(data, None)
+    model, examples = trained._model, _sample(data, None)
     scored = wrong = 0
     while scored < len(examples) and wrong <= (1 - bar) * len(examples):
         chunk = examples[scored : scored + 1000]
-        sources = [predictor.vocabulary.encode(one.source, {}) for one in chunk]
-        answers = [predictor.vocabulary.encode(one.answer, {}) for one in chunk]
-        found = predictor.model.solve(sources, LIMITS.max_steps)
+        sources = [model.vocabulary.encode(one.source, {}) for one in chunk]
+        answers = [model.vocabulary.encode(one.answer, {}) for one in chunk]
+        found = model.network.solve(sources, LIMITS.max_steps)
         wrong += sum(left != right for left, right in zip(found, answers, strict=True))
         scored += len(chunk)
     return {"examples": len(examples), "scored": scored, "wrong": wrong}
@@ -154,18 +156,19 @@ def write_sources(path: Path, count: int) -> None:
 
 def long_state(run: Path, tokens: int, training: bool) -> None:
     """One step from a program of that length. Only its peak memory is of interest."""
-    predictor = _open(run).predictor
+    loaded = _open(run)
+    model = loaded._model
     source = ("reverse", *Random(0).choices(SYMBOLS, k=tokens - 1))
-    step = StepTable(TASK.scheme().unroll(source), predictor.vocabulary)[0]
+    step = StepTable(TASK.scheme().unroll(source), model.vocabulary)[0]
     if training:
-        predictor.model.train().loss([step]).sum().backward()
-    elif isinstance(predictor.model, iterdec.TokenModel):  # Its caches grow, so it must not stop.
+        model.network.train().loss([step]).sum().backward()
+    elif isinstance(model.network, iterdec.TokenModel):  # Its caches grow, so it must not stop.
         with torch.inference_mode():
-            decoder = predictor.model.start([step.input])
+            decoder = model.network.start([step.input])
             for token in step.output:
                 decoder.advance(torch.tensor([token]))
     else:
-        predictor.step([source], [tokens])
+        loaded._predictor.step([source], [tokens])
 
 
 @torch.no_grad()
@@ -175,8 +178,8 @@ def _has_kernels(model: torch.nn.Module) -> bool:
     )
 
 
-def _open(run: Path) -> OpenedRun:
-    return OpenedRun(run, None, UserCode(), device="cpu")
+def _open(run: Path) -> iterdec.Run:
+    return iterdec.load(run, device="cpu")
 
 
 def _sample(data: str, size: int | None) -> list[Example]:

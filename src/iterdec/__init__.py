@@ -6,17 +6,16 @@ The names in `__all__` are the public interface. Submodules may change between r
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from iterdec.decoding.trace import Trace
-from iterdec.errors import InputError, TrainingError
-from iterdec.steps import END
-from iterdec.version import __version__
+from iterdec.core.errors import InputError, TrainingError
+from iterdec.core.steps import END
+from iterdec.core.trace import Trace
+from iterdec.core.version import __version__
 
 if TYPE_CHECKING:
-    from iterdec.api import load, train
+    from iterdec.api import Run, load, train
     from iterdec.evaluation.evaluate import Evaluation
-    from iterdec.models.positions import Positions
     from iterdec.models.tokens import TokenModel
-    from iterdec.run import Run
+    from iterdec.models.transformer.positions import Positions
     from iterdec.tasks.python import make_task
 
 __all__ = [
@@ -37,8 +36,8 @@ __all__ = [
 # Imported on first use, since torch takes seconds and `--help` must not wait for it.
 _HOMES = {
     "Evaluation": "evaluation.evaluate",
-    "Positions": "models.positions",
-    "Run": "run",
+    "Positions": "models.transformer.positions",
+    "Run": "api",
     "TokenModel": "models.tokens",
     "load": "api",
     "make_task": "tasks.python",

@@ -1,22 +1,163 @@
-"""`train` and `load`, the two ways to get a `Run`."""
+"""`train` and `load`, and the `Run` that both give."""
 
 import os
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from iterdec.errors import InputError
-from iterdec.models.build import UserCode
-from iterdec.presets import find_preset, resolve
-from iterdec.run import Run
+from iterdec.core.errors import InputError, unknown_name
+from iterdec.core.settings import Settings, merged
+from iterdec.core.steps import Tokens, spell, tokenise
+from iterdec.core.terminal import console
+from iterdec.core.trace import Trace
+from iterdec.evaluation.evaluate import Evaluation, Origin, Subject, evaluate
+from iterdec.files.config import read_config
+from iterdec.loop.options import Options
+from iterdec.loop.predictor import Predictor
+from iterdec.models.build import build_model
+from iterdec.models.devices import describe_hardware, find_device
+from iterdec.models.search.step_model import NetworkStepModel
+from iterdec.models.user_code import UserCode
 from iterdec.runs.folder import RunFolder
-from iterdec.runs.opened import AnyPath, OpenedRun
-from iterdec.settings import merged, read_config
+from iterdec.runs.tasks import RunTask, Selected, Selection
 from iterdec.tasks import TaskLike
-from iterdec.terminal import console
+from iterdec.tasks.presets import find_preset
 from iterdec.training import start
-from iterdec.training.team import Team
+from iterdec.training.checkpoints import read_checkpoint
+from iterdec.training.choices import resolve
+from iterdec.training.processes import ProcessGroup
+
+AnyPath = str | os.PathLike[str]
+
+
+class Run:
+    """A trained model. Get one from `train` or `load`.
+
+    Every method that decodes takes the options `max_steps`, `max_length`, `beam`,
+    `length_penalty` and `across_steps`, like the flags of those names. Names with an underscore
+    serve the rest of this package, and are no promise to users.
+    """
+
+    def __init__(
+        self,
+        path: AnyPath,
+        task: TaskLike | None,
+        code: UserCode,
+        checkpoint: Literal["best", "last"] = "best",
+        device: str = "auto",
+        threads: int = 1,
+    ) -> None:
+        if checkpoint not in ("best", "last"):
+            raise unknown_name("checkpoint", checkpoint, ["best", "last"])
+        if not 1 <= threads <= 1024:
+            raise InputError(f"the number of threads must be from 1 to 1,024, not {threads}")
+        self._folder = folder = RunFolder(Path(path))
+        self._checkpoint, self._device = checkpoint, find_device(device)
+        self._manifest = manifest = folder.read_manifest()
+        if manifest.updates == 0 and not folder.has_checkpoint(checkpoint):
+            raise InputError(
+                f"{folder.path}: has no checkpoint yet; wait, or continue it with train --resume"
+            )
+        self._task, vocabulary = RunTask(folder, manifest, task), folder.read_vocabulary(manifest)
+        network = build_model(manifest.settings, len(vocabulary), code)
+        self._update = read_checkpoint(folder, checkpoint, into=network).position.updates
+        self._model = NetworkStepModel(network.to(self._device).eval(), vocabulary, threads)
+        self._predictor = Predictor(self._model, self._task.feedback)
+
+    def __repr__(self) -> str:
+        return f"<Run of {self._manifest.task} in {self.path}>"
+
+    @property
+    def path(self) -> Path:
+        return self._folder.path
+
+    @property
+    def settings(self) -> Settings:
+        """What it was trained with, as attributes named like the flags."""
+        return self._manifest.settings
+
+    def predict(self, sources: Iterable[str], **options: Any) -> list[str]:
+        """One answer for each source; empty if the source is, or if the model did not halt."""
+        found = self._decode(self._tokenised(sources), 1, options)
+        return [spell(traces[0].answer, self.settings.tokens) for traces in found]
+
+    def trace(self, source: str, **options: Any) -> Trace:
+        """The steps that the model takes on one source, their scores, and how they end."""
+        [traces] = self._decode([tokenise(source, self.settings.tokens)], 1, options)
+        return traces[0]
+
+    def nbest(self, sources: Iterable[str], count: int = 1, **options: Any) -> list[list[Trace]]:
+        """For each source, from 1 to `count` traces with different answers, best first."""
+        return list(self._decode(self._tokenised(sources), count, options))
+
+    def evaluate(
+        self,
+        test: AnyPath | None = None,
+        *,
+        data: AnyPath | None = None,
+        test_sets: Iterable[str] = (),
+        limit: int | None = None,
+        source_column: str | None = None,
+        target_column: str | None = None,
+        **options: Any,
+    ) -> Evaluation:
+        """Score the model on the file `test`, or else on its task's test sets.
+
+        A built-in task's come from `data`: "generated", "official", or a folder of the official
+        files. `test_sets` names some to score, and may name the task's harder ones, which are
+        otherwise left out. `limit` keeps only the first examples of each set.
+        """
+        checked = Options.from_keywords(options)
+        names = (test_sets,) if isinstance(test_sets, str) else tuple(test_sets)
+        data, test = (None if path is None else os.fspath(path) for path in (data, test))
+        selection = Selection(data, test, names, source_column, target_column, limit)
+        return self._evaluate(self._task.select(selection), checked)
+
+    @cached_property
+    def _subject(self) -> Subject:
+        unit, trained_on = self.settings.tokens, set(self._folder.read_fingerprints())
+        return Subject(self._predictor, unit, self._task.scheme, self._model.vocabulary, trained_on)
+
+    def _evaluate(self, selected: Selected, options: Options) -> Evaluation:
+        manifest, settings = self._manifest, self.settings
+        origin = Origin(
+            task=manifest.task,
+            scheme=str(settings.scheme),
+            model=settings.model,
+            training_data=manifest.data.name,
+            training_examples=manifest.data.examples,
+            augmented_examples=manifest.data.augmented,
+            seed=settings.seed,
+            updates=manifest.updates,
+            seconds=manifest.seconds,
+            finished=manifest.finished,
+            hardware=manifest.hardware,
+            version=manifest.version,
+            checkpoint=self._checkpoint,
+            checkpoint_update=self._update,
+            test_data=selected.data,
+            test_limit=selected.limit,
+            search=options.search,
+            test_hardware=describe_hardware(self._device, self._model.threads),
+        )
+        return Evaluation(evaluate(self._subject, selected.tests, options), origin)
+
+    def _decode(
+        self, sources: Iterable[Tokens], count: int, options: dict[str, Any]
+    ) -> Iterator[list[Trace]]:
+        return self._predictor.nbest(sources, Options.from_keywords(options), count)
+
+    def _tokenised(self, sources: Iterable[str]) -> list[Tokens]:
+        if isinstance(sources, str):
+            raise InputError("expected a list of sources, not one string; put it in brackets")
+        tokens = []
+        for index, source in enumerate(sources):
+            try:
+                tokens.append(tokenise(source, self.settings.tokens))
+            except InputError as error:
+                raise InputError(f"source {index}: {error}") from None
+        return tokens
 
 
 def train(
@@ -41,21 +182,21 @@ def train(
     if resume and overwrite:
         raise InputError("--resume keeps a run and --overwrite replaces it; pass only one")
     find_preset(preset)  # A resumed run has no use for it, but a wrong name is still a mistake.
-    folder, team = RunFolder(Path(out)), Team.join()
-    log = console(stderr=True, quiet=quiet or not team.leads)
+    folder, group = RunFolder(Path(out)), ProcessGroup.join()
+    log = console(stderr=True, quiet=quiet or not group.leads)
     given = {name: value for name, value in settings.items() if value is not None}
     choices = merged(read_config(Path(config)) if config is not None else {}, given)
     code = UserCode.among(choices)
     choices = {name: _as_setting(value) for name, value in choices.items()}
     if resume:
-        lead = partial(start.resume, task, choices, code, folder, log, team)
+        lead = partial(start.resume, task, choices, code, folder, log, group)
     else:
         task, resolved = resolve(task, preset, choices)
-        lead = partial(start.begin, task, resolved, code, folder, overwrite, log, team)
-    team.work(lead, partial(start.follow, task, code, folder, log, team))
+        lead = partial(start.begin, task, resolved, code, folder, overwrite, log, group)
+    group.work(lead, partial(start.follow, task, code, folder, log, group))
     manifest = folder.read_manifest()
     own_task, used = task if manifest.task_kind == "python" else None, manifest.settings
-    return Run(OpenedRun(out, own_task, code, device=used.device, threads=used.threads))
+    return Run(out, own_task, code, device=used.device, threads=used.threads)
 
 
 def load(
@@ -73,7 +214,7 @@ def load(
     So a run that needs your own `task`, `model` or `positions` must be given it again.
     """
     code = UserCode.among({"model": model, "positions": positions})
-    return Run(OpenedRun(path, task, code, checkpoint, device, threads))
+    return Run(path, task, code, checkpoint, device, threads)
 
 
 def _as_setting(value: object) -> object:

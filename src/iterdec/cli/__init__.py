@@ -8,12 +8,17 @@ from collections.abc import Sequence
 import tyro
 
 from iterdec.cli.commands import COMMANDS
-from iterdec.cli.parsing import parse
-from iterdec.errors import InputError, TrainingError, unknown_name
-from iterdec.terminal import printable
-from iterdec.version import __version__
+from iterdec.core.errors import InputError, TrainingError, unknown_name
+from iterdec.core.terminal import printable
+from iterdec.core.version import __version__
 
 DESCRIPTION = "Train small sequence models that solve a problem one step at a time."
+STYLE = (
+    tyro.conf.OmitArgPrefixes,
+    tyro.conf.FlagCreatePairsOff,
+    tyro.conf.DisallowNone,
+    tyro.conf.PositionalMetavarFromFieldName,
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -46,7 +51,7 @@ def _run(arguments: list[str]) -> None:
             COMMANDS, prog="iterdec", description=DESCRIPTION, args=[name]
         )
     elif name in COMMANDS:
-        parse(name, COMMANDS[name], rest)()
+        tyro.cli(COMMANDS[name], prog=f"iterdec {name}", args=rest, config=STYLE)
     else:
         raise unknown_name("command", name, COMMANDS)
 

@@ -11,19 +11,27 @@ import tyro
 
 import iterdec
 from iterdec.cli import display
-from iterdec.cli.options import Decoding, ExportFlags, Opening, SchemeFlags, TrainFlags, given
-from iterdec.cli.predict import Asked, answer_lines, answer_rows
+from iterdec.cli.options import (
+    ExportFlags,
+    LoadOptions,
+    SchemeFlags,
+    SelectionFlags,
+    TrainFlags,
+    given,
+)
+from iterdec.cli.predict import AnswerOptions, answer_lines, answer_rows
 from iterdec.cli.report import report
 from iterdec.cli.reproduce import reproduce
-from iterdec.data.pairs import would_replace
-from iterdec.data.text import open_binary
-from iterdec.errors import InputError, unknown_name
+from iterdec.core.errors import InputError, unknown_name
+from iterdec.core.settings import GENERATED
+from iterdec.core.steps import Example, Reformatted, Unit, between_steps, spell, tokenise
+from iterdec.core.terminal import printable
 from iterdec.evaluation.scores import score_files
-from iterdec.presets import resolve
-from iterdec.settings import GENERATED
-from iterdec.steps import Example, Reformatted, Unit, between_steps, spell, tokenise
+from iterdec.files.pairs import would_replace
+from iterdec.files.text import open_binary
+from iterdec.loop.options import Options
 from iterdec.tasks import RELEASES, TASKS
-from iterdec.terminal import printable
+from iterdec.training.choices import resolve
 
 
 def tasks() -> None:
@@ -78,43 +86,26 @@ def train(
 def evaluate(
     run: str,
     /,
-    decoding: Decoding,
-    opening: Opening,
-    data: str | None = None,
-    test: str | None = None,
-    test_set: Annotated[tuple[str, ...], tyro.conf.UseAppendAction] = (),
-    source_column: str | None = None,
-    target_column: str | None = None,
-    limit: int | None = None,
+    decoding: Options,
+    loading: LoadOptions,
+    selection: SelectionFlags,
     json: bool = False,
 ) -> None:
     """Score a run on its task's test sets, or on a file.
 
     Args:
         run: A folder made by `iterdec train`.
-        data: A built-in task's test sets: generated, official, or a folder of those files.
-        test: A file of pairs or traces to score on instead.
-        test_set: Score only this set, which may be a harder one from `iterdec tasks`. May repeat.
-        source_column: The test file's column of sources, if not as in training.
-        target_column: The test file's column of answers, if not as in training.
-        limit: Score only the first examples of each set.
         json: Print one JSON object, with every breakdown and failure.
     """
-    evaluation = opening.load(run).evaluate(
-        test,
-        data=data,
-        test_sets=test_set,
-        limit=limit,
-        source_column=source_column,
-        target_column=target_column,
-        **decoding.options,
-    )
+    loaded = loading.load(run)
+    evaluation = loaded._evaluate(loaded._task.select(selection), decoding)
     if json:
         print(json_format.dumps(asdict(evaluation)))
     else:
         display.evaluation(evaluation)
         task = TASKS.get(evaluation.origin.task)
-        if task and task.harder and not test_set and evaluation.origin.test_data == GENERATED:
+        generated = evaluation.origin.test_data == GENERATED
+        if task and task.harder and generated and not selection.test_set:
             print(f"\nharder sets, to score with --test-set NAME: {', '.join(task.harder)}")
 
 
@@ -123,8 +114,8 @@ def predict(
     file: str = "-",
     /,
     *,
-    decoding: Decoding,
-    opening: Opening,
+    decoding: Options,
+    loading: LoadOptions,
     nbest: int = 1,
     min_confidence: float = 0.0,
     json: bool = False,
@@ -142,20 +133,20 @@ def predict(
         out: Read FILE as a table, and write it here with a column of answers.
         source_column: The table's column of sources, if not as in training.
     """
-    asked = Asked(decoding.options, nbest, min_confidence)
+    answering = AnswerOptions(decoding, nbest, min_confidence)
     if out is not None:
         if file == "-" or json or nbest != 1:
             raise InputError("--out needs a table as FILE, and takes neither --json nor --nbest")
-        answer_rows(opening.open(run), Path(file), Path(out), source_column, asked)
+        answer_rows(loading.load(run), Path(file), Path(out), source_column, answering)
     elif source_column is not None or file.lower().endswith((".xlsx", ".xlsm")):
         raise InputError("to answer a table, pass --out with a file to write it to")
     else:
         name = "standard input" if file == "-" else file
         with sys.stdin.buffer if file == "-" else open_binary(Path(file)) as stream:
-            answer_lines(opening.open(run), stream, name, json, asked)
+            answer_lines(loading.load(run), stream, name, json, answering)
 
 
-def trace(run: str, source: str, /, decoding: Decoding, opening: Opening) -> None:
+def trace(run: str, source: str, /, decoding: Options, loading: LoadOptions) -> None:
     """Show each step that a model takes, what it changed and how sure it was.
 
     Args:
@@ -164,8 +155,8 @@ def trace(run: str, source: str, /, decoding: Decoding, opening: Opening) -> Non
     """
     if not source.strip():
         raise InputError("the source is empty; put its text in quotes")
-    loaded = opening.load(run)
-    display.trace(loaded.trace(source, **decoding.options), loaded.settings.tokens)
+    loaded = loading.load(run)
+    display.trace(loaded.trace(source, **asdict(decoding)), loaded.settings.tokens)
 
 
 def score(predictions: str, gold: str, /, tokens: Unit = "words", json: bool = False) -> None:
@@ -198,7 +189,7 @@ def export(
         as_: Sources and answers, whole traces, or each step's input and output.
         split: train, valid, or the name of a test set.
     """
-    from iterdec.data.export import export as write  # Slow to import.
+    from iterdec.tasks.export import export as write  # Slow to import.
 
     found, resolved = resolve(task, "fast", given(settings))
     if found.kind == "file" and would_replace(Path(out), Path(task)):
@@ -222,7 +213,7 @@ def download(benchmark: str, /) -> None:
     Args:
         benchmark: A benchmark, such as pcfg.
     """
-    from iterdec.data.downloads import cache_folder, fetch  # Slow to import.
+    from iterdec.tasks.downloads import cache_folder, fetch  # Slow to import.
 
     if benchmark in TASKS:
         if (official := TASKS[benchmark].official) is None:

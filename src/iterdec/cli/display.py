@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from rich.table import Table
 from rich.text import Text
 
-from iterdec.decoding.trace import Trace, TraceStep
+from iterdec.core.steps import SEP2, Step, Tokens, Unit, differing, spell, without_end
+from iterdec.core.task import Task
+from iterdec.core.terminal import console, printable
+from iterdec.core.trace import Trace, TraceStep
 from iterdec.evaluation.confidence import Confidence
 from iterdec.evaluation.scores import Score
-from iterdec.steps import SEP2, Step, Tokens, Unit, differing, spell, without_end
-from iterdec.tasks.task import Task
-from iterdec.terminal import console, printable
 
 if TYPE_CHECKING:
     from iterdec.evaluation.evaluate import Evaluation, Origin, Result

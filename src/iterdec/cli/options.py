@@ -2,43 +2,24 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, make_dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
 import iterdec
-from iterdec.decoding.options import DecodingOptions
-from iterdec.settings import Settings
+from iterdec.core.settings import Settings
+from iterdec.runs.tasks import Selection
 
 if TYPE_CHECKING:
-    from iterdec.run import Run
-    from iterdec.runs.opened import OpenedRun
+    from iterdec.api import Run
 
 USUAL = Settings()
 
-
-@dataclass(frozen=True)
-class Decoding:
-    """How to search, and when to give up."""
-
-    beam: int = 1
-    """Outputs to keep while searching within a step; 1 is greedy."""
-    across_steps: bool = False
-    """Keep that many whole traces too, so that a later step can overturn an earlier one."""
-    length_penalty: float = 0.0
-    """Rank an output by its score over its length to this power."""
-    max_steps: int | None = None
-    """Give up on an example after this many steps; by default 256 + 16 a source token."""
-    max_length: int | None = None
-    """Give up when a step passes this many tokens; by default 2,048 + 16 a source token."""
-
-    @property
-    def options(self) -> DecodingOptions:
-        return cast(DecodingOptions, asdict(self))
+SelectionFlags = Annotated[Selection, tyro.conf.UseAppendAction]
 
 
 @dataclass(frozen=True)
-class Opening:
+class LoadOptions:
     """How to load the run."""
 
     checkpoint: Literal["best", "last"] = "best"
@@ -56,13 +37,6 @@ class Opening:
 
     def load(self, run: str) -> "Run":
         return iterdec.load(run, **asdict(self))
-
-    def open(self, run: str) -> "OpenedRun":
-        from iterdec.models.build import UserCode  # Slow to import.
-        from iterdec.runs.opened import OpenedRun
-
-        code = UserCode.among(asdict(self))
-        return OpenedRun(run, self.task, code, self.checkpoint, self.device, self.threads)
 
 
 def given(flags: object) -> dict[str, object]:

@@ -9,25 +9,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from iterdec.cli.display import ENDINGS
-from iterdec.data.pairs import layout_of
-from iterdec.data.sheets import answer_table
-from iterdec.data.text import stream_bursts, would_wait
-from iterdec.decoding.options import DecodingOptions
-from iterdec.decoding.trace import Trace
-from iterdec.errors import InputError
-from iterdec.steps import Tokens, Unit, spell, tokenise, without_end
-from iterdec.terminal import printable
+from iterdec.core.errors import InputError
+from iterdec.core.steps import Tokens, Unit, spell, tokenise, without_end
+from iterdec.core.terminal import printable
+from iterdec.core.trace import Trace
+from iterdec.files.answering import answer_table
+from iterdec.files.pairs import layout_of
+from iterdec.files.text import stream_bursts, would_wait
+from iterdec.loop.options import Options
 
 if TYPE_CHECKING:
-    from iterdec.runs.opened import OpenedRun
+    from iterdec.api import Run
 
 HELD_CHARACTERS = 2**24
 """The loop bounds tokens, and a line may be long with few or none."""
 
 
 @dataclass(frozen=True)
-class Asked:
-    options: DecodingOptions
+class AnswerOptions:
+    decoding: Options
     count: int = 1
     min_confidence: float = 0
 
@@ -56,15 +56,15 @@ class Outcome(NamedTuple):
 
 
 def answer_lines(
-    run: "OpenedRun", stream: BinaryIO, name: str, as_json: bool, asked: Asked
+    run: "Run", stream: BinaryIO, name: str, as_json: bool, options: AnswerOptions
 ) -> None:
     unit, number, refused = run.settings.tokens, 0, 0
-    for number, outcome in enumerate(_decode(run, _arriving(stream, name), asked), 1):
+    for number, outcome in enumerate(_decode(run, _arriving(stream, name), options), 1):
         refused += outcome.refusal is not None
         if outcome.problem:
             _warn(f"{name}, line {number}: {outcome.problem}")
         if as_json:
-            print(json.dumps(_record(outcome, unit, asked.count)))
+            print(json.dumps(_record(outcome, unit, options.count)))
         else:
             answers = [spell(trace.answer, unit) for trace in outcome.traces]
             print(*(map(printable, answers) if sys.stdout.isatty() else answers), sep="\t")
@@ -73,11 +73,13 @@ def answer_lines(
         raise InputError(f"{name}: {refused:,} of {number:,} lines refused; each kept its place")
 
 
-def answer_rows(run: "OpenedRun", table: Path, out: Path, column: str | None, asked: Asked) -> None:
+def answer_rows(
+    run: "Run", table: Path, out: Path, column: str | None, options: AnswerOptions
+) -> None:
     def answer(sources: list[str]) -> list[str | InputError]:
         return [
             outcome.problem or spell(outcome.traces[0].answer, run.settings.tokens)
-            for outcome in _decode(run, sources, asked)
+            for outcome in _decode(run, sources, options)
         ]
 
     layout = replace(layout_of(run.settings), source_column=column or run.settings.source_column)
@@ -102,7 +104,7 @@ def _arriving(stream: BinaryIO, name: str) -> Iterator[str | InputError | None]:
 
 
 def _decode(
-    run: "OpenedRun", lines: Iterable[str | InputError | None], asked: Asked
+    run: "Run", lines: Iterable[str | InputError | None], options: AnswerOptions
 ) -> Iterator[Outcome]:
     unanswered: deque[tuple[str, InputError | None]] = deque()
 
@@ -119,8 +121,8 @@ def _decode(
             if line is None or characters > HELD_CHARACTERS:
                 yield None
 
-    for traces in run.decode(sources(), asked.count, asked.options):
-        outcome = Outcome(*unanswered.popleft(), asked.sure_enough(traces))
+    for traces in run._predictor.nbest(sources(), options.decoding, options.count):
+        outcome = Outcome(*unanswered.popleft(), options.sure_enough(traces))
         characters -= len(outcome.source)
         yield outcome
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 import tyro
 
-from iterdec.errors import TrainingError
-from iterdec.terminal import console, printable
+from iterdec.core.errors import TrainingError
+from iterdec.core.terminal import console, printable
 
 
 def reproduce(

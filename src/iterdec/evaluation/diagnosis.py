@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from iterdec.decoding.limits import Limits
-from iterdec.decoding.loop import Predictor
-from iterdec.decoding.options import Search
-from iterdec.decoding.trace import Status, Trace
-from iterdec.errors import InputError
-from iterdec.steps import Example, Scheme, Step, Unit, spell
+from iterdec.core.errors import InputError
+from iterdec.core.steps import Example, Scheme, Step, Unit, spell
+from iterdec.core.trace import Status, Trace
+from iterdec.loop.options import Options
+from iterdec.loop.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,7 @@ def count_right_steps(
     predictor: Predictor,
     traces: Sequence[Trace],
     gold: Sequence[Sequence[Step]],
-    limits: Limits,
-    search: Search,
+    options: Options,
 ) -> int:
     """How many gold steps the model gets right when it is given each one's gold input."""
     right = 0
@@ -72,8 +70,8 @@ def count_right_steps(
                 right += taken[step.input] == step.output
             else:
                 missed.append(step)
-                max_lengths.append(limits.length_for(trace.source))
-    results = predictor.step([step.input for step in missed], max_lengths, search)
+                max_lengths.append(options.length_for(trace.source))
+    results = predictor.step([step.input for step in missed], max_lengths, options)
     return right + sum(
         complete and taken.output == step.output
         for step, (taken, complete) in zip(missed, results, strict=True)

@@ -2,20 +2,18 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from iterdec.data.splits import Tests
-from iterdec.decoding.limits import Limits
-from iterdec.decoding.options import Search
-from iterdec.devices import describe_hardware, using_cpu
+from iterdec.core.steps import Example, Reformatted, Scheme, Unit, fingerprint
+from iterdec.core.terminal import console, progress_bar
 from iterdec.evaluation.confidence import Confidence, judge_confidence
 from iterdec.evaluation.diagnosis import Failure, count_right_steps, describe_failure, gold_steps
 from iterdec.evaluation.scores import Score, breakdown, is_right
-from iterdec.runs.opened import OpenedRun
-from iterdec.steps import Example, Reformatted, fingerprint
-from iterdec.terminal import console, progress_bar
+from iterdec.loop.options import Options, Search
+from iterdec.loop.predictor import Predictor
+from iterdec.tasks.splits import Tests
 
 CHUNK_EXAMPLES = 4096
 """How many traces are held at once for diagnosis."""
@@ -80,57 +78,39 @@ class Evaluation:
     origin: Origin
 
 
+@dataclass(frozen=True)
+class Subject:
+    """A model in the loop, and what is known of it that helps to explain its score."""
+
+    predictor: Predictor
+    unit: Unit
+    scheme: Scheme | None
+    """What gives gold steps."""
+    vocabulary: Container[str]
+    trained_on: Container[int]
+    """The fingerprints of its training inputs."""
+
+
 def evaluate(
-    run: OpenedRun,
-    test_data: str,
-    tests: Tests,
-    limit: int | None,
-    limits: Limits,
-    search: Search,
-    single_steps: bool = True,
-) -> Evaluation:
-    trained_on = set(run.folder.read_fingerprints())
-    with using_cpu(run.threads), progress_bar(console(stderr=True)) as bar:
+    subject: Subject, tests: Tests, options: Options, single_steps: bool = True
+) -> dict[str, Result]:
+    with progress_bar(console(stderr=True)) as bar:
         line = bar.add_task("scoring", total=sum(map(len, tests.values())))
         on_done = partial(bar.advance, line)
-        results = {
-            name: _score(run, examples, trained_on, limits, search, single_steps, on_done)
+        return {
+            name: _score(subject, examples, options, single_steps, on_done)
             for name, examples in tests.items()
         }
-    manifest, settings = run.manifest, run.settings
-    origin = Origin(
-        task=manifest.task,
-        scheme=str(settings.scheme),
-        model=settings.model,
-        training_data=manifest.data.name,
-        training_examples=manifest.data.examples,
-        augmented_examples=manifest.data.augmented,
-        seed=settings.seed,
-        updates=manifest.updates,
-        seconds=manifest.seconds,
-        finished=manifest.finished,
-        hardware=manifest.hardware,
-        version=manifest.version,
-        checkpoint=run.checkpoint,
-        checkpoint_update=run.update,
-        test_data=test_data,
-        test_limit=limit,
-        search=search,
-        test_hardware=describe_hardware(run.device, run.threads),
-    )
-    return Evaluation(results, origin)
 
 
 def _score(
-    run: OpenedRun,
+    subject: Subject,
     examples: Sequence[Example],
-    trained_on: set[int],
-    limits: Limits,
-    search: Search,
+    options: Options,
     single_steps: bool,
     on_done: Callable[[], object],
 ) -> Result:
-    predictor, scheme, unit = run.predictor, run.scheme, run.settings.tokens
+    predictor, scheme, unit = subject.predictor, subject.scheme, subject.unit
     statuses: Counter[str] = Counter()
     rights, step_counts, failures = [], [], []
     confidences: dict[bool, list[float]] = {True: [], False: []}
@@ -139,14 +119,14 @@ def _score(
         chunk = examples[start : start + CHUNK_EXAMPLES]
         began = time.perf_counter()
         traces = []
-        for trace in predictor.trace((example.source for example in chunk), limits, search):
+        for trace in predictor.trace((example.source for example in chunk), options):
             traces.append(trace)
             on_done()
         seconds += time.perf_counter() - began
         golds = [gold_steps(scheme, example) for example in chunk]
         if single_steps:
             steps += sum(map(len, golds))
-            right_steps += count_right_steps(predictor, traces, golds, limits, search)
+            right_steps += count_right_steps(predictor, traces, golds, options)
         for example, trace, gold in zip(chunk, traces, golds, strict=True):
             statuses[trace.status] += 1
             rights.append(is_right(trace, example))
@@ -158,7 +138,7 @@ def _score(
     # A model never writes a reformatted answer's own words.
     reformatted = isinstance(predictor.feedback, Reformatted)
     texts = (one.source if reformatted else one.source + one.answer for one in examples)
-    unseen = [{word for word in text if word not in predictor.vocabulary} for text in texts]
+    unseen = [{word for word in text if word not in subject.vocabulary} for text in texts]
     return Result(
         examples=len(examples),
         correct=sum(rights),
@@ -166,7 +146,7 @@ def _score(
         cycle=statuses["cycle"],
         truncated=statuses["truncated"],
         seconds=seconds,
-        overlap=sum(fingerprint(example.source) in trained_on for example in examples),
+        overlap=sum(fingerprint(example.source) in subject.trained_on for example in examples),
         unseen_words=len(set().union(*unseen)),
         examples_with_unseen_words=sum(map(bool, unseen)),
         by_steps=breakdown(zip(step_counts, rights, strict=True)),

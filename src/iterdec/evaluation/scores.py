@@ -8,10 +8,10 @@ from pathlib import Path
 from statistics import NormalDist
 from typing import TypeVar
 
-from iterdec.data.text import filled_length, read_lines
-from iterdec.decoding.trace import Trace
-from iterdec.errors import InputError
-from iterdec.steps import Example, Unit, composed
+from iterdec.core.errors import InputError
+from iterdec.core.steps import Example, Unit, composed
+from iterdec.core.trace import Trace
+from iterdec.files.text import filled_length, read_lines
 
 Key = TypeVar("Key", int, str)
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from iterdec.presets import Layer
+from iterdec.core.settings import Layer
 
 CPU_TRANSFORMER = {"layers": 2, "feed_forward": 128, "valid_every": 2000, "valid_examples": 256}
 CPU_RECIPES: dict[str, Layer] = {

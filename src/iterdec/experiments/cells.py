@@ -8,16 +8,15 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from iterdec.data.pairs import layout_of, read_examples
-from iterdec.data.splits import data_for
-from iterdec.decoding.limits import Limits
-from iterdec.decoding.options import Search
-from iterdec.errors import InputError
-from iterdec.plugins import names_code
-from iterdec.presets import Layer, resolve
-from iterdec.settings import GENERATED, OFFICIAL, Settings, describe
+from iterdec.core.errors import InputError, describe
+from iterdec.core.plugins import names_code
+from iterdec.core.settings import GENERATED, OFFICIAL, Layer, Settings
+from iterdec.core.task import Task
+from iterdec.files.pairs import layout_of, read_examples
+from iterdec.loop.options import Options
 from iterdec.tasks import TASKS
-from iterdec.tasks.task import Task
+from iterdec.tasks.splits import data_for
+from iterdec.training.choices import resolve
 
 FILE_SETTINGS = ("valid", "test")
 CODE_SETTINGS = ("model", "positions")
@@ -39,9 +38,8 @@ class Scoring(BaseModel):
     max_steps: int | None = None
     max_length: int | None = None
 
-    def limits_and_search(self) -> tuple[Limits, Search]:
-        search = Search(self.beam, self.length_penalty, self.across_steps)
-        return Limits(self.max_steps, self.max_length), search
+    def options(self) -> Options:
+        return Options(**self.model_dump(exclude={"test_data", "test_sets", "test_limit"}))
 
 
 @dataclass(frozen=True)
@@ -117,7 +115,7 @@ def check_scoring(values: Layer) -> Scoring:
         scoring = Scoring.model_validate(values)
     except ValidationError as error:
         raise InputError(describe(error)) from None
-    scoring.limits_and_search()
+    scoring.options()
     return scoring
 
 

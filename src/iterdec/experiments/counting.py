@@ -1,12 +1,12 @@
 """Measure a cell that only counts its data."""
 
-from iterdec.data.official import read_official
-from iterdec.data.splits import data_for, held_out_tests, make_splits
-from iterdec.data.vocabulary import Vocabulary
+from iterdec.core.version import __version__
+from iterdec.core.vocabulary import Vocabulary
 from iterdec.experiments.cells import Cell
 from iterdec.experiments.records import Counts, Record
 from iterdec.tasks import find_task
-from iterdec.version import __version__
+from iterdec.tasks.official import read_official
+from iterdec.tasks.splits import data_for, held_out_tests, make_splits
 
 
 def count(cell: Cell) -> Record:

@@ -8,18 +8,19 @@ from pathlib import Path
 import torch
 from rich.console import Console
 
-from iterdec.data.splits import held_out_tests, make_splits
-from iterdec.data.vocabulary import RESERVED
-from iterdec.errors import InputError
+from iterdec.core.errors import InputError
+from iterdec.core.terminal import printable
+from iterdec.core.vocabulary import RESERVED
 from iterdec.experiments.cells import Cell
 from iterdec.experiments.estimate import Estimate, duration
 from iterdec.experiments.pool import run_jobs
 from iterdec.experiments.records import read_records
 from iterdec.experiments.slurm import parse_options, submit_jobs
 from iterdec.experiments.worker import Job
-from iterdec.models.build import UserCode, build_model
+from iterdec.models.build import build_model
+from iterdec.models.user_code import UserCode
 from iterdec.tasks import find_task
-from iterdec.terminal import printable
+from iterdec.tasks.splits import held_out_tests, make_splits
 
 
 def measure_missing(

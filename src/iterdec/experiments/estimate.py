@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from iterdec.errors import InputError
+from iterdec.core.errors import InputError
+from iterdec.core.settings import Settings
 from iterdec.experiments.worker import Job
 from iterdec.runs.folder import RunFolder
-from iterdec.settings import Settings
 
 # Orders of magnitude, for a recent core or GPU.
 CPU_SECONDS_A_TOKEN_AND_LAYER = 2e-5

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from iterdec.core.settings import Layer
 from iterdec.experiments.records import Group, Record
-from iterdec.presets import Layer
 
 Reading = Callable[[Record], float]
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from iterdec.terminal import printable
+from iterdec.core.terminal import printable
 
 Value = str | float | None
 

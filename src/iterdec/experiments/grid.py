@@ -6,15 +6,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from iterdec.data.text import read_lines
-from iterdec.errors import InputError, quoted, unknown_name
+from iterdec.core.errors import InputError, quoted, unknown_name
+from iterdec.core.plugins import names_code
+from iterdec.core.settings import GENERATED, OFFICIAL, Layer, Settings, merged
+from iterdec.core.task import Task
 from iterdec.experiments.cells import CODE_SETTINGS, FILE_SETTINGS, Scoring, check_scoring
 from iterdec.experiments.experiment import Entry, Experiment, on_test, on_training_sample
-from iterdec.plugins import names_code
-from iterdec.presets import FOR_FILES, PRESETS, Layer, uses
-from iterdec.settings import GENERATED, MODELS, OFFICIAL, Settings, from_toml, merged
+from iterdec.files.config import from_toml
+from iterdec.files.text import read_lines
+from iterdec.models.families import FAMILIES, uses
 from iterdec.tasks import TASKS, find_task
-from iterdec.tasks.task import Task
+from iterdec.tasks.presets import PRESETS
+from iterdec.training.choices import FOR_FILES
 
 KEYS = ("tasks", "schemes", "models", "seeds", "settings", "model")
 SET_ELSEWHERE = {
@@ -118,10 +121,10 @@ def _models(grid: Mapping[str, Any], home: Path) -> dict[str, Layer]:
     if not isinstance(tables, dict):
         raise InputError("model: expected tables such as [model.small]; list names under models")
     models: dict[str, Layer] = {}
-    for name in _names(grid, "models", list(tables) or [MODELS[0]]):
-        family = {"model": name} if name in MODELS or names_code(name) else {}
+    for name in _names(grid, "models", list(tables) or [Settings().model]):
+        family = {"model": name} if name in FAMILIES or names_code(name) else {}
         if not family and name not in tables:
-            raise InputError(f"models: {unknown_name('model', name, [*MODELS, *tables])}")
+            raise InputError(f"models: {unknown_name('model', name, [*FAMILIES, *tables])}")
         with about(f"[model.{name}]"):
             models[name] = _settings(family, home) | _settings(tables.get(name, {}), home)
         if "model" not in models[name]:

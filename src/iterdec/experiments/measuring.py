@@ -6,20 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from iterdec.data.splits import make_splits
+from iterdec.api import Run
+from iterdec.core.steps import Example, Scheme
+from iterdec.core.terminal import console
+from iterdec.core.version import __version__
 from iterdec.evaluation.diagnosis import Failure, gold_steps
 from iterdec.evaluation.evaluate import Result, evaluate
 from iterdec.experiments.cells import Cell, Scoring
 from iterdec.experiments.records import Counts, Group, Mistake, Outcome, Record, Training
-from iterdec.models.build import UserCode
+from iterdec.models.user_code import UserCode
 from iterdec.runs.folder import RunFolder
-from iterdec.runs.opened import OpenedRun
-from iterdec.steps import Example, Scheme
+from iterdec.runs.tasks import Selection
 from iterdec.tasks import find_task
-from iterdec.terminal import console
+from iterdec.tasks.splits import make_splits
 from iterdec.training import start
-from iterdec.training.team import Team
-from iterdec.version import __version__
+from iterdec.training.processes import ProcessGroup
 
 TRAINING_SAMPLE = 1000
 MISTAKES_KEPT = 5
@@ -31,14 +32,14 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
     task, code = find_task(cell.task, settings), UserCode.among(settings.model_dump())
     folder, log = RunFolder(path), console(stderr=True)
     if not folder.holds_run():
-        start.begin(task, settings, code, folder, overwrite=True, log=log, team=Team())
+        start.begin(task, settings, code, folder, overwrite=True, log=log, group=ProcessGroup())
     elif not folder.read_manifest().finished:
         moved = settings.model_dump(include={"device", *start.PATHS})
-        start.resume(task, moved, code, folder, log, Team())
+        start.resume(task, moved, code, folder, log, ProcessGroup())
 
-    run = OpenedRun(path, task if task.kind == "python" else None, code, device=device)
-    manifest, data = run.manifest, run.manifest.data
-    _, tests = run.tests(data=cell.test_data, names=scoring.test_sets)
+    run = Run(path, task if task.kind == "python" else None, code, device=device)
+    manifest, data = run._manifest, run._manifest.data
+    tests = run._task.select(Selection(cell.test_data, test_set=scoring.test_sets)).tests
     outcomes = {}
     for name, examples in tests.items():
         sample = _sample(examples, scoring.test_limit or len(examples))
@@ -56,13 +57,11 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
     return Record(
         definition=cell.definition,
         version=__version__,
-        counts=Counts(
-            data.examples, data.steps, len(run.predictor.vocabulary), sizes, data.augmented
-        ),
+        counts=Counts(data.examples, data.steps, len(run._model.vocabulary), sizes, data.augmented),
         training=Training(
             steps_sha256=data.steps_sha256,
             updates=manifest.updates,
-            checkpoint_update=run.update,
+            checkpoint_update=run._update,
             seconds=manifest.seconds,
             hardware=manifest.hardware,
             version=manifest.version,
@@ -76,9 +75,8 @@ def _sample(examples: list[Example], size: int) -> list[Example]:
     return examples if size >= len(examples) else Random("sample").sample(examples, size)
 
 
-def _score(run: OpenedRun, examples: list[Example], scoring: Scoring) -> Result:
-    limits, search = scoring.limits_and_search()
-    return evaluate(run, "", {"": examples}, None, limits, search, single_steps=False).tests[""]
+def _score(run: Run, examples: list[Example], scoring: Scoring) -> Result:
+    return evaluate(run._subject, {"": examples}, scoring.options(), single_steps=False)[""]
 
 
 def _outcome(result: Result) -> Outcome:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from iterdec.data.writing import replacing
 from iterdec.experiments.formats import as_csv, as_latex, as_markdown
 from iterdec.experiments.plan import Plan
 from iterdec.experiments.records import read_records
 from iterdec.experiments.tables import make_table
+from iterdec.files.writing import replacing
 
 
 def write_output(plan: Plan, out: Path) -> list[Path]:

@@ -6,6 +6,7 @@ and Ontañón, 2021).
 
 from collections.abc import Iterator
 
+from iterdec.core.settings import OFFICIAL, Layer
 from iterdec.experiments.experiment import (
     Curve,
     Entry,
@@ -14,8 +15,6 @@ from iterdec.experiments.experiment import (
     on_test,
     on_training_sample,
 )
-from iterdec.presets import Layer
-from iterdec.settings import OFFICIAL
 
 # A weak model runs on without end. These limits lie above all that a gold trace needs.
 PCFG = {"model": "transformer", "test_data": OFFICIAL, "max_steps": 64, "max_length": 1024}

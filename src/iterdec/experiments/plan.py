@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from iterdec.errors import InputError, quoted, unknown_name
+from iterdec.core.errors import InputError, quoted, unknown_name
+from iterdec.core.settings import OFFICIAL, merged
 from iterdec.experiments.budgets import BUDGETS
 from iterdec.experiments.cells import Cell, make_cell
 from iterdec.experiments.experiment import Entry, Experiment
 from iterdec.experiments.grid import about, read_grid, seed_list
 from iterdec.experiments.paper import FROM_THE_PAPER
 from iterdec.experiments.studies import STUDIES
-from iterdec.settings import OFFICIAL, merged
 from iterdec.tasks import TASKS
 
 EXPERIMENTS = {experiment.name: experiment for experiment in (*FROM_THE_PAPER, *STUDIES)}

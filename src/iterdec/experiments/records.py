@@ -5,10 +5,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from iterdec.data.writing import replacing
-from iterdec.errors import InputError
+from iterdec.core.errors import InputError, describe
 from iterdec.experiments.cells import Definition
-from iterdec.settings import describe
+from iterdec.files.writing import replacing
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from iterdec.errors import InputError, quoted
+from iterdec.core.errors import InputError, quoted
 from iterdec.experiments.pool import OnEnd, run_jobs
 from iterdec.experiments.worker import Job
 from iterdec.training.signals import deferred_signals

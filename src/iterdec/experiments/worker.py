@@ -11,7 +11,7 @@ from pathlib import Path
 import filelock
 from pydantic import TypeAdapter
 
-from iterdec.errors import InputError, TrainingError
+from iterdec.core.errors import InputError, TrainingError
 from iterdec.experiments.cells import Cell
 from iterdec.experiments.counting import count
 from iterdec.experiments.records import Record, read_records, write_record

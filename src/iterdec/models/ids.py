@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from iterdec.data.vocabulary import PAD, STOP, UNKNOWN
+from iterdec.core.vocabulary import PAD, STOP, UNKNOWN
 
 
 def padded(rows: Sequence[Sequence[int]]) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from iterdec.data.vocabulary import PAD
+from iterdec.core.vocabulary import PAD
 from iterdec.models.rows import take_rows
 
 

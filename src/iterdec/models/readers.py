@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from iterdec.data.vocabulary import HALT, PAD, START, STOP
+from iterdec.core.vocabulary import HALT, PAD, START, STOP
 from iterdec.models.ids import known, likeliest, make_decodable, padded
 
 

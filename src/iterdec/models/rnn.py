@@ -7,12 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from iterdec.data.batching import EncodedStep
-from iterdec.data.vocabulary import PAD
+from iterdec.core.settings import Settings
+from iterdec.core.vocabulary import PAD
+from iterdec.models.batching import EncodedStep
 from iterdec.models.blocks import in_blocks
 from iterdec.models.ids import make_decodable
 from iterdec.models.interface import AttentionMap
 from iterdec.models.tokens import TokenModel, matrices_of
+from iterdec.models.user_code import UserCode
 
 Cell = Literal["plain", "gru", "lstm"]
 AttentionKind = Literal["none", "bahdanau", "luong-dot", "luong-general", "luong-product"]
@@ -175,6 +177,20 @@ class RecurrentModel(TokenModel):
             if maps is not None and weights is not None:
                 maps[:, at : at + size] = weights
         return torch.cat(logits, dim=1)
+
+
+def build(settings: Settings, vocabulary: int, code: UserCode) -> RecurrentModel:
+    return RecurrentModel(
+        vocabulary,
+        width=settings.width,
+        layers=settings.layers,
+        cell=settings.cell,
+        attention=settings.attention,
+        decoder_start=settings.decoder_start,
+        teacher_forcing=settings.teacher_forcing,
+        dropout=settings.dropout,
+        label_smoothing=settings.label_smoothing,
+    )
 
 
 class RecurrentReader:

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from torch import Tensor, nn
 
-from iterdec.data.batching import EncodedStep
-from iterdec.data.vocabulary import PAD, START, STOP
-from iterdec.errors import InputError
+from iterdec.core.errors import InputError
+from iterdec.core.vocabulary import PAD, START, STOP
+from iterdec.models.batching import EncodedStep
 from iterdec.models.ids import known, padded
 from iterdec.models.interface import Decoder, Model, Verifier
 from iterdec.models.readers import Reader, TokenDecoder, TokenVerifier, UncachedReader

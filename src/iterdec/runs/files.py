@@ -1,19 +1,16 @@
 """Files that are written whole or not at all, and that show it if they are damaged later."""
 
 import hashlib
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 import safetensors
-import safetensors.torch
-import torch
 from pydantic import TypeAdapter, ValidationError
-from torch import Tensor
 
-from iterdec.errors import InputError
-from iterdec.settings import describe
+from iterdec.core.errors import InputError, describe
 
 T = TypeVar("T")
 
@@ -52,27 +49,22 @@ def parse(path: Path, content: bytes | str, kind: type[T]) -> T:
         raise damaged(path, describe(error)) from None
 
 
-def write_tensors(path: Path, tensors: Mapping[str, Tensor], note: str = "") -> None:
-    # Copies, since safetensors refuses tensors that share memory, as a GRU's weights may.
-    copies = {
-        name: value.detach().to("cpu", copy=True).contiguous() for name, value in tensors.items()
-    }
-    metadata = {"note": note, "sha256": _digest(copies, note)}
-    write_atomically(path, safetensors.torch.save(copies, metadata))
+def write_tensors(path: Path, save: Callable[..., bytes], tensors: object, note: str = "") -> None:
+    """`save` is that of safetensors for the tensors' library."""
+    write_atomically(path, save(tensors, {"note": note, "sha256": _digest(save(tensors), note)}))
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], str]:
+def read_tensors(path: Path, load: Callable[[bytes], T]) -> tuple[T, str]:
     """The tensors and the note that `write_tensors` was given."""
-    if not path.is_file():
-        raise damaged(path, "no such file")
+    content = read_bytes(path)  # Once, since training may replace the file at any moment.
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            metadata = file.metadata() or {}
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, OSError):
+        tensors = load(content)
+    except (safetensors.SafetensorError, KeyError):  # The second is for an unknown type.
         raise damaged(path, "not a readable safetensors file") from None
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    metadata = header.get("__metadata__") or {}
     note = metadata.get("note", "")
-    if metadata.get("sha256") != _digest(tensors, note):
+    if metadata.get("sha256") != _digest(content, note):
         raise damaged(path, "its checksum does not match")
     return tensors, note
 
@@ -81,9 +73,8 @@ def damaged(path: Path, cause: str | None) -> InputError:
     return InputError(f"{path}: the run is damaged ({cause}); copy it again, or train it anew")
 
 
-def _digest(tensors: Mapping[str, Tensor], note: str) -> str:
+def _digest(content: bytes, note: str) -> str:
     digest = hashlib.sha256(note.encode())
-    for name in sorted(tensors):
-        digest.update(name.encode())
-        digest.update(tensors[name].reshape(-1).view(torch.uint8).numpy().tobytes())
+    for name, tensor in sorted(safetensors.deserialize(content)):
+        digest.update(name.encode() + tensor["data"])
     return digest.hexdigest()

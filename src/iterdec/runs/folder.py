@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Literal, get_args
 
 import filelock
-import torch
+import numpy as np
+import safetensors.numpy
 from pydantic import TypeAdapter
-from torch import Tensor, nn
 
-from iterdec.data.vocabulary import Vocabulary
-from iterdec.errors import InputError
+from iterdec.core.errors import InputError
+from iterdec.core.steps import Example
+from iterdec.core.version import __version__
+from iterdec.core.vocabulary import Vocabulary
 from iterdec.runs import files
-from iterdec.runs.records import FORMAT, Checkpoint, Manifest, Metrics, Position
-from iterdec.steps import Example
-from iterdec.version import __version__
+from iterdec.runs.records import FORMAT, Manifest, Metrics
 
 CheckpointName = Literal["best", "last", "plateau"]
 
@@ -121,10 +121,11 @@ class RunFolder:
         return [files.parse(path, line, Metrics) for line in lines if line.strip()]
 
     def write_fingerprints(self, fingerprints: Sequence[int]) -> None:
-        files.write_tensors(self.path / SOURCES, {"fingerprints": torch.tensor(fingerprints)})
+        tensors = {"fingerprints": np.array(fingerprints, np.int64)}
+        files.write_tensors(self.path / SOURCES, safetensors.numpy.save, tensors)
 
     def read_fingerprints(self) -> list[int]:
-        tensors, _ = files.read_tensors(self.path / SOURCES)
+        tensors, _ = files.read_tensors(self.path / SOURCES, safetensors.numpy.load)
         if "fingerprints" not in tensors:
             raise files.damaged(self.path / SOURCES, "it holds no fingerprints")
         return tensors["fingerprints"].tolist()
@@ -140,36 +141,12 @@ class RunFolder:
             raise files.damaged(path, "a test set is missing")
         return tests
 
-    def has_checkpoint(self, name: CheckpointName) -> bool:
-        return self._checkpoint_path(name).exists()
-
-    def write_checkpoint(self, name: CheckpointName, checkpoint: Checkpoint) -> None:
-        # One file, so that weights, optimiser and position can never be of different ages.
-        tensors = {f"model/{key}": value for key, value in checkpoint.weights.items()}
-        tensors |= {f"optimiser/{key}": value for key, value in checkpoint.optimiser.items()}
-        note = json.dumps(asdict(checkpoint.position))
-        files.write_tensors(self._checkpoint_path(name), tensors, note)
-
-    def read_checkpoint(self, name: CheckpointName, into: nn.Module | None = None) -> Checkpoint:
-        """Read a checkpoint, and give its weights to the model `into`."""
-        path = self._checkpoint_path(name)
-        tensors, note = files.read_tensors(path)
-        position = files.parse(path, note, Position)
-        checkpoint = Checkpoint(position, _under("model/", tensors), _under("optimiser/", tensors))
-        if into is not None:
-            try:
-                into.load_state_dict(checkpoint.weights)
-            except RuntimeError:
-                raise files.damaged(path, f"its weights do not fit {MANIFEST}") from None
-        return checkpoint
-
-    def _checkpoint_path(self, name: CheckpointName) -> Path:
+    def checkpoint(self, name: CheckpointName) -> Path:
         return self.path / f"{name}.safetensors"
+
+    def has_checkpoint(self, name: CheckpointName) -> bool:
+        return self.checkpoint(name).exists()
 
 
 def vocabulary_digest(vocabulary: Vocabulary) -> str:
     return hashlib.sha256(json.dumps(vocabulary.words).encode()).hexdigest()
-
-
-def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {key[len(prefix) :]: value for key, value in tensors.items() if key.startswith(prefix)}

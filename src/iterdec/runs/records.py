@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from torch import Tensor
-
-from iterdec.settings import Settings
-from iterdec.steps import Feedback
-from iterdec.tasks.task import TaskKind
+from iterdec.core.settings import Settings
+from iterdec.core.steps import Feedback
+from iterdec.core.task import TaskKind
 
 FORMAT = 1
 
@@ -77,10 +75,3 @@ class Position:
     """The training loss since the last validation is `loss_sum / loss_count`."""
     metrics: Metrics | None = None
     """The validation of these very weights, if they had one."""
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    position: Position
-    weights: dict[str, Tensor]
-    optimiser: dict[str, Tensor]

@@ -3,9 +3,9 @@
 from functools import partial
 from random import Random
 
-from iterdec.errors import InputError, quoted
-from iterdec.steps import END, Example, Scheme, direct
-from iterdec.tasks.task import Harder, Task
+from iterdec.core.errors import InputError, quoted
+from iterdec.core.steps import END, Example, Scheme, direct
+from iterdec.core.task import Harder, Task
 
 DIGITS = tuple("0123456789")
 PLUS = "+"

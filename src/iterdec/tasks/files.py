@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from iterdec.data.pairs import layout_of, read_examples
-from iterdec.errors import InputError
-from iterdec.settings import Settings
-from iterdec.steps import FeedbackRule, Scheme, direct
-from iterdec.tasks.task import Task
+from iterdec.core.errors import InputError
+from iterdec.core.settings import Settings
+from iterdec.core.steps import FeedbackRule, Scheme, direct
+from iterdec.core.task import Task
+from iterdec.files.pairs import layout_of, read_examples
 
 SETTINGS = {"radius": 8}
 """Users' text is often laid out by position, as dates are, so attention tells more of it apart."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from random import Random
 from typing import TypeVar, get_args
 
-from iterdec.errors import InputError, quoted, unknown_name
-from iterdec.plugins import blame
-from iterdec.steps import (
+from iterdec.core.errors import InputError, quoted, unknown_name
+from iterdec.core.plugins import blame
+from iterdec.core.steps import (
     END,
     SEP,
     SEP2,
@@ -23,7 +23,7 @@ from iterdec.steps import (
     spell,
     tokenise,
 )
-from iterdec.tasks.task import Draw, Examples, Task, draw_until
+from iterdec.core.task import Draw, Examples, Task, draw_until
 
 Source = str | Sequence[str]
 Sources = Callable[[Random], Source] | Iterable[Source]

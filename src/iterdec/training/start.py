@@ -6,23 +6,26 @@ from pathlib import Path
 
 from rich.console import Console
 
-from iterdec.devices import describe_hardware, find_device, using_cpu
-from iterdec.errors import InputError
-from iterdec.models.build import UserCode, build_model, try_out
+from iterdec.core.errors import InputError
+from iterdec.core.settings import GENERATED, OFFICIAL, Settings
+from iterdec.core.steps import Feedback
+from iterdec.core.task import Task
+from iterdec.core.terminal import printable
+from iterdec.core.version import __version__
+from iterdec.models.build import build_model
+from iterdec.models.devices import describe_hardware, find_device, using_cpu
+from iterdec.models.families import family_of
 from iterdec.models.interface import Model
+from iterdec.models.user_code import UserCode, try_out
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Manifest
-from iterdec.settings import GENERATED, OFFICIAL, Settings
-from iterdec.steps import Feedback
 from iterdec.tasks import TaskLike, find_task
-from iterdec.tasks.task import Task
-from iterdec.terminal import printable
-from iterdec.training.loop import Trainer
-from iterdec.training.material import Material, prepare
+from iterdec.training.checkpoints import read_checkpoint, write_checkpoint
+from iterdec.training.dataset import Dataset, prepare
+from iterdec.training.processes import ProcessGroup
 from iterdec.training.summary import summarise
-from iterdec.training.team import Team
 from iterdec.training.tensorboard import require_tensorboard
-from iterdec.version import __version__
+from iterdec.training.trainer import Trainer
 
 PATHS = ("data", "valid", "test")
 # Paths may change because files can move; the training steps are compared instead.
@@ -45,12 +48,12 @@ def begin(
     folder: RunFolder,
     overwrite: bool,
     log: Console,
-    team: Team,
+    group: ProcessGroup,
 ) -> None:
-    settings, hardware = _with_absolute_paths(settings), _check_machine(settings, team)
+    settings, hardware = _with_absolute_paths(settings), _check_machine(settings, group)
     _check_free(folder, overwrite)
-    material = prepare(task, settings)
-    model = _checked_model(settings, material, code)
+    dataset = prepare(task, settings)
+    model = _checked_model(settings, dataset, code)
     feedback = task.scheme(settings.scheme).feedback
     manifest = Manifest(
         version=__version__,
@@ -58,13 +61,13 @@ def begin(
         task_kind=task.kind,
         settings=settings,
         feedback=feedback if isinstance(feedback, Feedback) else None,
-        data=material.data,
+        data=dataset.data,
         hardware=hardware,
     )
     with folder.locked():
         _check_free(folder, overwrite)  # Another process may have come while the data was made.
         folder.clear()
-        _train(folder, manifest, material, model, log, team)
+        _train(folder, manifest, dataset, model, log, group)
 
 
 def resume(
@@ -73,14 +76,14 @@ def resume(
     code: UserCode,
     folder: RunFolder,
     log: Console,
-    team: Team,
+    group: ProcessGroup,
 ) -> None:
     if not folder.holds_run():
         raise InputError(f"{folder.path}: no run to resume; check the path, or omit --resume")
     with folder.locked():
         manifest = folder.read_manifest()
         settings = _resumed_settings(folder, manifest, choices, code)
-        task, hardware = find_task(named, settings), _check_machine(settings, team)
+        task, hardware = find_task(named, settings), _check_machine(settings, group)
         renamed = task.kind != "file" and task.name != manifest.task
         if task.kind != manifest.task_kind or renamed:
             raise InputError(f"{folder.path}: a run of {manifest.task}, not of {task.name}")
@@ -92,46 +95,46 @@ def resume(
         if spent >= 1:
             raise InputError(f"{folder.path}: has already used up that budget; give a larger one")
         if manifest.updates:
-            folder.read_checkpoint("last")  # Without it, training would start again in silence.
-        material = _same_material(task, settings, folder, manifest)
-        model = _checked_model(settings, material, code)
+            read_checkpoint(folder, "last")  # Without it, training would start again in silence.
+        dataset = _same_dataset(task, settings, folder, manifest)
+        model = _checked_model(settings, dataset, code)
         if extended and folder.has_checkpoint("last"):
             _rewind(folder, log)
         if hardware not in manifest.hardware.split("; "):
             manifest = replace(manifest, hardware=f"{manifest.hardware}; {hardware}")
         _train(
-            folder, replace(manifest, settings=settings, finished=False), material, model, log, team
+            folder, replace(manifest, settings=settings, finished=False), dataset, model, log, group
         )
 
 
-def follow(named: TaskLike, code: UserCode, folder: RunFolder, log: Console, team: Team) -> None:
-    """Take a share of each batch, in the run that the team's leader has made ready."""
+def follow(
+    named: TaskLike, code: UserCode, folder: RunFolder, log: Console, group: ProcessGroup
+) -> None:
+    """Take a share of each batch, in the run that the group's leader has made ready."""
     manifest = folder.read_manifest()
     settings = manifest.settings
-    material = _same_material(find_task(named, settings), settings, folder, manifest)
-    model = build_model(settings, len(material.vocabulary), code)
+    dataset = _same_dataset(find_task(named, settings), settings, folder, manifest)
+    model = build_model(settings, len(dataset.vocabulary), code)
     with using_cpu(settings.threads):
-        Trainer(folder, manifest, material, model, log, team).train()
+        Trainer(folder, manifest, dataset, model, log, group).train()
 
 
-def _same_material(
-    task: Task, settings: Settings, folder: RunFolder, manifest: Manifest
-) -> Material:
-    material = prepare(task, settings)
-    if replace(material.data, name=manifest.data.name) != manifest.data:
+def _same_dataset(task: Task, settings: Settings, folder: RunFolder, manifest: Manifest) -> Dataset:
+    dataset = prepare(task, settings)
+    if replace(dataset.data, name=manifest.data.name) != manifest.data:
         raise InputError(
             f"{folder.path}: was begun on other training or validation examples; "
             "pass the same data, or train into another folder"
         )
-    return material
+    return dataset
 
 
-def _checked_model(settings: Settings, material: Material, code: UserCode) -> Model:
+def _checked_model(settings: Settings, dataset: Dataset, code: UserCode) -> Model:
     """A user's code gets a trial first, so that a fault in it costs no saved run."""
     if code != UserCode():
-        steps = [material.steps[0], material.steps[len(material.steps) - 1]]
-        try_out(build_model(settings, len(material.vocabulary), code), steps)
-    return build_model(settings, len(material.vocabulary), code)
+        steps = [dataset.steps[0], dataset.steps[len(dataset.steps) - 1]]
+        try_out(build_model(settings, len(dataset.vocabulary), code), steps)
+    return build_model(settings, len(dataset.vocabulary), code)
 
 
 def _resumed_settings(
@@ -140,6 +143,7 @@ def _resumed_settings(
     # A user's code may have moved too, so its saved name stands.
     kept = {name: choices[name] for name in choices if not getattr(code, name, None)}
     settings = _with_absolute_paths(manifest.settings.changed(kept))
+    family_of(settings)
     for name in sorted(kept.keys() - MAY_CHANGE):
         if (old := getattr(manifest.settings, name)) != getattr(settings, name):
             raise InputError(
@@ -157,12 +161,12 @@ def _with_absolute_paths(settings: Settings) -> Settings:
     return settings.changed({name: str(Path(path).absolute()) for name, path in paths.items()})
 
 
-def _check_machine(settings: Settings, team: Team) -> str:
+def _check_machine(settings: Settings, group: ProcessGroup) -> str:
     """Fail before any slow work if something is missing, and describe the hardware."""
     if settings.tensorboard:
         require_tensorboard()
     hardware = describe_hardware(find_device(settings.device), settings.threads)
-    return hardware if team.size == 1 else f"{team.size} processes of {hardware}"
+    return hardware if group.size == 1 else f"{group.size} processes of {hardware}"
 
 
 def _check_free(folder: RunFolder, overwrite: bool) -> None:
@@ -186,38 +190,38 @@ def _check_free(folder: RunFolder, overwrite: bool) -> None:
 
 def _rewind(folder: RunFolder, log: Console) -> None:
     """Undo the fall of the learning rate, so that a longer budget gives what it would at once."""
-    if not folder.read_checkpoint("last").position.decaying:
+    if not read_checkpoint(folder, "last").position.decaying:
         return
     if not folder.has_checkpoint("plateau"):
         log.print("the run has no plateau checkpoint, so it goes on from its last")
         return
-    plateau = folder.read_checkpoint("plateau")
-    folder.write_checkpoint("last", plateau)
+    plateau = read_checkpoint(folder, "plateau")
+    write_checkpoint(folder, "last", plateau)
     log.print(f"going back to update {plateau.position.updates:,}, before the rate fell")
 
 
 def _train(
     folder: RunFolder,
     manifest: Manifest,
-    material: Material,
+    dataset: Dataset,
     model: Model,
     log: Console,
-    team: Team,
+    group: ProcessGroup,
 ) -> None:
-    settings, splits, vocabulary = manifest.settings, material.splits, material.vocabulary
+    settings, splits, vocabulary = manifest.settings, dataset.splits, dataset.vocabulary
     folder.write_manifest(manifest)
     folder.write_vocabulary(vocabulary)
-    folder.write_fingerprints(material.fingerprints)
+    folder.write_fingerprints(dataset.fingerprints)
     if manifest.keeps_tests:
         folder.write_tests(splits.tests)
     parameters = sum(value.numel() for value in model.parameters())
-    data = "" if material.data.name == manifest.task else f", {material.data.name} data"
+    data = "" if dataset.data.name == manifest.task else f", {dataset.data.name} data"
     for line in (
         f"{manifest.task}, scheme {settings.scheme}{data}",
-        *summarise(splits, material.census, material.steps, settings.tokens),
+        *summarise(splits, dataset.statistics, dataset.steps, settings.tokens),
         f"{settings.model} model, {parameters:,} parameters, on {manifest.hardware}",
     ):
         log.print(printable(line))
-    team.call()
+    group.call()
     with using_cpu(settings.threads):
-        Trainer(folder, manifest, material, model, log, team).train()
+        Trainer(folder, manifest, dataset, model, log, group).train()

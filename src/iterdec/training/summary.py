@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from iterdec.data.batching import StepTable
-from iterdec.data.splits import Splits
-from iterdec.errors import quoted
-from iterdec.steps import Example, Step, Tokens, Unit, spell
+from iterdec.core.errors import quoted
+from iterdec.core.steps import Example, Step, Tokens, Unit, spell
+from iterdec.models.batching import StepTable
+from iterdec.tasks.splits import Splits
 
 STEPS_SHOWN = 6
 
 
 @dataclass
-class Census:
+class Statistics:
     source_lengths: Counter[int] = field(default_factory=Counter)
     answer_lengths: Counter[int] = field(default_factory=Counter)
     step_counts: Counter[int] = field(default_factory=Counter)
@@ -34,36 +34,38 @@ class Census:
                 self.conflicts.setdefault(step.input, step.output)
 
 
-def summarise(splits: Splits, census: Census, table: StepTable, unit: Unit) -> Iterator[str]:
+def summarise(
+    splits: Splits, statistics: Statistics, table: StepTable, unit: Unit
+) -> Iterator[str]:
     text = partial(spell, unit=unit)
     tests = "".join(f", {len(examples):,} in {name!r}" for name, examples in splits.tests.items())
     counts = f"{len(splits.train):,} to train on, {len(splits.valid):,} to validate{tests}"
     yield f"  examples     {counts}"
-    total = sum(steps * examples for steps, examples in census.step_counts.items())
-    yield f"  steps        {total:,}, {_span(census.step_counts)} an example"
+    total = sum(steps * examples for steps, examples in statistics.step_counts.items())
+    yield f"  steps        {total:,}, {_span(statistics.step_counts)} an example"
     yield (
-        f"  lengths      sources {_span(census.source_lengths)}, "
-        f"answers {_span(census.answer_lengths)}"
+        f"  lengths      sources {_span(statistics.source_lengths)}, "
+        f"answers {_span(statistics.answer_lengths)}"
     )
     yield f"  vocabulary   {len(table.vocabulary.words):,} {unit}"
-    for number, step in enumerate(census.sample[:STEPS_SHOWN]):
+    for number, step in enumerate(statistics.sample[:STEPS_SHOWN]):
         label = "" if number else "for example"
         yield f"  {label:<13}{quoted(text(step.input), 100)} -> {quoted(text(step.output), 100)}"
-    if len(census.sample) > STEPS_SHOWN:
-        yield f"  {'':13}and {len(census.sample) - STEPS_SHOWN:,} more steps"
+    if len(statistics.sample) > STEPS_SHOWN:
+        yield f"  {'':13}and {len(statistics.sample) - STEPS_SHOWN:,} more steps"
     if splits.augmented:
         yield f"note: {splits.augmented:,} examples are augmented; --no-augment leaves them out"
     if splits.dropped:
         yield f"note: left out {splits.dropped:,} examples with a held-out source"
     if total > len(table):
         yield f"note: left out {total - len(table):,} steps that start from a held-out source"
-    if empty := census.answer_lengths[0]:
+    if empty := statistics.answer_lengths[0]:
         yield f"warning: {empty:,} training examples have an empty answer"
-    if census.conflicts:
-        step_input, output = next(iter(census.conflicts.items()))
+    if statistics.conflicts:
+        step_input, output = next(iter(statistics.conflicts.items()))
         yield (
-            f"warning: {len(census.conflicts):,} step inputs have two different outputs, and no "
-            f"model can give both. One is {quoted(text(step_input), 100)}, which gives "
+            f"warning: {len(statistics.conflicts):,} step inputs have two different outputs, and "
+            f"no model can give both. One is {quoted(text(step_input), 100)}, which gives "
             f"{quoted(text(output), 100)} and also something else"
         )
 

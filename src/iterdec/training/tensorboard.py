@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from iterdec.errors import InputError
+from iterdec.core.errors import InputError
 from iterdec.runs.records import Metrics
 
 

@@ -5,15 +5,20 @@ from dataclasses import dataclass
 
 import torch
 
-from iterdec.data.batching import StepTable, by_length
-from iterdec.decoding.limits import Limits
-from iterdec.decoding.loop import Predictor
-from iterdec.decoding.proposer import BATCH_TOKENS
+from iterdec.core.steps import Example, FeedbackRule, Step, Tokens
 from iterdec.evaluation.scores import is_right
+from iterdec.loop.options import Options
+from iterdec.loop.predictor import Predictor
+from iterdec.models.batching import StepTable, by_length
 from iterdec.models.interface import Model
-from iterdec.steps import Example, FeedbackRule, Step, Tokens
+from iterdec.models.search.step_model import BATCH_TOKENS, NetworkStepModel
 
-QUICK = Limits(scale=1 / 8)
+
+class _Quick(Options):
+    SCALE = 1 / 8
+
+
+QUICK: Options = _Quick()
 """A half-trained model often runs on without end, and following it far would stall training."""
 
 
@@ -27,7 +32,7 @@ class Validation:
     examples: Sequence[Example]
     steps: StepTable
     feedback: FeedbackRule
-    limits: Limits
+    options: Options
 
     @torch.inference_mode()
     def loss(self, model: Model) -> float:
@@ -38,7 +43,9 @@ class Validation:
         losses = (model.loss([steps[index] for index in batch]).sum().item() for batch in batches)
         return sum(losses) / len(steps)
 
-    def exact_match(self, model: Model) -> float:
-        predictor = Predictor(model, self.steps.vocabulary, self.feedback)
-        traces = predictor.trace((example.source for example in self.examples), self.limits)
+    def exact_match(self, model: Model, threads: int) -> float:
+        predictor = Predictor(
+            NetworkStepModel(model, self.steps.vocabulary, threads), self.feedback
+        )
+        traces = predictor.trace((example.source for example in self.examples), self.options)
         return sum(map(is_right, traces, self.examples)) / len(self.examples)

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from iterdec.models.blocks import in_blocks
 from iterdec.models.packing import Packing
-from iterdec.models.positions import Positions, overrides
 from iterdec.models.transformer.dropout import Dropout
+from iterdec.models.transformer.positions import Positions, overrides
 
 
 class Context(NamedTuple):

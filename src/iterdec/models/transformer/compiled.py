@@ -1,25 +1,23 @@
 """The Transformer's cached reader again, with attention by the C kernel and no padding at all."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from iterdec.data.vocabulary import PAD
+from iterdec.core.vocabulary import PAD
 from iterdec.models.ids import known
 from iterdec.models.kernels import PADDING, Kernels, find_kernels
 from iterdec.models.packing import Packing
-from iterdec.models.positions import Relative, Rotary
 from iterdec.models.transformer.attention import Attention
 from iterdec.models.transformer.layers import DecoderLayer, EncoderLayer
+from iterdec.models.transformer.network import TransformerNetwork
+from iterdec.models.transformer.positions import Relative, Rotary
 
-if TYPE_CHECKING:
-    from iterdec.models.transformer import Transformer
 
-
-def compiled_reader(model: "Transformer", source: Tensor) -> "CompiledReader | None":
+def compiled_reader(model: TransformerNetwork, source: Tensor) -> "CompiledReader | None":
     """None where there is no kernel, or the positions act on attention in some other way."""
     attention = model.encoder[0].attention
     assert isinstance(attention, Attention)
@@ -80,7 +78,7 @@ class _Store:
 
 
 class CompiledReader:
-    def __init__(self, model: "Transformer", source: Tensor, kernels: Kernels) -> None:
+    def __init__(self, model: TransformerNetwork, source: Tensor, kernels: Kernels) -> None:
         def store(attention: Attention) -> _Store:
             return _Store(kernels, attention, *source.shape)
 

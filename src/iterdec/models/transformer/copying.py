@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from iterdec.data.vocabulary import PAD
+from iterdec.core.vocabulary import PAD
 from iterdec.models.packing import Packing
 
 FLOOR = 1e-30

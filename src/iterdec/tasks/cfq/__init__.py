@@ -3,15 +3,15 @@
 from functools import partial
 from pathlib import Path
 
-from iterdec.data.pairs import read_parallel
-from iterdec.data.text import line_error, read_lines
-from iterdec.errors import InputError
-from iterdec.steps import SEP, Example, Feedback, Reformatted, Scheme, direct
+from iterdec.core.errors import InputError
+from iterdec.core.steps import SEP, Example, Feedback, Reformatted, Scheme, direct
+from iterdec.core.task import Archive, OfficialFiles, Release, Task
+from iterdec.files.pairs import read_parallel
+from iterdec.files.text import line_error, read_lines
 from iterdec.tasks.cfq import archive, orders
 from iterdec.tasks.cfq.groups import restore
 from iterdec.tasks.cfq.language import check, lines
 from iterdec.tasks.cfq.parsing import parse
-from iterdec.tasks.task import Archive, OfficialFiles, Release, Task
 
 RELEASE = Release(
     name="cfq",

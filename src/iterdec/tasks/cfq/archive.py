@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from iterdec.data.text import open_binary
-from iterdec.errors import InputError
-from iterdec.steps import Example
+from iterdec.core.errors import InputError
+from iterdec.core.steps import Example
+from iterdec.files.text import open_binary
 from iterdec.tasks.cfq.language import check, query_tokens, question_tokens
 
 NAME = "cfq.tar.gz"

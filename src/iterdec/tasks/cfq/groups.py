@@ -12,8 +12,8 @@ from itertools import product
 from math import prod
 from typing import NamedTuple
 
-from iterdec.errors import InputError, quoted
-from iterdec.steps import MAX_TOKENS, Tokens, join, spell
+from iterdec.core.errors import InputError, quoted
+from iterdec.core.steps import MAX_TOKENS, Tokens, join, spell
 from iterdec.tasks.cfq.language import lines
 
 OPEN, CLOSE, STOP, DIFFERS = "[", "]", ".", "!="

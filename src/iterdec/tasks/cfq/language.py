@@ -3,8 +3,8 @@
 import string
 from itertools import pairwise
 
-from iterdec.errors import InputError
-from iterdec.steps import Tokens, tokenise
+from iterdec.core.errors import InputError
+from iterdec.core.steps import Tokens, tokenise
 
 _SPACED_PUNCTUATION = str.maketrans({mark: f" {mark} " for mark in string.punctuation})
 

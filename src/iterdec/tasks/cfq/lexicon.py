@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from iterdec.steps import Tokens
+from iterdec.core.steps import Tokens
 
 Relation = tuple[str, str]
 """The predicate from whoever does it, and the predicate back."""

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from iterdec.steps import NOT_COPIED, Example, Output, Tokens, join, spell
+from iterdec.core.steps import NOT_COPIED, Example, Output, Tokens, join, spell
 from iterdec.tasks.cfq.groups import Group, clauses_of, groups_of, header_of
 from iterdec.tasks.cfq.lexicon import first_mentions
 

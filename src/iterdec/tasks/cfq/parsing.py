@@ -7,7 +7,7 @@ and breaks it up, drops a comma or translates a word.
 from collections.abc import Iterator
 from itertools import islice, permutations
 
-from iterdec.steps import Example, Output, Tokens, record_each
+from iterdec.core.steps import Example, Output, Tokens, record_each
 from iterdec.tasks.cfq import grammar
 from iterdec.tasks.cfq.grammar import ARROWS, ATTRIBUTES, QUESTION, Part, Who
 from iterdec.tasks.cfq.groups import CLOSE, COUNT, DIFFERS, LIST, OPEN, STOP, restore

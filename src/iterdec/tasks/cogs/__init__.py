@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
-from iterdec.data.text import read_records
-from iterdec.errors import InputError, quoted
-from iterdec.steps import Example, Feedback, Reformatted, Scheme, tokenise
+from iterdec.core.errors import InputError, quoted
+from iterdec.core.steps import Example, Feedback, Reformatted, Scheme, tokenise
+from iterdec.core.task import OfficialFiles, Release, Task
+from iterdec.files.text import read_records
 from iterdec.tasks.cogs import peeling
 from iterdec.tasks.cogs.forms import check, is_label, numbered, restore
-from iterdec.tasks.task import OfficialFiles, Release, Task
 
 FORM = "a sentence, its logical form and its case, with tabs between them"
 FEWEST_USES = 32

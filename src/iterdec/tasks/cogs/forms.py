@@ -11,8 +11,8 @@ import re
 from itertools import groupby
 from typing import NamedTuple
 
-from iterdec.errors import InputError, quoted
-from iterdec.steps import Example, Tokens, join, spell
+from iterdec.core.errors import InputError, quoted
+from iterdec.core.steps import Example, Tokens, join, spell
 
 DEFINITE, STOP, MODIFIER = "*", ";", "nmod."
 _POSITION = re.compile(r"x[0-9]{1,4}")

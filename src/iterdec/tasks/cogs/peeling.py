@@ -8,7 +8,7 @@ few neighbouring words.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from iterdec.steps import NOT_COPIED, Example, Output, Tokens
+from iterdec.core.steps import NOT_COPIED, Example, Output, Tokens
 from iterdec.tasks.cogs.forms import MODIFIER, Entry, check, entries_of, is_label, label, numbered
 
 BAR, COMPLEMENT = "|", "ccomp"

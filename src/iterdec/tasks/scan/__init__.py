@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from iterdec.data.text import read_records
-from iterdec.errors import InputError, quoted
-from iterdec.steps import Example, Scheme, direct, tokenise
+from iterdec.core.errors import InputError, quoted
+from iterdec.core.steps import Example, Scheme, direct, tokenise
+from iterdec.core.task import ANYWHERE, OfficialFiles, Release, Task
+from iterdec.files.text import read_records
 from iterdec.tasks.scan.language import check, rewrite, with_made_up_verbs
-from iterdec.tasks.task import ANYWHERE, OfficialFiles, Release, Task
 
 IN, OUT = "IN:", "OUT:"
 FORM = f"'{IN} command {OUT} actions'"

@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from random import Random
 
-from iterdec.errors import InputError, quoted
-from iterdec.steps import END, Example, spell
+from iterdec.core.errors import InputError, quoted
+from iterdec.core.steps import END, Example, spell
 
 OPEN, CLOSE, TURN = "(", ")", "turn"
 VERBS = ("walk", "run", "look", "jump")

@@ -1,1 +1,0 @@
-"""Files, downloads, the vocabulary and batches."""

@@ -1,1 +1,0 @@
-"""Search within a step, and the loop across steps."""

@@ -1,0 +1,60 @@
+"""From findings to the page. Everything that reaches a template is escaped, except charts."""
+
+import base64
+import hashlib
+import math
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from iterdec.core.terminal import printable
+from iterdec.core.version import __version__
+from iterdec.evaluation.report import charts
+from iterdec.evaluation.report.comparisons import comparisons
+from iterdec.evaluation.report.findings import Findings
+
+
+def render(runs: Sequence[Findings]) -> str:
+    environment = Environment(
+        loader=PackageLoader("iterdec.evaluation.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_spelt_out,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": "{:,.0f}".format, "percent": _percent, "bare": _bare}
+    environment.globals["charts"] = charts
+    script = _asset("viewer.js")
+    return environment.get_template("page.html").render(
+        runs=runs,
+        comparisons=comparisons(runs),
+        version=__version__,
+        style=_asset("style.css"),
+        script=script,
+        script_digest=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+    )
+
+
+def _asset(name: str) -> Markup:
+    return Markup(
+        files("iterdec.evaluation.report").joinpath("templates", name).read_text(encoding="utf-8")
+    )
+
+
+def _spelt_out(value: object) -> object:
+    """Control characters would be invisible, or would reorder the text around them."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _percent(share: float) -> str:
+    """Rounded down, so that only a perfect score reads 100%."""
+    return f"{math.floor(round(share * 1000, 6)) / 10:.1f}%"
+
+
+def _bare(name: str) -> str:
+    """A file's name without the folders of the machine that made the report."""
+    return Path(name).name if Path(name).is_absolute() else name

@@ -1,0 +1,212 @@
+"""Pairs and traces as files that other toolkits, and `read_examples`, read as they were given."""
+
+import csv
+import gzip
+import itertools
+import json
+import os
+import re
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from iterdec.core.errors import InputError, quoted
+from iterdec.files.pairs import JSON_LINES, PARALLEL, sibling, suffix_of
+from iterdec.files.tables import COLUMNS, NEEDS_OPENPYXL, Quoting, looks_escaped
+from iterdec.files.text import MAX_LINE_CHARACTERS
+
+MAX_SHEET_ROWS = 2**20
+MAX_SHEET_CELL_CHARACTERS = 2**15 - 1
+
+# XML has no control characters, and Excel takes `_x0041_` for an escape.
+_NOT_IN_A_SHEET = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_")
+
+Write = Callable[..., None]
+"""Writes one example, given as its parts."""
+
+
+def write_pairs(path: Path, pairs: Iterable[tuple[str, str]]) -> int:
+    """Write sources and targets in the format that the path's suffix names, and count them."""
+    suffix = suffix_of(path)
+    if path.suffix.lower() == ".xlsx":
+        writer = _workbook(path)
+    elif suffix in (".tsv", ".csv"):
+        writer = _delimited(path, "\t" if suffix == ".tsv" else ",")
+    elif suffix in JSON_LINES:
+        writer = _json_lines(path, COLUMNS)
+    elif suffix in PARALLEL:
+        writer = _parallel(path)
+    else:
+        raise InputError(
+            f"{path}: unknown format; end the name in .xlsx, "
+            "or in .tsv, .csv, .jsonl or .src, with or without .gz"
+        )
+    with writer as write:
+        return _write_all(path, write, pairs)
+
+
+def write_traces(path: Path, traces: Iterable[tuple[str, list[str], str]]) -> int:
+    """Write sources, their step outputs and their targets as JSON Lines, and count them."""
+    if suffix_of(path) not in JSON_LINES:
+        raise InputError(f"{path}: traces are JSON Lines; end the name in .jsonl or .jsonl.gz")
+    with _json_lines(path, ("source", "steps", "target")) as write:
+        return _write_all(path, write, traces)
+
+
+@contextmanager
+def replacing(*paths: Path) -> Iterator[list[BinaryIO]]:
+    """Files, gzipped if so named, that take these paths only once all of them are complete."""
+    # `tempfile` would make them private; a plain `open` follows the umask.
+    drafts = [path.parent / f".{secrets.token_hex(8)}.partial" for path in paths]
+    try:
+        for path in paths:
+            if path.is_dir():
+                raise InputError(f"{path}: a folder, not a file; choose another name")
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            yield [stack.enter_context(_draft(*both)) for both in zip(drafts, paths, strict=True)]
+        for draft, path in zip(drafts, paths, strict=True):
+            draft.replace(path)
+    except OSError as error:
+        remedy = "check the path, its permissions and the free space"
+        raise InputError(f"{paths[0]}: cannot be written ({error.strerror}); {remedy}") from error
+    finally:
+        for draft in drafts:
+            with suppress(OSError):
+                draft.unlink()
+
+
+@contextmanager
+def _draft(draft: Path, path: Path) -> Iterator[BinaryIO]:
+    with draft.open("xb") as file:
+        if path.suffix.lower() == ".gz":
+            with gzip.GzipFile(path.name, "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
+                yield cast(BinaryIO, packed)
+        else:
+            yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def delimited_cell(text: str, separator: str, quoting: Quoting) -> str:
+    """A cell as it stands in a file with this separator and quoting."""
+    if separator == "\t":
+        if re.search("[\t\r\n]", text) or (quoting == "never" and looks_escaped(text)):
+            raise InputError(f"TSV cannot hold {quoted(text)} unchanged; use .csv or .jsonl")
+        needs_quotes = '"' in text
+    elif len(text) > csv.field_size_limit():
+        raise InputError(f"a CSV cell holds {csv.field_size_limit():,} characters; use .jsonl")
+    else:
+        needs_quotes = text.startswith(" ") or any(mark in text for mark in separator + '"\r\n')
+    if quoting == "always" or (quoting == "where needed" and needs_quotes):
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+def set_text(cell: Any, text: str) -> None:
+    """Store text in a workbook's cell so that Excel neither evaluates nor converts it."""
+    if len(text) > MAX_SHEET_CELL_CHARACTERS:
+        raise InputError(f"an xlsx cell holds {MAX_SHEET_CELL_CHARACTERS:,} characters; use .jsonl")
+    if found := _NOT_IN_A_SHEET.search(text):
+        raise InputError(f"xlsx cannot hold {quoted(found[0])} unchanged; use .csv or .jsonl")
+    cell.value = text or None
+    cell.data_type, cell.number_format = "s", "@"
+
+
+def _write_all(path: Path, write: Write, examples: Iterable[Sequence[Any]]) -> int:
+    count = 0
+    for count, example in enumerate(examples, start=1):
+        try:
+            _check(*example)
+            write(*example)
+        except InputError as error:
+            raise InputError(f"{path}, example {count}: {error}") from None
+    if not count:
+        raise InputError(f"{path}: no examples to write; choose data that has some")
+    return count
+
+
+def _check(source: str, *rest: str | list[str]) -> None:
+    """Refuse what would not read back from any format."""
+    if not source.strip():
+        raise InputError("the source is empty; fill it in or remove it")
+    if [] in rest:
+        raise InputError("a trace with no steps; give it one or remove it")
+    for part in (source, *rest):
+        for text in [part] if isinstance(part, str) else part:
+            if found := re.search("[\0\r\n\ud800-\udfff]", text):
+                raise InputError(f"{quoted(found[0])} cannot be part of a line of text; replace it")
+
+
+def _write_line(file: BinaryIO, line: str) -> None:
+    if len(line) > MAX_LINE_CHARACTERS:
+        raise InputError(f"longer than the limit of {MAX_LINE_CHARACTERS:,} characters; split it")
+    if line.startswith("\ufeff"):
+        raise InputError("a line would start with a byte-order mark; remove it or use .jsonl")
+    file.write(line.encode() + b"\n")
+
+
+def _below_header(write_row: Callable[[Sequence[str]], None]) -> Write:
+    def write(*cells: str) -> None:
+        if cells == COLUMNS:
+            raise InputError("it would be taken for a repeat of the header; use .jsonl")
+        write_row(cells)
+
+    write_row(COLUMNS)
+    return write
+
+
+@contextmanager
+def _delimited(path: Path, separator: str) -> Iterator[Write]:
+    # Toolkits split TSV at tabs and know nothing of quotes.
+    quoting: Quoting = "never" if separator == "\t" else "where needed"
+    cell = partial(delimited_cell, separator=separator, quoting=quoting)
+    with replacing(path) as (file,):
+        yield _below_header(lambda cells: _write_line(file, separator.join(map(cell, cells))))
+
+
+@contextmanager
+def _json_lines(path: Path, keys: Sequence[str]) -> Iterator[Write]:
+    def write(*values: object) -> None:
+        _write_line(file, json.dumps(dict(zip(keys, values, strict=True)), ensure_ascii=False))
+
+    with replacing(path) as (file,):
+        yield write
+
+
+@contextmanager
+def _parallel(path: Path) -> Iterator[Write]:
+    def write(source: str, target: str) -> None:
+        _write_line(sources, source)
+        _write_line(targets, target)
+
+    with replacing(sibling(path, ".src"), sibling(path, ".tgt")) as (sources, targets):
+        yield write
+
+
+@contextmanager
+def _workbook(path: Path) -> Iterator[Write]:
+    try:
+        from openpyxl import Workbook
+        from openpyxl.cell import WriteOnlyCell
+    except ImportError:
+        raise InputError(f"{path}: {NEEDS_OPENPYXL}") from None
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("examples")
+    numbers = itertools.count(1)
+
+    def write_row(texts: Sequence[str]) -> None:
+        if next(numbers) > MAX_SHEET_ROWS:
+            raise InputError(f"a sheet holds {MAX_SHEET_ROWS:,} rows; use .csv or .jsonl")
+        cells = [WriteOnlyCell(sheet) for _ in texts]
+        for cell, text in zip(cells, texts, strict=True):
+            set_text(cell, text)
+        sheet.append(cells)
+
+    with replacing(path) as (file,):
+        with closing(sheet):  # Left open after a failure, it would complain when collected.
+            yield _below_header(write_row)
+        book.save(file)

@@ -1,0 +1,1 @@
+"""The iterative loop. It knows text and the `StepModel` protocol, and no network."""

@@ -1,0 +1,130 @@
+"""One source's way through the loop: the traces still going, and the best that have ended."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from iterdec.core.steps import FeedbackRule, Tokens, between_steps, is_last, is_rewrite, without_end
+from iterdec.core.trace import Status, Trace, TraceStep
+from iterdec.loop.options import Options
+from iterdec.loop.step_model import Proposal, Request
+
+
+@dataclass(slots=True)
+class _Branch:
+    """A trace under way. Its rank is the sum of its steps' ranks, so it can only fall."""
+
+    input: Tokens
+    steps: tuple[TraceStep, ...] = ()
+    outputs: tuple[Tokens, ...] = ()
+    visited: frozenset[Tokens] = frozenset()
+    rank: float = 0.0
+    status: Status | None = None
+
+
+class _Ended(NamedTuple):
+    rank: float
+    trace: Trace
+
+
+class Frontier:
+    """The search for one source's `count` best answers."""
+
+    def __init__(
+        self, source: Tokens, feedback: FeedbackRule, options: Options, count: int
+    ) -> None:
+        self._source, self._feedback, self._count = source, feedback, count
+        self._max_steps, self._max_length = options.steps_for(source), options.length_for(source)
+        self._branches: list[_Branch] = []
+        self._ended = [] if source else [_Ended(0.0, Trace(source, (), (), "empty"))]
+
+    def start(self) -> None:
+        """Set out from the source. Traces that ended on an earlier pass stay, to be beaten."""
+        if self._source:
+            self._branches = [_Branch(self._feedback.next_input(self._source, []))]
+
+    def requests(self) -> list[Request]:
+        """The next step of each branch; none once the pass is over."""
+        floor = self._floor()
+        return [Request(one.input, self._max_length, floor - one.rank) for one in self._branches]
+
+    def next_length(self) -> int:
+        """Of the best branch's input."""
+        return len(self._branches[0].input)
+
+    def traces(self) -> list[Trace]:
+        return [one.trace for one in self._ended]
+
+    def advance(self, proposals: Iterator[list[Proposal]], width: int) -> bool:
+        """Take the proposals for each request, keep `width` branches, and say if any is left."""
+        moves = [
+            (branch.rank + proposal.rank, branch, proposal)
+            for branch in self._branches
+            for proposal in next(proposals)
+        ]
+        self._branches = []
+        for rank, branch, proposal in sorted(moves, key=lambda move: -move[0]):
+            if rank <= self._floor():
+                break
+            child = self._extend(branch, proposal)
+            if child.status is not None:
+                self._end(child, child.status)
+            elif len(self._branches) < width and not self._is_outdone(child):
+                self._branches.append(child)
+        return bool(self._branches)
+
+    def _floor(self) -> float:
+        """The rank that a trace must beat to make the list."""
+        return self._ended[-1].rank if len(self._ended) == self._count else -math.inf
+
+    def _extend(self, branch: _Branch, proposal: Proposal) -> _Branch:
+        child = _Branch(
+            branch.input,
+            steps=(*branch.steps, proposal.step),
+            outputs=(*branch.outputs, without_end(proposal.step.output)),
+            visited=branch.visited | {branch.input},
+            rank=branch.rank + proposal.rank,
+        )
+        if not proposal.complete:
+            child.status = "truncated"
+        elif is_last(proposal.step.output):
+            child.status = "halted"
+        else:
+            child.input = self._feedback.next_input(self._source, list(child.outputs))
+            child.status = self._failure(child)
+        return child
+
+    def _failure(self, branch: _Branch) -> Status | None:
+        if len(branch.input) > self._max_length:
+            return "truncated"
+        if _repeats_for_ever(self._feedback) and branch.input in branch.visited:
+            return "cycle"
+        return "did_not_halt" if len(branch.steps) >= self._max_steps else None
+
+    def _is_outdone(self, branch: _Branch) -> bool:
+        """Whether a better branch has reached the same state, and so the same answers."""
+        rewrites = is_rewrite(self._feedback)
+        return rewrites and any(other.input == branch.input for other in self._branches)
+
+    def _end(self, branch: _Branch, status: Status) -> None:
+        """Keep the best trace for each answer, and one with no answer only if it beats them all."""
+        answer = self._feedback.answer(list(branch.outputs)) if status == "halted" else ()
+        new = _Ended(branch.rank, Trace(self._source, branch.steps, answer, status))
+        kept: dict[Tokens | None, _Ended] = {}
+        for one in sorted([*self._ended, new], key=lambda one: -one.rank):
+            if one.trace.status == "halted":
+                kept.setdefault(one.trace.answer, one)
+            elif not kept:
+                kept[None] = one
+        self._ended = list(kept.values())[: self._count]
+
+
+def _repeats_for_ever(feedback: FeedbackRule) -> bool:
+    """Whether a repeated input proves a cycle.
+
+    A user's rule may depend on history that the input does not show. So does a history with
+    separators: one empty output looks like none, but the next adds a separator.
+    """
+    rule = between_steps(feedback)
+    return rule is not None and not (rule.rule == "all" and rule.separator)

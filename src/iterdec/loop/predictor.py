@@ -1,0 +1,123 @@
+"""The iterative loop: decode a step, build the next input, and stop at `END`."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from iterdec.core.steps import FeedbackRule, Tokens
+from iterdec.core.trace import Trace, TraceStep
+from iterdec.loop.frontier import Frontier
+from iterdec.loop.memo import Memo
+from iterdec.loop.options import GREEDY, Options, Search
+from iterdec.loop.step_model import Request, StepModel
+
+LIVE_TOKENS = 2**16
+"""Sources are let in until their next inputs hold this many tokens, under greedy search."""
+HELD_TOKENS = 2**21
+"""Nor are any let in while the traces that are not yet handed out hold this many."""
+OVERHEAD = 16
+"""What a source or a step counts for beside its tokens, so that empty ones are bounded too."""
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A model in the loop. It is given sources and nothing else."""
+
+    model: StepModel
+    feedback: FeedbackRule
+
+    def trace(self, sources: Iterable[Tokens], options: Options = GREEDY) -> Iterator[Trace]:
+        """The best trace for each source, in order."""
+        return (traces[0] for traces in self.nbest(sources, options, 1))
+
+    def nbest(
+        self, sources: Iterable[Tokens | None], options: Options, count: int
+    ) -> Iterator[list[Trace]]:
+        """From 1 to `count` traces for each source, in order, best first, with distinct answers.
+
+        Only the first can be a trace that did not halt. A count above 1 searches across steps,
+        with a beam at least that wide. Sources are read as there is room for them. Among them,
+        None says that the next would be waited for, so all before it are answered first.
+        """
+        return _Pool(self, options.for_nbest(count), count).answer(sources)
+
+    def step(
+        self, inputs: Sequence[Tokens], max_lengths: Sequence[int], search: Search = GREEDY
+    ) -> list[tuple[TraceStep, bool]]:
+        """The best step from each input, and whether its output was completed within the limit."""
+        requests = [Request(*pair) for pair in zip(inputs, max_lengths, strict=True)]
+        found = Memo(self.model, replace(search, across_steps=False)).propose(requests)
+        return [(best.step, best.complete) for (best,) in found]
+
+
+@dataclass(slots=True)
+class _Entry:
+    frontier: Frontier
+    tokens: int
+    """Of its source and its steps so far."""
+    done: bool = False
+
+
+class _Pool:
+    """Sources that take their steps together. A new one joins as soon as another leaves room."""
+
+    def __init__(self, predictor: Predictor, options: Options, count: int) -> None:
+        self._feedback, self._options, self._count = predictor.feedback, options, count
+        # A quick first trace sets a floor, which spares most of the search for runners-up.
+        passes = [replace(options, across_steps=False)] * (options.traces > 1) + [options]
+        self._passes = [(one.traces, Memo(predictor.model, one)) for one in passes]
+        self._active: list[list[_Entry]] = [[] for _ in passes]
+        self._order: deque[_Entry] = deque()
+        # Every trace of a source is offered as many steps as there are traces.
+        self._room = LIVE_TOKENS / options.traces**2
+        self._live = self._held = 0
+
+    def answer(self, sources: Iterable[Tokens | None]) -> Iterator[list[Trace]]:
+        for source in sources:
+            if source is None:
+                yield from self._drain()
+                continue
+            self._add(source)
+            while self._live >= self._room or self._held >= HELD_TOKENS:
+                yield from self._advance()
+        yield from self._drain()
+
+    def _drain(self) -> Iterator[list[Trace]]:
+        while self._order:
+            yield from self._advance()
+
+    def _add(self, source: Tokens) -> None:
+        frontier = Frontier(source, self._feedback, self._options, self._count)
+        frontier.start()
+        entry = _Entry(frontier, len(source) + OVERHEAD)
+        self._active[0].append(entry)
+        self._order.append(entry)
+        self._live += entry.tokens
+        self._held += entry.tokens
+
+    def _advance(self) -> Iterator[list[Trace]]:
+        """Take one step for every source, and hand out those at the front that have finished."""
+        self._live = 0
+        for index, (width, memo) in enumerate(self._passes):
+            entries, self._active[index] = self._active[index], []
+            requests = [request for entry in entries for request in entry.frontier.requests()]
+            proposals = iter(memo.propose(requests))
+            for entry in entries:
+                if entry.frontier.advance(proposals, width):
+                    self._keep(entry, index)
+                elif index + 1 < len(self._passes):
+                    entry.frontier.start()
+                    self._active[index + 1].append(entry)
+                else:
+                    entry.done = True
+        while self._order and self._order[0].done:
+            entry = self._order.popleft()
+            self._held -= entry.tokens
+            yield entry.frontier.traces()
+
+    def _keep(self, entry: _Entry, index: int) -> None:
+        tokens = entry.frontier.next_length() + OVERHEAD
+        entry.tokens += tokens
+        self._held += tokens
+        self._live += tokens
+        self._active[index].append(entry)

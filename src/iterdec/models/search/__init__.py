@@ -1,0 +1,1 @@
+"""Search for one step's output, over any of our networks."""

@@ -1,0 +1,1 @@
+"""The default model, which copies whole spans of its input."""

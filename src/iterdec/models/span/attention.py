@@ -1,0 +1,164 @@
+"""Self-attention that does not blur as the input grows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from iterdec.core.vocabulary import PAD
+from iterdec.models.kernels import Kernels
+from iterdec.models.rows import take_rows
+
+MASKED = -1e9
+"""Stands in for -inf, which would give NaN where every position is masked."""
+
+BLOCK = 32
+"""Queries at a time. It bounds memory on long inputs, and spares most keys on the wrong side."""
+
+BIAS_SCALE = 8
+"""Biases are stored divided by this, so that they learn faster than the matrices."""
+
+LEAK = 3
+"""In training, all of a head's scores rise by up to this many times the noise's scale."""
+
+
+class Sides:
+    """A batch of ids as it is and mirrored, where looking left is looking right."""
+
+    def __init__(self, ids: Tensor, heads: int) -> None:
+        self.words = torch.stack([ids, ids.flip(1)], dim=1)[:, :, None].float()
+        self.real = (ids != PAD)[..., None].float()
+        self._projected = _Mirroring(ids, 3, heads // 2)
+        self._mixed = _Mirroring(ids, 1, heads // 2)
+
+    def split(self, projected: Tensor) -> tuple[Tensor, ...]:
+        """Queries, keys and values, each [rows, side, head, length, head width]."""
+        order, back = self._projected.order, self._projected.back
+        parts = take_rows(projected.view(order.numel(), -1), order.flatten(), back)
+        return parts.view(*order.shape, -1).unbind()
+
+    def merge(self, mixed: Tensor) -> Tensor:
+        """From the shape of the values to [rows, length, width]."""
+        merged = take_rows(mixed.flatten(0, 3), self._mixed.back, self._mixed.order.flatten())
+        return merged.view(*self.real.shape[:2], -1)
+
+
+class _Mirroring:
+    """The permutation from [rows, length, side, part, head] to [part, rows, side, head, length]."""
+
+    def __init__(self, ids: Tensor, parts: int, heads: int) -> None:
+        places = torch.arange(ids.numel() * 2 * parts * heads, device=ids.device)
+        rightward, leftward = places.view(*ids.shape, 2, parts, heads).permute(2, 3, 0, 4, 1)
+        self.order = torch.stack([rightward, leftward.flip(-1)], dim=2)
+        self.back = torch.empty_like(places).scatter_(0, self.order.flatten(), places)
+
+
+class NearestAttention(nn.Module):
+    """Each head finds the nearest match on one side; half look right and half look left.
+
+    Going outward from the query, each key takes the share sigmoid(score) of the weight that is
+    left (stick-breaking). Unlike under softmax, a match keeps its weight however many keys lie
+    beyond it, and a head that finds no match returns zero. A score is a scaled dot product, plus a
+    bias on the distance clipped to `radius`, plus a bias if the two tokens are the same word.
+
+    A key that is no match still takes a sliver, and over a long input the slivers add up. Training
+    raises the scores at random, which is as if each key stood there many times.
+    """
+
+    def __init__(self, width: int, heads: int, radius: int, noise: float) -> None:
+        super().__init__()
+        self.radius, self.noise = radius, noise
+        self.project_in = nn.Linear(width, 3 * width, bias=False)
+        self.project_out = nn.Linear(width, width, bias=False)
+        # Every other head starts out looking for its own word, which is slow to learn from nothing.
+        matching = (torch.arange(heads // 2) % 2).expand(2, -1)  # [side, head]
+        distance = torch.randn(2, heads // 2, radius) * 0.8 - 2 - 2 * matching[..., None]
+        self.distance_bias = nn.Parameter(distance / BIAS_SCALE)
+        self.same_word_bias = nn.Parameter(6 * matching / BIAS_SCALE)
+
+    def forward(self, states: Tensor, sides: Sides) -> Tensor:
+        queries, keys, values = self._project(states, sides)
+        blocks = self._blocks(queries, keys, sides)
+        mixed = [weights @ values[..., start:, :] for start, weights in blocks]
+        return self.project_out(sides.merge(torch.cat(mixed, dim=-2)))
+
+    def packed(self, states: Tensor, ids: Tensor, lengths: Tensor, kernels: Kernels) -> Tensor:
+        """`forward` for prediction, on rows of these lengths put end to end: [tokens, width]."""
+        biases = BIAS_SCALE * self.distance_bias, BIAS_SCALE * self.same_word_bias
+        projected, mixed = self.project_in(states), states.new_empty(states.shape)
+        kernels.call("nearest", len(lengths), lengths, ids, projected, self.radius, *biases, mixed)
+        return self.project_out(mixed)
+
+    def weights(self, states: Tensor, sides: Sides) -> Tensor:
+        """[rows, queries, keys], averaged over the heads on each side."""
+        queries, keys, _ = self._project(states, sides)
+        blocks = self._blocks(queries, keys, sides)
+        both = torch.cat([F.pad(weights.mean(2), (start, 0)) for start, weights in blocks], dim=-2)
+        return both[:, 0] + both[:, 1].flip(1, 2)
+
+    def _project(self, states: Tensor, sides: Sides) -> tuple[Tensor, ...]:
+        # Zero values are mask enough. Padding lies beyond every real key on the right, where it
+        # can only take weight that was left over, and no real query has any on its left.
+        return sides.split(self.project_in(states * sides.real))
+
+    def _blocks(self, queries: Tensor, keys: Tensor, sides: Sides) -> Iterator[tuple[int, Tensor]]:
+        """For each block of queries, the first key that it can see, and its weights from there."""
+        words, length = sides.words, keys.shape[-2]
+        queries = queries * queries.shape[-1] ** -0.5
+        positions = torch.arange(length, device=words.device)
+        distance = (positions - positions[:BLOCK, None]).clamp_(0, self.radius)
+        distance_bias = F.pad(BIAS_SCALE * self.distance_bias, (1, 0), value=MASKED)[..., distance]
+        same_word_bias = BIAS_SCALE * self.same_word_bias[..., None, None]
+        noise = self._noise(keys) if self.training and self.noise else None
+        for start in range(0, length, BLOCK):
+            block, later = slice(start, start + BLOCK), slice(start, length)
+            # In floats, since torch is slow with booleans.
+            same_word = (words[..., block, None] - words[..., None, later]).eq_(0)
+            scores = (queries[..., block, :] @ keys[..., later, :].mT).to(distance_bias.dtype)
+            scores.add_(distance_bias[..., : length - start, : length - start])
+            scores.addcmul_(same_word, same_word_bias)
+            if noise is not None:
+                scores.add_(noise[..., later])
+            yield start + 1, stick_breaking(scores)
+
+    def _noise(self, keys: Tensor) -> Tensor:
+        """[rows, side, head, 1, length]"""
+        of_keys = torch.randn(*keys.shape[:3], 1, keys.shape[3], device=keys.device)
+        return self.noise * (of_keys + LEAK * torch.rand_like(of_keys[..., :1]))
+
+
+def stick_breaking(scores: Tensor) -> Tensor:
+    """w[j] = sigmoid(z[j]) * the product of 1 - sigmoid(z[k]) over k < j, for j from 1 on.
+
+    Scores that need no gradient are overwritten.
+    """
+    if scores.requires_grad:
+        return _StickBreaking.apply(scores)  # type: ignore[no-untyped-call]
+    return _taken(scores.neg_().sigmoid_().cumprod_(-1))
+
+
+def _taken(left: Tensor) -> Tensor:
+    """What each key takes, from what is left after it."""
+    # The threshold keeps out subnormal numbers, on which many CPUs are slow.
+    left = F.threshold(left, 1e-17, 0, inplace=True)
+    return left[..., :-1] - left[..., 1:]
+
+
+class _StickBreaking(torch.autograd.Function):
+    """With its gradient written out, which is quicker than autograd's way through logarithms."""
+
+    @staticmethod
+    def forward(ctx: Any, scores: Tensor) -> Tensor:
+        passed = scores.neg().clamp_(-40, 40).sigmoid_()  # No subnormal numbers here either.
+        weights = _taken(passed.cumprod(-1))
+        ctx.save_for_backward(passed, weights)
+        return weights
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        passed, weights = ctx.saved_tensors
+        weighted = F.pad(gradient * weights, (1, 0))
+        from_here_on = weighted.flip(-1).cumsum(-1).flip(-1)
+        return weighted.addcmul_(passed - 1, from_here_on)

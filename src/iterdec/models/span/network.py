@@ -1,0 +1,210 @@
+"""The span model's layers: they read a step's input and score a short edit program.
+
+An action takes two decisions. The first is one softmax over forward starts, backward starts and
+the vocabulary. The second is where a copy ends; after an emitted token it has a single choice.
+"""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from iterdec.core.vocabulary import PAD, START, STOP
+from iterdec.models.batching import by_length
+from iterdec.models.ids import known, padded
+from iterdec.models.kernels import Kernels, find_kernels
+from iterdec.models.packing import Packing
+from iterdec.models.span.actions import BACKWARD, EMIT, Actions, Memory
+from iterdec.models.span.attention import MASKED, NearestAttention, Sides
+
+PART_TOKENS = 2048
+
+READING_NOISE = 1.5
+"""On the decoder's softmax attention, as a multiple of the noise's scale."""
+
+
+class FeedForward(nn.Sequential):
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__(
+            nn.LayerNorm(width),
+            nn.Linear(width, hidden),
+            nn.ReLU(inplace=True),
+            nn.Linear(hidden, width),
+        )
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, width: int, hidden: int, heads: int, radius: int, noise: float) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.attention = NearestAttention(width, heads, radius, noise)
+        self.feed_forward = FeedForward(width, hidden)
+
+    def forward(self, states: Tensor, sides: Sides) -> Tensor:
+        states = states + self.attention(self.norm(states), sides)
+        return states + self.feed_forward(states)
+
+    def packed(self, states: Tensor, ids: Tensor, lengths: Tensor, kernels: Kernels) -> Tensor:
+        states = self.attention.packed(self.norm(states), ids, lengths, kernels).add_(states)
+        return self.feed_forward(states).add_(states)
+
+
+class SpanNetwork(nn.Module):
+    def __init__(
+        self,
+        vocabulary: int,
+        width: int,
+        hidden: int,
+        heads: int,
+        layers: int,
+        radius: int,
+        noise: float,
+        shared: bool = False,
+    ) -> None:
+        super().__init__()
+        self.heads, self.radius, self.noise = heads, radius, noise
+        self.embedding = nn.Embedding(vocabulary, width)
+        nn.init.normal_(self.embedding.weight, std=0.3)
+        self.layers = nn.ModuleList(
+            EncoderLayer(width, hidden, heads, radius, noise)
+            for _ in range(1 if shared else layers)
+        )
+        self.passes = layers if shared else 1
+        self.encoder_norm = nn.LayerNorm(width)
+
+        self.kind_embedding = nn.Embedding(3, width)
+        self.ends_in = nn.Linear(2 * width, width, bias=False)
+        self.recurrence = nn.GRU(width, width, batch_first=True)
+        self.attend = nn.Linear(width, heads * (width + 2 * radius + 1))
+        self.context_in = nn.Linear(heads * width, width, bias=False)
+        self.feed_forward = FeedForward(width, hidden)
+        self.decoder_norm = nn.LayerNorm(width)
+
+        self.start_query = nn.Linear(width, 2 * (width + 2 * radius + 1))
+        self.token_logits = nn.Linear(width, vocabulary)
+        self.end_query = nn.Sequential(
+            nn.Linear(3 * width, hidden), nn.ReLU(), nn.Linear(hidden, width + 2 * radius + 1)
+        )
+
+    def program_loss(self, memory: Memory, gold: Actions) -> Tensor:
+        previous = self._fed(memory, gold)
+        states, _ = self.decode(memory, previous, None)
+        length = memory.states.shape[1]
+        starts = gold.kinds * length + torch.where(gold.kinds == EMIT, gold.tokens, gold.firsts)
+        start = self.start_logits(memory, states, previous.lasts).log_softmax(-1)
+        end = self.end_logits(memory, states, gold.kinds, gold.firsts).log_softmax(-1)
+        log_probs = start.gather(2, starts[..., None]) + end.gather(2, gold.lasts[..., None])
+        real = (gold.kinds != EMIT) | (gold.tokens != PAD)
+        return -log_probs[..., 0].where(real, 0).sum(1)
+
+    def encode(self, inputs: Sequence[Sequence[int]]) -> Memory:
+        ids = self._ids(inputs)
+        if self.training or ids.is_cuda:
+            states = self._encode(ids)
+        else:  # Parts of similar length have little padding, and stay in a CPU's cache.
+            lengths = [len(one) + 2 for one in inputs]
+            states = self.embedding.weight.new_zeros(*ids.shape, self.embedding.embedding_dim)
+            for part in by_length(range(len(inputs)), lengths, PART_TOKENS):
+                rows, columns = torch.tensor(part), slice(lengths[part[-1]])
+                states[:, columns].index_copy_(0, rows, self._encode(ids[rows, columns]))
+        padding = ids == PAD
+        return Memory(states, padding, ~padding & (ids != START) & (ids != STOP))
+
+    def opening(self, memory: Memory) -> Actions:
+        """What the decoder is fed before its first action: `START`, with the cursor at 0."""
+        zeros = torch.zeros_like(memory.padding[:, :1], dtype=torch.long)
+        return Actions(zeros + EMIT, zeros + START, zeros, zeros)
+
+    def decode(
+        self, memory: Memory, previous: Actions, carried: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The decoder's state after each previous action, and the recurrence's state to carry."""
+        states = self._embed(memory, previous)
+        history, carried = self.recurrence(states, carried)
+        return self._read(memory, states + history, previous.lasts), carried
+
+    def decode_beams(
+        self, memory: Memory, previous: Actions, carried: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Like `decode`, where a row's actions are rivals for one place and not a sequence."""
+        states = self._embed(memory, previous)
+        history, _ = self.recurrence(states.flatten(0, 1)[:, None], carried.flatten(0, 1)[None])
+        carried = history.view_as(states)
+        return self._read(memory, states + carried, previous.lasts), carried
+
+    def start_logits(self, memory: Memory, states: Tensor, cursors: Tensor) -> Tensor:
+        """[rows, actions, forward starts + backward starts + vocabulary]"""
+        starts = self._point(memory, self.start_query(states), cursors)
+        starts = starts.masked_fill(~memory.copyable[:, None, None], MASKED)
+        return torch.cat([starts.flatten(2), self.token_logits(states)], dim=-1)
+
+    def end_logits(self, memory: Memory, states: Tensor, kinds: Tensor, firsts: Tensor) -> Tensor:
+        """[rows, actions, length]"""
+        features = torch.cat([states, memory.at(firsts), self.kind_embedding(kinds)], dim=-1)
+        logits = self._point(memory, self.end_query(features), firsts)[:, :, 0]
+        offsets = torch.arange(logits.shape[-1], device=logits.device) - firsts[..., None]
+        ahead = torch.where(kinds[..., None] == BACKWARD, offsets <= 0, offsets >= 0)
+        allowed = torch.where(
+            kinds[..., None] == EMIT, offsets == 0, ahead & memory.copyable[:, None]
+        )
+        # Stick-breaking again: the copy runs on until a position says to stop.
+        logits = (logits - 2).masked_fill(~allowed, MASKED)
+        costs = F.softplus(logits)
+        passed = torch.where(
+            kinds[..., None] == BACKWARD, costs.flip(-1).cumsum(-1).flip(-1), costs.cumsum(-1)
+        )
+        return (logits - passed).masked_fill(~allowed, MASKED)
+
+    def _encode(self, ids: Tensor) -> Tensor:
+        if kernels := find_kernels("nearest", self, self.heads, self.embedding.embedding_dim):
+            return self._encode_packed(ids, kernels)
+        states, sides = self.embedding(self._known(ids)), Sides(ids, self.heads)
+        for layer in [*self.layers] * self.passes:
+            states = layer(states, sides)
+        return self.encoder_norm(states)
+
+    def _encode_packed(self, ids: Tensor, kernels: Kernels) -> Tensor:
+        packing, lengths = Packing(ids), (ids != PAD).sum(1)
+        words = packing.pack(ids).contiguous()
+        states = self.embedding(self._known(words))
+        for layer in [*self.layers] * self.passes:
+            assert isinstance(layer, EncoderLayer)
+            states = layer.packed(states, words, lengths, kernels)
+        return packing.unpack(self.encoder_norm(states))
+
+    def _embed(self, memory: Memory, actions: Actions) -> Tensor:
+        ends = torch.cat([memory.at(actions.firsts), memory.at(actions.lasts)], dim=-1)
+        states = self.kind_embedding(actions.kinds) + self.embedding(actions.tokens)
+        return states + self.ends_in(ends)
+
+    def _read(self, memory: Memory, states: Tensor, cursors: Tensor) -> Tensor:
+        scores = self._point(memory, self.attend(states), cursors)
+        if self.training and self.noise:
+            scores = scores + READING_NOISE * self.noise * torch.randn_like(scores)
+        weights = scores.masked_fill(memory.padding[:, None, None], MASKED).softmax(-1)
+        context = weights.flatten(1, 2) @ memory.states  # [rows, actions * heads, width]
+        states = states + self.context_in(context.view(*states.shape[:2], -1))
+        return self.decoder_norm(states + self.feed_forward(states))
+
+    def _fed(self, memory: Memory, gold: Actions) -> Actions:
+        """The action that comes before each of `gold`."""
+        pairs = zip(self.opening(memory), gold, strict=True)
+        return Actions(*(torch.cat([first, rest[:, :-1]], dim=1) for first, rest in pairs))
+
+    def _point(self, memory: Memory, queries: Tensor, anchors: Tensor) -> Tensor:
+        """Score positions by content and clipped distance: [rows, actions, queries, length]."""
+        _, length, width = memory.states.shape
+        queries = queries.unflatten(-1, (-1, width + 2 * self.radius + 1))
+        content = queries[..., :width].flatten(1, 2) @ memory.states.mT * width**-0.5
+        offsets = torch.arange(length, device=anchors.device) - anchors[..., None, None]
+        bins = offsets.clamp(-self.radius, self.radius) + self.radius
+        distance = queries[..., width:].gather(3, bins.expand(-1, -1, queries.shape[2], -1))
+        # `MASKED` and the sums along a copy need more digits than bfloat16 has.
+        return (content.view_as(distance) + distance).to(self.embedding.weight.dtype)
+
+    def _ids(self, inputs: Sequence[Sequence[int]]) -> Tensor:
+        return padded([(START, *ids, STOP) for ids in inputs]).to(self.embedding.weight.device)
+
+    def _known(self, ids: Tensor) -> Tensor:
+        return known(ids, self.embedding.num_embeddings)

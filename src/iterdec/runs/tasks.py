@@ -1,0 +1,109 @@
+"""A saved run's task, and the test sets that the run can be scored on."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from iterdec.core.errors import InputError
+from iterdec.core.steps import FeedbackRule, Scheme
+from iterdec.core.task import Task
+from iterdec.files.pairs import layout_of
+from iterdec.runs.folder import RunFolder
+from iterdec.runs.records import Manifest
+from iterdec.tasks import TaskLike, built_in, find_task
+from iterdec.tasks.files import file_schemes
+from iterdec.tasks.official import read_for
+from iterdec.tasks.splits import Tests, choose_tests, describe_data, named_tests
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What to score on."""
+
+    data: str | None = None
+    """A built-in task's test sets: generated, official, or a folder of those files."""
+    test: str | None = None
+    """A file of pairs or traces to score on instead."""
+    test_set: tuple[str, ...] = ()
+    """Score only this set, which may be a harder one from `iterdec tasks`. May repeat."""
+    source_column: str | None = None
+    """The test file's column of sources, if not as in training."""
+    target_column: str | None = None
+    """The test file's column of answers, if not as in training."""
+    limit: int | None = None
+    """Score only the first examples of each set."""
+
+
+@dataclass(frozen=True)
+class Selected:
+    data: str
+    """Where the examples come from."""
+    tests: Tests
+    limit: int | None = None
+
+
+class RunTask:
+    """As much of its task as a run can have: code must be given again, and a file is not read."""
+
+    def __init__(self, folder: RunFolder, manifest: Manifest, given: TaskLike | None) -> None:
+        self._folder, self._manifest, self._settings = folder, manifest, manifest.settings
+        self._task = self._find(given)
+        self.feedback: FeedbackRule = (
+            manifest.feedback or self._needed().scheme(self._settings.scheme).feedback
+        )
+
+    @property
+    def scheme(self) -> Scheme | None:
+        """What gives gold steps, for diagnosis. Without the task's code, only a file can."""
+        if self._task is not None:
+            return self._task.scheme(self._settings.scheme)
+        return file_schemes(self.feedback).get(str(self._settings.scheme))
+
+    def select(self, wanted: Selection) -> Selected:
+        if wanted.test is not None and wanted.data is not None:
+            raise InputError("--test and --data both name test examples; pass only one")
+        if wanted.test is None and (wanted.source_column or wanted.target_column):
+            raise InputError("the column flags are for a file; name one with --test, or omit them")
+        if wanted.limit is not None and wanted.limit < 1:
+            raise InputError(f"the limit on examples must be at least 1, not {wanted.limit}")
+        name, tests = self._read(wanted)
+        chosen = choose_tests(tests, wanted.test_set)
+        return Selected(name, {key: chosen[key][: wanted.limit] for key in chosen}, wanted.limit)
+
+    def _read(self, wanted: Selection) -> tuple[str, Tests]:
+        settings, data = self._settings, wanted.data
+        if wanted.test is not None:
+            layout = replace(
+                layout_of(settings),
+                source_column=wanted.source_column or settings.source_column,
+                target_column=wanted.target_column or settings.target_column,
+            )
+            if self._manifest.task_kind != "file":
+                layout = replace(layout, feedback=self.feedback)
+            examples = read_for(self._task, settings.scheme, Path(wanted.test), layout)
+            return wanted.test, {"test": examples}
+        if data is None and self._manifest.keeps_tests:
+            return settings.test or f"held out of {self._manifest.task}", self._folder.read_tests()
+        task = self._needed()
+        if data is None and task.train is None:  # The files that it was trained beside.
+            data = settings.data
+        return describe_data(task, data), named_tests(task, data, wanted.test_set)
+
+    def _find(self, given: TaskLike | None) -> Task | None:
+        kind, name = self._manifest.task_kind, self._manifest.task
+        if kind != "python":
+            if given is not None:
+                raise InputError(f"{self._folder.path}: needs no task's code; omit --task")
+            return built_in(name) if kind == "built-in" else None
+        task = None if given is None else find_task(given, self._settings)
+        if task is not None and (task.kind, task.name) != (kind, name):
+            raise InputError(f"{self._folder.path}: a run of {name}, not of {task.name}")
+        return task
+
+    def _needed(self) -> Task:
+        if self._task is not None:
+            return self._task
+        if self._manifest.task_kind == "python":
+            remedy = "needs its task's code; pass it with --task FILE.py:NAME"
+        else:
+            remedy = f"{self._manifest.task} is no built-in task; name a file with --test"
+        raise InputError(f"{self._folder.path}: {remedy}")

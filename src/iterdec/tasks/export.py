@@ -1,0 +1,48 @@
+"""A task's examples as files, for other toolkits."""
+
+from itertools import starmap
+from pathlib import Path
+from typing import Literal
+
+from iterdec.core.errors import unknown_name
+from iterdec.core.settings import Settings
+from iterdec.core.steps import Example, Reformatted, Step, Tokens, spell, without_end
+from iterdec.core.task import Task
+from iterdec.files.writing import write_pairs, write_traces
+from iterdec.tasks.splits import make_splits, named_tests
+
+Form = Literal["pairs", "traces", "steps"]
+
+
+def export(task: Task, settings: Settings, split: str, form: Form, path: Path) -> int:
+    """Write one split, the same that `train` and `eval` use, and return how many lines it has."""
+    examples, scheme = _examples(task, settings, split), task.scheme(settings.scheme)
+
+    def text(tokens: Tokens) -> str:
+        return spell(tokens, settings.tokens)
+
+    if form == "pairs":
+        return write_pairs(path, ((text(one.source), text(one.answer)) for one in examples))
+    golds = ((one, scheme.gold_steps(one)) for one in examples)
+    if form == "steps":
+        pairs = ((text(step.input), text(step.output)) for _, steps in golds for step in steps)
+        return write_pairs(path, pairs)
+
+    def trace(example: Example, steps: list[Step]) -> tuple[str, list[str], str]:
+        source, answer, feedback = example.source, example.answer, scheme.feedback
+        outputs = [without_end(step.output) for step in steps]
+        if isinstance(feedback, Reformatted):  # A file's steps must lead to its answer as they are.
+            source, answer = feedback.prepare(source), feedback.inner.answer(outputs)
+        return text(source), list(map(text, outputs)), text(answer)
+
+    return write_traces(path, starmap(trace, golds))
+
+
+def _examples(task: Task, settings: Settings, split: str) -> list[Example]:
+    if split in ("train", "valid"):
+        splits = make_splits(task, settings)
+        return splits.train if split == "train" else splits.valid
+    tests = named_tests(task, settings.data, [split] if split in task.harder else [])
+    if split not in tests:
+        raise unknown_name("split", split, ["train", "valid", *tests, *task.harder])
+    return tests[split]

@@ -1,0 +1,106 @@
+"""A benchmark's official examples, from a download or from a user's folder."""
+
+import hashlib
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from iterdec.core.errors import InputError
+from iterdec.core.settings import OFFICIAL
+from iterdec.core.steps import Example
+from iterdec.core.task import ANYWHERE, OfficialFiles, Task
+from iterdec.core.terminal import printable
+from iterdec.files.pairs import Layout, read_examples
+from iterdec.files.text import open_binary
+from iterdec.files.writing import replacing
+from iterdec.tasks.downloads import cache_folder, fetch, sha256
+
+
+def read_official(task: Task, data: str, test: str | None) -> list[Example]:
+    """The named test set, or else the training set."""
+    files = task.official
+    assert files is not None
+    return read_group(files, files.train if test is None else files.tests[test], data)
+
+
+def read_group(files: OfficialFiles, names: Sequence[str], data: str) -> list[Example]:
+    return _downloaded(files, names) if data == OFFICIAL else _local(files, names, Path(data))
+
+
+def read_for(task: Task | None, scheme: str | None, path: Path, layout: Layout) -> list[Example]:
+    """A user's data file, which may also be in the format of the task's official ones."""
+    if task and task.kind != "file":  # `direct` has no rule that could join a trace's steps.
+        layout = replace(
+            layout, feedback=task.scheme(None if scheme == "direct" else scheme).feedback
+        )
+    try:
+        return read_examples(path, layout)
+    except InputError:
+        if task and task.official and len(task.official.train) == 1:
+            with suppress(InputError):
+                return task.official.read(path)
+        raise
+
+
+def _downloaded(files: OfficialFiles, names: Sequence[str]) -> list[Example]:
+    release, archive = files.release, files.archive
+    if archive is None:
+        if not release.hashes.keys() >= set(names):
+            raise InputError(f"{Path(names[0]).name} is not downloaded; give its folder as --data")
+        return files.read(*(fetch(release, name) for name in names))
+    hashes = [release.hashes[archive.name]]
+    return _converted(files, names, hashes, lambda: [fetch(release, archive.name)])
+
+
+def _local(files: OfficialFiles, names: Sequence[str], place: Path) -> list[Example]:
+    # One file of the task's own rules out the archive, so that the two are never mixed.
+    own = [name for group in (files.train, *files.tests.values()) for name in group]
+    archive = None if any((place / name).exists() for name in own) else files.archive
+    if archive and (paths := archive.find(place)):
+        for path in paths:
+            open_binary(path).close()  # Says why, if it cannot be opened.
+        return _converted(files, names, map(sha256, paths), lambda: paths)
+    names = [_located(name, place) for name in names]
+    for name in names:
+        if not (place / name).exists():
+            remedy = f"add it or {place / archive.name}" if archive else "add it"
+            raise InputError(
+                f"{place / name}: no such file; {remedy}, or use --data {OFFICIAL} to download it"
+            )
+    return files.read(*(place / name for name in names))
+
+
+def _located(name: str, place: Path) -> str:
+    if not name.startswith(ANYWHERE):
+        return name
+    first, *others = sorted(place.glob(name)) or [place / Path(name).name]
+    if others:
+        raise InputError(
+            f"two files have one name, {first} and {others[0]}; give a folder with one"
+        )
+    return str(first.relative_to(place))
+
+
+def _converted(
+    files: OfficialFiles,
+    names: Sequence[str],
+    hashes: Iterable[str],
+    obtain: Callable[[], Sequence[Path]],
+) -> list[Example]:
+    """Examples from an archive with these hashes, which is opened only if they are not cached."""
+    assert files.archive is not None
+    key = hashlib.sha256(" ".join(hashes).encode()).hexdigest()[:32]
+    folder = cache_folder(files.release) / "converted" / key
+    # Gzipped, since its checksum then shows any damage.
+    cached = [folder / f"{name}.gz" for name in names]
+    with suppress(InputError):
+        return files.read(*cached)
+    paths = obtain()
+    print(printable(f"converting {paths[0]}; the result is cached"), file=sys.stderr)
+    converted = files.archive.convert(paths)
+    with replacing(*(folder / f"{name}.gz" for name in converted)) as drafts:
+        for draft, lines in zip(drafts, converted.values(), strict=True):
+            draft.writelines(f"{line}\n".encode() for line in lines)
+    return files.read(*cached)

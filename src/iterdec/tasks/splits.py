@@ -1,0 +1,185 @@
+"""A task's training, validation and test examples: drawn, held out, or read from files."""
+
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from iterdec.core.errors import InputError, quoted, unknown_name
+from iterdec.core.settings import GENERATED, GENERATED_EXAMPLES, OFFICIAL, Settings
+from iterdec.core.steps import Example, Tokens
+from iterdec.core.task import Draw, Task, draw_until
+from iterdec.files.pairs import layout_of
+from iterdec.tasks.official import read_for, read_group, read_official
+
+DRAWN_TEST_EXAMPLES = 1024
+HELD_OUT_TEST_EXAMPLES = 2048
+
+Tests = dict[str, list[Example]]
+
+
+@dataclass(frozen=True)
+class Splits:
+    """No source in `valid` or `tests` is also in `train`."""
+
+    train: list[Example]
+    valid: list[Example]
+    tests: Tests
+    """Without the official ones, which training never opens."""
+    dropped: int = 0
+    """Training examples left out because a validation or test set has their source."""
+    augmented: int = 0
+    """How many of `train` the task's augmentation added."""
+
+    def held_out_sources(self) -> set[Tokens]:
+        return _sources(self.valid, *self.tests.values())
+
+
+def make_splits(task: Task, settings: Settings) -> Splits:
+    layout, official = layout_of(settings), data_for(task, settings.data)
+    # A test file stands in for a held-out part, but a task's own test sets stay untrained on.
+    has_own = official is None and bool(task.tests or not settings.test)
+    own = held_out_tests(task) if has_own else {}
+    tests = (
+        {"test": read_for(task, settings.scheme, Path(settings.test), layout)}
+        if settings.test
+        else own
+    )
+    tested = _sources(*own.values(), *tests.values())
+    valid = read_for(task, settings.scheme, Path(settings.valid), layout) if settings.valid else []
+    if shared := _sources(valid) & tested:
+        raise InputError(
+            f"{settings.valid}: {len(shared):,} of its sources are test sources too, so the test "
+            "would help choose the checkpoint; remove them"
+        )
+    if official and task.official and task.official.valid and not valid:
+        published = read_group(task.official, task.official.valid, official)
+        valid = [one for one in published if one.source not in tested][: settings.valid_examples]
+    examples = task.train if official is None else read_official(task, official, None)
+    assert examples is not None
+    if callable(examples):
+        stream = f"{task.name} valid {settings.seed}"
+        valid = valid or _draw(task.valid or examples, stream, settings.valid_examples, tested)[0]
+        stream, count = f"{task.name} train {settings.seed}", settings.examples
+        train, dropped = _draw(
+            examples, stream, count or GENERATED_EXAMPLES, tested | _sources(valid)
+        )
+        return Splits(train, valid, tests, dropped)
+    given = _sources(valid) | (tested if settings.test or task.tests else set())
+    train, valid = _divide(task.name, examples, valid, tested, settings)
+    augment = task.augment if settings.augment else None
+    added = augment(train, Random(f"augment {settings.seed}")) if augment else []
+    dropped = sum(example.source in given for example in examples)
+    return Splits(train + added, valid, tests, dropped, len(added))
+
+
+def _divide(
+    name: str,
+    examples: Sequence[Example],
+    valid: list[Example],
+    tested: set[Tokens],
+    settings: Settings,
+) -> tuple[list[Example], list[Example]]:
+    """A list's training examples, and its validation examples unless there are some already."""
+    rest = [example for example in examples if example.source not in tested]
+    valid = valid or _hold_out(rest, f"valid {settings.seed}", settings.valid_examples)
+    validated = _sources(valid)
+    train = [example for example in rest if example.source not in validated]
+    if not train:
+        raise InputError(
+            f"{name}: no example is left to train on once the sources for validation and "
+            "testing are taken out; add more different examples"
+        )
+    if settings.examples and settings.examples < len(train):
+        train = Random(f"sample {settings.seed}").sample(train, settings.examples)
+    return train, valid
+
+
+def held_out_tests(task: Task, data: str | None = None) -> Tests:
+    """The task's test sets by name, which are the same for every seed."""
+    if (data := data_for(task, data)) is not None:
+        names = task.official.tests if task.official else ()
+        return {name: read_official(task, data, name) for name in names}
+    if not task.tests:
+        assert isinstance(task.train, Sequence)
+        return {"test": _hold_out(task.train, "test", HELD_OUT_TEST_EXAMPLES)}
+    return {
+        name: _draw(examples, f"{task.name} test {name}", DRAWN_TEST_EXAMPLES)[0]
+        if callable(examples)
+        else list(examples)
+        for name, examples in task.tests.items()
+    }
+
+
+def named_tests(task: Task, data: str | None, names: Sequence[str]) -> Tests:
+    """These of the task's test sets, which may be harder ones; with no names, the usual ones."""
+    harder = task.harder if data_for(task, data) is None else {}
+    usual = {} if names and harder.keys() >= set(names) else held_out_tests(task, data)
+    drawn = {
+        name: _draw(one.draw, f"{task.name} test {name}", one.examples)[0] if name in names else []
+        for name, one in harder.items()
+    }
+    return choose_tests(usual | drawn, names) if names else usual
+
+
+def choose_tests(tests: Tests, names: Sequence[str]) -> Tests:
+    for name in names:
+        if name not in tests:
+            raise unknown_name("test set", name, tests)
+    return {name: tests[name] for name in names or tests}
+
+
+def data_for(task: Task, data: str | None) -> str | None:
+    """Where the task's official files are to come from, or None to use its own examples."""
+    if data is None:
+        return OFFICIAL if task.train is None else None
+    if data == GENERATED:
+        if not callable(task.train):
+            raise InputError(f"{task.name} has no generator; omit --data {GENERATED}")
+        return None
+    if task.official is None:
+        raise InputError(
+            f"{task.name} has no official files to read from {quoted(data)}; "
+            "omit --data, or name a file with --test"
+        )
+    if task.official.archive and Path(data).is_file():
+        return data
+    if data != OFFICIAL and not Path(data).is_dir():
+        if Path(data).is_file():
+            raise InputError(f"{data}: a file, not a folder; to score on a file, use --test")
+        raise InputError(f"{data}: no such folder; use {GENERATED}, {OFFICIAL} or a folder")
+    return data
+
+
+def describe_data(task: Task, data: str | None) -> str:
+    """What to call a task's data where a figure's origin is given."""
+    return data_for(task, data) or (GENERATED if callable(task.train) else task.name)
+
+
+def _sources(*groups: Iterable[Example]) -> set[Tokens]:
+    return {example.source for group in groups for example in group}
+
+
+def _draw(
+    draw: Draw, stream: str, count: int, taken: Container[Tokens] = ()
+) -> tuple[list[Example], int]:
+    """Examples whose sources are not taken, and how many draws were passed over."""
+    rng = Random(stream)  # A string seed is hashed, so streams with similar names are unrelated.
+    examples: list[Example] = []
+    passed = 0
+    while len(examples) < count:
+        example, misses = draw_until(draw, rng, lambda one: one.source not in taken)
+        examples.append(example)
+        passed += misses
+    return examples, passed
+
+
+def _hold_out(examples: Sequence[Example], stream: str, most: int) -> list[Example]:
+    """A tenth of the different sources, up to `most`, with one example of each."""
+    counts = Counter(example.source for example in examples)
+    distinct = list({example.source: example for example in examples}.values())
+    Random(stream).shuffle(distinct)
+    # A source that makes up much of the data is repeated on purpose, and is left for training.
+    distinct.sort(key=lambda example: counts[example.source] > len(examples) / 20)
+    return distinct[: min(most, max(len(distinct) // 10, 1))]

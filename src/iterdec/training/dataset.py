@@ -1,0 +1,96 @@
+"""From a task and settings to everything that the loop trains on."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import filterfalse
+
+from iterdec.core.errors import InputError, quoted
+from iterdec.core.settings import Settings
+from iterdec.core.steps import Example, Scheme, Step, Unit, fingerprint, spell
+from iterdec.core.task import Task
+from iterdec.core.vocabulary import Vocabulary
+from iterdec.evaluation.diagnosis import gold_steps
+from iterdec.loop.options import GREEDY
+from iterdec.models.batching import StepTable
+from iterdec.runs.folder import vocabulary_digest
+from iterdec.runs.records import TrainingData
+from iterdec.tasks.splits import Splits, describe_data, make_splits
+from iterdec.training.summary import Statistics
+from iterdec.training.validation import QUICK, Validation, fits_quick_limits
+
+
+@dataclass(frozen=True)
+class Dataset:
+    splits: Splits
+    steps: StepTable
+    validation: Validation
+    statistics: Statistics
+    data: TrainingData
+    fingerprints: list[int]
+    """Of every training source and step input."""
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.steps.vocabulary
+
+
+def prepare(task: Task, settings: Settings) -> Dataset:
+    scheme, splits = task.scheme(settings.scheme), make_splits(task, settings)
+    vocabulary, statistics, name = Vocabulary(), Statistics(), describe_data(task, settings.data)
+
+    held_out = {scheme.feedback.next_input(source, []) for source in splits.held_out_sources()}
+    fingerprints = {fingerprint(example.source) for example in splits.train}
+
+    # Labels stay out of the vocabulary, unless the model is not taught to copy unseen words.
+    is_label = task.is_label if settings.unknown_rate else None
+
+    def training_steps() -> Iterator[Step]:
+        # One example at a time, so that the steps need not all be held as text.
+        for example in splits.train:
+            steps = unroll(scheme, example, name, settings.tokens)
+            statistics.count(example, steps)
+            for step in steps:
+                # A rewritten state can equal a held-out source, and would teach its solution.
+                if step.input not in held_out:
+                    words = step.input + step.output
+                    vocabulary.add(filterfalse(is_label, words) if is_label else words)
+                    fingerprints.add(fingerprint(step.input))
+                    yield step
+
+    # A label's id lies past the vocabulary, which must therefore be whole by then.
+    table = StepTable(list(training_steps()) if is_label else training_steps(), vocabulary)
+    if not len(table):
+        raise InputError(f"{name}: every step's input is also a held-out one; check the feedback")
+    validation = _validation(splits.valid, scheme, vocabulary)
+    valid = [(example.source, example.answer) for example in splits.valid]
+    data = TrainingData(
+        name=name,
+        examples=len(splits.train),
+        steps=len(table),
+        source_lengths=(min(statistics.source_lengths), max(statistics.source_lengths)),
+        step_counts=(min(statistics.step_counts), max(statistics.step_counts)),
+        steps_sha256=table.digest(),
+        validation_sha256=hashlib.sha256(json.dumps(valid).encode()).hexdigest(),
+        vocabulary_sha256=vocabulary_digest(vocabulary),
+        augmented=splits.augmented,
+    )
+    return Dataset(splits, table, validation, statistics, data, sorted(fingerprints))
+
+
+def unroll(scheme: Scheme, example: Example, data: str, unit: Unit) -> list[Step]:
+    """An example's gold steps, or an error that says which example has none."""
+    try:
+        return scheme.gold_steps(example)
+    except InputError as error:
+        source = quoted(spell(example.source, unit), limit=80)
+        raise InputError(f"{data}: for the source {source}, {error}") from error
+
+
+def _validation(examples: Sequence[Example], scheme: Scheme, vocabulary: Vocabulary) -> Validation:
+    # A file of pairs can validate a model of traces. It has no steps, and so gives no loss.
+    golds = [(one.source, steps) for one in examples if (steps := gold_steps(scheme, one))]
+    table = StepTable((step for _, steps in golds for step in steps), vocabulary)
+    quick = len(golds) == len(examples) and all(fits_quick_limits(*gold) for gold in golds)
+    return Validation(examples, table, scheme.feedback, QUICK if quick else GREEDY)

@@ -1,0 +1,184 @@
+"""The training loop: update, validate, save."""
+
+import math
+import time
+from dataclasses import replace
+from random import Random
+
+import torch
+from rich.console import Console
+from torch import Tensor
+
+from iterdec.core.errors import TrainingError
+from iterdec.core.settings import Settings
+from iterdec.core.terminal import progress_bar
+from iterdec.models.batching import EncodedStep, by_length, training_batches
+from iterdec.models.devices import find_device
+from iterdec.models.interface import Model
+from iterdec.runs.folder import CheckpointName, RunFolder
+from iterdec.runs.records import Manifest, Metrics, Position
+from iterdec.training.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
+from iterdec.training.dataset import Dataset
+from iterdec.training.optimiser import DECAY_FROM, Optimiser, learning_rate
+from iterdec.training.processes import ProcessGroup
+from iterdec.training.signals import deferred_signals
+from iterdec.training.tensorboard import write_events
+
+PART_TOKENS = 4096
+
+
+def parts_of(steps: list[EncodedStep], settings: Settings) -> list[list[EncodedStep]]:
+    """The same gradient comes with far less padding from parts of similar length."""
+    if not settings.batch_steps:
+        return [steps] if steps else []
+    sizes = [len(step.input) + len(step.output) for step in steps]
+    parts = by_length(range(len(steps)), sizes, PART_TOKENS)
+    return [[steps[index] for index in part] for part in parts]
+
+
+class Trainer:
+    """Takes the run in a folder from its last checkpoint, if it has one, to its budget's end."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        manifest: Manifest,
+        dataset: Dataset,
+        model: Model,
+        log: Console,
+        group: ProcessGroup,
+    ) -> None:
+        self.folder, self.manifest, self.dataset, self.log = folder, manifest, dataset, log
+        self.settings, self.group = manifest.settings, group
+        self.device = find_device(self.settings.device)
+        self.model = model.to(self.device)
+        self.optimiser = Optimiser(model, self.settings, group)
+        self.position = Position()
+        self.history: list[Metrics] = []
+        self.best: Metrics | None = None
+        if folder.has_checkpoint("last"):
+            checkpoint = read_checkpoint(folder, "last", into=model)
+            self.optimiser.restore(checkpoint.optimiser)
+            self.position = checkpoint.position
+            # A kill between two writes can leave metrics that are ahead of the checkpoint.
+            self.history = [m for m in folder.read_metrics() if m.update <= self.position.updates]
+        group.share_weights(model)
+        if folder.has_checkpoint("best"):
+            self.best = read_checkpoint(folder, "best").position.metrics
+
+    @property
+    def spent(self) -> float:
+        return self.settings.spent(self.position.updates, self.position.seconds)
+
+    def train(self) -> None:
+        try:
+            self._train()
+        except FloatingPointError:
+            raise self._diverged() from None
+
+    def _train(self) -> None:
+        settings, position = self.settings, self.position
+        batches = training_batches(self.dataset.steps, settings, skip=position.updates)
+        began = time.perf_counter() - position.seconds
+        with (
+            deferred_signals() as interrupted,
+            progress_bar(self.log) as bar,
+            torch.random.fork_rng([self.device] if self.device.type == "cuda" else []),
+        ):
+            line = bar.add_task("", total=1)
+            stopping = 0.0
+            while self.spent < 1 and not stopping:
+                if (
+                    settings.schedule == "linear"
+                    and self.spent > DECAY_FROM
+                    and not position.decaying
+                ):
+                    self.group.by_leader(lambda: self._write("plateau"))
+                    position.decaying = True
+                loss = self._update(next(batches))
+                # All go by the leader's clock, and stop together if any is told to.
+                seconds = (time.perf_counter() - began) * self.group.leads
+                position.seconds, stopping = self.group.total(seconds, interrupted())
+                text = f"update {position.updates:,}  loss {loss:.4f}"
+                bar.update(line, completed=self.spent, description=text)
+                if position.updates % settings.valid_every == 0 or self.spent >= 1:
+                    self.group.by_leader(self._validate)
+                    if self.spent < 1:
+                        self.group.by_leader(self._save)
+            self.group.by_leader(self._save)
+            if self.spent < 1:
+                self.log.print(f"saved at update {position.updates:,}; continue with --resume")
+            [stopping] = self.group.total(interrupted())
+        if stopping:  # Another process got the signal.
+            raise KeyboardInterrupt
+
+    def _update(self, batch: list[EncodedStep]) -> float:
+        settings, position = self.settings, self.position
+        # Seeded afresh, so that a checkpoint need not hold the generator's state.
+        seed = Random(f"{settings.seed} {position.updates}").getrandbits(63)
+        torch.manual_seed(seed + self.group.rank)
+        share = batch[self.group.rank :: self.group.size]
+        losses = (self._loss(part) / len(batch) for part in parts_of(share, settings))
+        loss = self.optimiser.update(losses, learning_rate(settings, position.updates, self.spent))
+        position.updates += 1
+        position.loss_sum += loss
+        position.loss_count += 1
+        position.metrics = None
+        return loss
+
+    def _loss(self, steps: list[EncodedStep]) -> Tensor:
+        rough = self.settings.precision == "bfloat16"
+        # Some versions of torch would reuse a cast made without gradients, as in alignment.
+        with torch.autocast(self.device.type, torch.bfloat16, rough, cache_enabled=False):
+            return self.model.loss(steps).sum()
+
+    def _validate(self) -> None:
+        position, validation = self.position, self.dataset.validation
+        self.model.eval()
+        loss = validation.loss(self.model)
+        if not math.isfinite(loss):
+            raise FloatingPointError
+        metrics = position.metrics = Metrics(
+            update=position.updates,
+            seconds=round(position.seconds, 2),
+            train_loss=position.loss_sum / position.loss_count,
+            valid_loss=loss,
+            valid_exact_match=validation.exact_match(self.model, self.settings.threads),
+        )
+        self.model.train()
+        position.loss_sum, position.loss_count = 0, 0
+        self.history.append(metrics)
+        if self.settings.tensorboard:
+            write_events(self.folder.events, metrics)
+        improved = metrics.beats(self.best, smoothed=self.settings.label_smoothing > 0)
+        if improved:
+            self.best = metrics
+            self._write("best")
+        self.log.print(
+            f"update {metrics.update:>6,}  {metrics.seconds:4.0f} s  loss {metrics.train_loss:.2e}"
+            f"  validation {metrics.valid_exact_match:7.2%}, loss {loss:.2e}{'  best' * improved}"
+        )
+
+    def _save(self) -> None:
+        """Each write leaves a folder that resumes, whichever of them a kill cuts short."""
+        if self.best is None:  # Stopped before any validation, and should still predict.
+            self._write("best")
+        self.folder.write_metrics(self.history)
+        self._write("last")
+        updates, seconds = self.position.updates, round(self.position.seconds, 2)
+        self.folder.write_manifest(
+            replace(self.manifest, updates=updates, seconds=seconds, finished=self.spent >= 1)
+        )
+
+    def _write(self, name: CheckpointName) -> None:
+        optimiser = {} if name == "best" else self.optimiser.tensors()
+        checkpoint = Checkpoint(self.position, self.model.state_dict(), optimiser)
+        write_checkpoint(self.folder, name, checkpoint)
+
+    def _diverged(self) -> TrainingError:
+        saved = self.folder.has_checkpoint("last")
+        kept = "keeps its last good checkpoint" if saved else "has no checkpoint yet"
+        return TrainingError(
+            f"training diverged after update {self.position.updates:,}; "
+            f"{self.folder.path} {kept}. Train again with a lower --learning-rate"
+        )

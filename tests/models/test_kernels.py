@@ -1,0 +1,155 @@
+"""Attention in C, against torch's."""
+
+import shutil
+from functools import cache
+from random import Random
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from iterdec.core.settings import Settings
+from iterdec.core.vocabulary import RESERVED
+from iterdec.models import kernels
+from iterdec.models.build import build_model
+from iterdec.models.devices import using_cpu
+from iterdec.models.ids import padded
+from iterdec.models.transformer.compiled import CompiledReader, compiled_reader
+from iterdec.models.transformer.model import CachedReader
+from iterdec.models.transformer.positions import Rotary
+from iterdec.models.user_code import UserCode
+
+pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+
+VOCABULARY = 9
+SHAPES = [
+    {"width": 64, "heads": 4, "radius": 8},
+    {"width": 6, "heads": 6, "radius": 1},
+    {"width": 38, "heads": 2, "radius": 40},
+]
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The names of the C functions that have run."""
+    names, call = [], kernels.Kernels.call
+
+    def recorded(self, name, *arguments):
+        names.append(name)
+        call(self, name, *arguments)
+
+    monkeypatch.setattr(kernels.Kernels, "call", recorded)
+    return names
+
+
+@pytest.fixture(scope="module", params=[4, 8, 16])
+def any_lanes(request):
+    """As on processors with each width of register."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kernels, "FLAGS", (*kernels.FLAGS, f"-DLANES={request.param}"))
+        patch.setattr(kernels, "_compiled", cache(kernels._compiled.__wrapped__))
+        yield
+
+
+def build(code=None, **choices):
+    settings = Settings(layers=2, feed_forward=8).changed(choices)
+    return build_model(settings, VOCABULARY, code or UserCode()).eval()
+
+
+def draw_inputs(rng):
+    """With their markers, these end on both sides of a multiple of the lanes. A word is unseen."""
+    lengths = 0, 1, 13, 14, 15, 30, 31, 70
+    return [rng.choices(range(RESERVED, VOCABULARY + 1), k=length) for length in lengths]
+
+
+def find(model):
+    return kernels.find_kernels("nearest", model, 4, 64)
+
+
+@pytest.mark.parametrize("sharpness", [1, 8])
+@pytest.mark.parametrize("shape", [*SHAPES, {"share_layers": True}])
+@pytest.mark.usefixtures("any_lanes")
+@torch.inference_mode()
+def test_the_span_encoder_gives_torchs_states(monkeypatch, calls, shape, sharpness):
+    model, inputs = build(**shape), draw_inputs(Random(0))
+    for layer in model.layers:
+        layer.attention.project_in.weight *= sharpness
+    found = model.encode(inputs)
+    assert calls == ["nearest"] * 2
+    monkeypatch.setenv("ITERDEC_KERNELS", "0")
+    expected, real = model.encode(inputs), ~found.padding
+    assert len(calls) == 2
+    assert_close(found.states[real], expected.states[real], atol=2e-5 * sharpness**2, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        *SHAPES,
+        {"copy_decoder": True, "norm": "post"},
+        *({"positions": name} for name in ("none", "absolute", "rope")),
+    ],
+)
+@pytest.mark.usefixtures("any_lanes")
+@torch.inference_mode()
+def test_the_readers_agree_through_any_reads_and_selections(monkeypatch, choices):
+    def full_of_nan(self, *size):
+        return torch.empty(*size).fill_(torch.nan)
+
+    monkeypatch.setattr(torch.Tensor, "new_empty", full_of_nan)  # Unwritten places must not count.
+    model, rng = build(model="transformer", **choices), Random(0)
+    source = model._source(draw_inputs(rng))
+    found, expected = model._reader(source), CachedReader(model, source)
+    assert isinstance(found, CompiledReader)
+    lengths = [0] * len(source)
+    for turn in range(16):
+        firsts = [max(length - rng.randrange(3), 0) for length in lengths]
+        tokens = [rng.choices(range(RESERVED, VOCABULARY), k=rng.randrange(24)) for _ in lengths]
+        read = padded(tokens), torch.tensor(firsts)
+        assert_close(found.read(*read), expected.read(*read), atol=1e-4, rtol=0)
+        count = len(lengths)
+        rows = (
+            rng.choices(range(count), k=8) if turn % 3 == 2 else rng.sample(range(count), count - 1)
+        )
+        lengths = [firsts[row] + len(tokens[row]) for row in rows]
+        for reader in found, expected:
+            reader.select(torch.tensor(rows))
+    assert max(lengths) > 2 * source.shape[1]
+
+
+@torch.inference_mode()
+def test_other_position_encodings_use_torch():
+    class Own(Rotary):
+        pass
+
+    alibi = build(model="transformer", positions="alibi")
+    own = build(UserCode(positions=Own), model="transformer", positions="own.py:Own")
+    for model in alibi, own:
+        assert compiled_reader(model, model._source([[RESERVED]])) is None
+
+
+def test_kernels_serve_only_prediction_in_float32_on_one_thread():
+    assert not find(build())
+    with torch.no_grad():
+        assert find(build())
+        assert not kernels.find_kernels("nearest", build(), 1, kernels.WIDEST_HEAD + 1)
+        assert not find(build().train())
+        assert not find(build().double())
+        with torch.autocast("cpu"):
+            assert not find(build())
+        with using_cpu(2):
+            assert not find(build())
+
+
+@pytest.mark.parametrize("compiler", [None, "exit 1", "exit 0"])
+@torch.inference_mode()
+def test_without_a_working_compiler_the_states_are_the_same(tmp_path, monkeypatch, compiler):
+    model, inputs = build(), [[5, 6, 5]]
+    expected = model.encode(inputs)
+    if compiler:
+        (tmp_path / "cc").write_text(f"#!/bin/sh\n{compiler}\n")
+        (tmp_path / "cc").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(kernels, "_compiled", kernels._compiled.__wrapped__)
+    assert not find(model)
+    assert_close(model.encode(inputs), expected)

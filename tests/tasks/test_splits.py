@@ -1,0 +1,74 @@
+import pytest
+
+import iterdec
+from iterdec.core.errors import InputError
+from iterdec.core.settings import Settings
+from iterdec.tasks import TASKS, find_task
+from iterdec.tasks.splits import make_splits
+
+
+def sources(*groups):
+    return {example.source for group in groups for example in group}
+
+
+def table(path, words):
+    path.write_text("source\ttarget\n" + "".join(f"{word}\t{word}\n" for word in words))
+    return path
+
+
+def split(task, **changes):
+    settings = Settings().changed(changes)
+    return make_splits(find_task(task, settings), settings)
+
+
+def test_generated_sets_share_no_source_even_where_sources_are_few():
+    splits = split("cartesian", examples=5000)
+    assert len(splits.train) == 5000
+    assert sources(splits.train).isdisjoint(sources(splits.valid, *splits.tests.values()))
+    assert sources(splits.valid).isdisjoint(sources(*splits.tests.values()))
+
+
+def test_seeds_share_their_tests_and_nothing_else():
+    one, two, again = (split("pcfg/random", examples=500, seed=seed) for seed in (1, 2, 1))
+    assert one == again
+    assert one.tests == two.tests
+    assert sources(one.train, one.valid).isdisjoint(sources(two.train, two.valid))
+
+
+def test_held_out_parts_of_a_file_share_no_source_and_duplicates_stay(tmp_path):
+    words = [f"w{number}" for number in range(100)] * 2 + ["jump"] * 50
+    for seed in range(12):
+        splits = split(table(tmp_path / "data.tsv", words), seed=seed)
+        parts = [sources(part) for part in (splits.train, splits.valid, splits.tests["test"])]
+        assert list(map(len, parts)) == [82, 9, 10]
+        assert len(set().union(*parts)) == 101
+        assert len(splits.train) == 81 * 2 + 50
+
+
+def test_given_files_are_kept_out_of_training(tmp_path):
+    splits = split(
+        table(tmp_path / "train.tsv", "abcdef"),
+        valid=str(table(tmp_path / "valid.tsv", "ax")),
+        test=str(table(tmp_path / "test.tsv", "by")),
+    )
+    assert [one.source[0] for one in splits.train] == list("cdef")
+    assert (len(splits.valid), len(splits.tests["test"]), splits.dropped) == (2, 2, 2)
+
+
+def test_too_few_sources_are_refused(tmp_path):
+    with pytest.raises(InputError, match="no example is left"):
+        split(table(tmp_path / "data.tsv", "ab"))
+    task = iterdec.make_task(lambda rng: rng.choice("abc"), lambda row: [*row, iterdec.END])
+    with pytest.raises(InputError, match="too few different sources"):
+        split(task)
+
+
+def test_a_missing_official_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"productivity.train\.src: no such file"):
+        make_splits(TASKS["pcfg/productivity"], Settings(data=str(tmp_path)))
+
+
+def test_validating_on_test_sources_is_refused(tmp_path):
+    test = str(table(tmp_path / "test.tsv", "xy"))
+    with pytest.raises(InputError, match="2 of its sources are test sources"):
+        split(table(tmp_path / "train.tsv", "abc"), valid=test, test=test)

@@ -1,0 +1,47 @@
+import pytest
+import torch
+
+from iterdec.core.settings import Settings
+from iterdec.training.choices import resolve
+from iterdec.training.optimiser import Muon, learning_rate, orthogonalise
+
+
+@pytest.mark.parametrize("shape", [(8, 24), (24, 8)])
+def test_orthogonalising_keeps_the_directions_and_evens_their_sizes(shape):
+    torch.manual_seed(0)
+    matrices = torch.randn(3, *shape) * torch.tensor([1e-3, 1, 1e3])[:, None, None]
+    left, _, right = torch.linalg.svd(matrices, full_matrices=False)
+    inner = left.mT @ orthogonalise(matrices) @ right.mT
+    sizes = inner.diagonal(dim1=1, dim2=2)
+    torch.testing.assert_close(inner, sizes.diag_embed(), atol=1e-4, rtol=0)
+    assert 0.6 < sizes.min() <= sizes.max() < 1.3
+
+
+def test_muon_follows_torchs_own_to_bfloat16_precision():
+    torch.manual_seed(0)
+    start = torch.randn(8, 16)
+    ours, theirs = start.clone().requires_grad_(), start.clone().requires_grad_()
+    optimisers = [
+        Muon([ours], weight_decay=0.1),
+        torch.optim.Muon([theirs], lr=0.01, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+    ]
+    optimisers[0].param_groups[0]["lr"] = 0.01
+    for _ in range(4):
+        ours.grad = torch.randn(8, 16)
+        theirs.grad = ours.grad.clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    assert (ours - theirs).norm() < 0.03 * (theirs - start).norm()
+
+
+def test_the_linear_schedule_rises_stays_and_falls():
+    settings = Settings(learning_rate=1, warmup=9)
+    rates = [learning_rate(settings, done, done / 100) for done in (0, 9, 50, 75, 99)]
+    assert rates == pytest.approx([0.1, 1, 1, 0.5, 0.02])
+
+
+@pytest.mark.parametrize("update", [1, 2000, 4000, 16_000])
+def test_the_papers_schedule(update):
+    _, settings = resolve("cartesian", "paper", {})
+    expected = 0.0625 * min(1, update / 4000) / max(update, 4000) ** 0.5
+    assert learning_rate(settings, update - 1, 0.9) == pytest.approx(expected)

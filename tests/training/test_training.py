@@ -1,0 +1,243 @@
+import errno
+import json
+import os
+import signal
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import iterdec
+from iterdec.loop.options import Options
+from iterdec.models.span.model import SpanModel
+from iterdec.runs.folder import RunFolder
+from iterdec.runs.records import Metrics
+from iterdec.training.checkpoints import read_checkpoint
+from iterdec.training.trainer import Trainer
+
+WORDS = [f"{a} {b} {c}" for a in "abcd" for b in "abcd" for c in "abcd"]
+TASK = iterdec.make_task(WORDS, lambda row: [*row[::-1], iterdec.END])
+
+
+@pytest.fixture(autouse=True)
+def _short_validation(monkeypatch):
+    monkeypatch.setattr("iterdec.training.dataset.QUICK", Options(max_steps=2, max_length=8))
+
+
+def last(run):
+    return read_checkpoint(RunFolder(run), "last")
+
+
+def assert_same_state(left, right):
+    for part in "weights", "optimiser":
+        torch.testing.assert_close(
+            getattr(last(left), part), getattr(last(right), part), atol=0, rtol=0
+        )
+
+
+def at_update(monkeypatch, number, action):
+    """Do something once, just before the update that follows `number` others."""
+    update, pending = Trainer._update, [action]
+
+    def patched(self, batch):
+        if self.position.updates == number and pending:
+            pending.pop()()
+        return update(self, batch)
+
+    monkeypatch.setattr(Trainer, "_update", patched)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"scheme": "direct"},  # Text alone, so its programs are drawn at random.
+        {"preset": "paper", "batch_tokens": None, "batch_steps": 8},
+        {"model": "rnn", "feed_forward": None, "teacher_forcing": 0.5, "dropout": 0.1},
+    ],
+)
+def test_an_interrupted_run_resumes_bit_for_bit(tmp_path, tiny, monkeypatch, changes):
+    settings = tiny | {"updates": 20, "valid_every": 6} | changes
+    iterdec.train(TASK, tmp_path / "straight", **settings)
+    at_update(monkeypatch, 13, lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        iterdec.train(TASK, tmp_path / "cut", **settings)
+    assert last(tmp_path / "cut").position.updates == 14
+    iterdec.train(TASK, tmp_path / "cut", resume=True, quiet=True)
+    assert_same_state(tmp_path / "straight", tmp_path / "cut")
+    straight, cut = (RunFolder(tmp_path / name).read_metrics() for name in ("straight", "cut"))
+    assert [one.train_loss for one in straight] == [one.train_loss for one in cut]
+
+
+def test_50_updates_extended_to_100_equal_100_straight(tmp_path, tiny):
+    iterdec.train(TASK, tmp_path / "straight", **tiny | {"updates": 100})
+    iterdec.train(TASK, tmp_path / "extended", **tiny | {"updates": 50})
+    iterdec.train(TASK, tmp_path / "extended", resume=True, updates=100, quiet=True)
+    assert_same_state(tmp_path / "straight", tmp_path / "extended")
+
+
+def test_sigterm_saves_a_run_that_predicts(tmp_path):
+    command = [sys.executable, "-m", "iterdec", "train", "pcfg/random", "--out", str(tmp_path)]
+    flags = ["--examples", "50", "--valid-examples", "1", "--valid-every", "2", "--width", "8"]
+    with subprocess.Popen([*command, *flags], stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("update"))
+        process.terminate()
+        assert "continue with --resume" in process.stderr.read()
+    assert process.returncode == 143
+    assert not RunFolder(tmp_path).read_manifest().finished
+    assert iterdec.load(tmp_path, checkpoint="last").trace("copy A1", max_length=9).steps
+
+
+@pytest.mark.parametrize("failing_write", range(14))
+def test_a_full_disk_at_any_write_costs_nothing(tmp_path, tiny, monkeypatch, failing_write):
+    settings = tiny | {"valid_every": 1, "updates": 3}
+    iterdec.train(TASK, tmp_path / "straight", **settings)
+    writes = iter(range(-1, 1000))
+
+    def fsync(descriptor):
+        if next(writes) == failing_write:
+            os.ftruncate(descriptor, 10)
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    with pytest.raises(OSError, match="No space left"):
+        iterdec.train(TASK, tmp_path / "cut", **settings)
+    assert not list((tmp_path / "cut").glob("*.partial"))
+    iterdec.train(TASK, tmp_path / "cut", resume=True, quiet=True)
+    assert_same_state(tmp_path / "straight", tmp_path / "cut")
+    assert [one.update for one in RunFolder(tmp_path / "cut").read_metrics()] == [1, 2, 3]
+
+
+def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_good_checkpoint(
+    tmp_path, tiny, monkeypatch
+):
+    loss = SpanModel.loss
+
+    def spoil():
+        monkeypatch.setattr(SpanModel, "loss", lambda *both: loss(*both) * torch.nan)
+
+    at_update(monkeypatch, 3, spoil)
+    with pytest.raises(iterdec.TrainingError, match="diverged after update 3"):
+        iterdec.train(TASK, tmp_path, **tiny | {"valid_every": 2})
+    assert last(tmp_path).position.updates == 2
+    assert all(value.isfinite().all() for value in last(tmp_path).weights.values())
+
+
+def test_the_best_checkpoint_goes_by_exact_match_and_then_by_loss(tmp_path, tiny, monkeypatch):
+    matches, losses = iter([0.5, 0.9, 0.9, 0.8]), iter([0.1, 0.5, 0.4, 0.01])
+    validation = "iterdec.training.validation.Validation"
+    monkeypatch.setattr(f"{validation}.exact_match", lambda *_: next(matches))
+    monkeypatch.setattr(f"{validation}.loss", lambda *_: next(losses))
+    iterdec.train(TASK, tmp_path, **tiny | {"valid_every": 1})
+    assert read_checkpoint(RunFolder(tmp_path), "best").position.updates == 3
+    assert last(tmp_path).position.updates == 4
+
+
+def test_without_a_validation_loss_a_tie_goes_to_the_later_checkpoint():
+    assert Metrics(2, 0, 1, valid_loss=0, valid_exact_match=1).beats(Metrics(1, 0, 1, 0, 1))
+
+
+def test_a_budget_in_seconds_ends(tmp_path, tiny):
+    iterdec.train(TASK, tmp_path, **tiny | {"updates": None, "seconds": 0.2})
+    manifest = RunFolder(tmp_path).read_manifest()
+    assert manifest.finished
+    assert manifest.seconds >= 0.2
+
+
+def test_nothing_is_overwritten_unasked(tmp_path, tiny):
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(iterdec.InputError, match="holds other files"):
+        iterdec.train(TASK, tmp_path, **tiny)
+    iterdec.train(TASK, tmp_path, overwrite=True, **tiny)
+    before = (tmp_path / "best.safetensors").read_bytes()
+    with pytest.raises(iterdec.InputError, match="already holds a run"):
+        iterdec.train(TASK, tmp_path, **tiny)
+    with pytest.raises(iterdec.InputError, match="no such folder"):
+        iterdec.train("pcfg/random", tmp_path, overwrite=True, data=tmp_path / "missing")
+    with RunFolder(tmp_path).locked(), pytest.raises(iterdec.InputError, match="another process"):
+        iterdec.train(TASK, tmp_path, overwrite=True, **tiny)
+    assert (tmp_path / "best.safetensors").read_bytes() == before
+    assert notes.read_text() == "mine"
+
+
+def test_resuming_refuses_other_settings_tasks_and_data(tmp_path, tiny):
+    iterdec.train(TASK, tmp_path, **tiny)
+    unreversed = iterdec.make_task(WORDS, lambda row: [*row, iterdec.END])
+    for task, changes, message in [
+        (TASK, {"seed": 1}, "begun with seed 0"),
+        ("cartesian", {}, "not of cartesian"),
+        (unreversed, {}, "other training or validation"),
+    ]:
+        with pytest.raises(iterdec.InputError, match=message):
+            iterdec.train(task, tmp_path, resume=True, updates=8, **changes)
+
+
+def test_files_follow_the_umask_and_training_leaves_torch_as_it_was(tmp_path, tiny):
+    state, before = torch.get_rng_state(), os.umask(0o027)
+    try:
+        iterdec.train(TASK, tmp_path, threads=2, **tiny)
+    finally:
+        os.umask(before)
+    assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.glob("[!.]*")} == {0o640}
+    assert torch.get_num_threads() == 1
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_tensorboard_gets_the_metrics(tmp_path, tiny):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    iterdec.train(TASK, tmp_path, tensorboard=True, **tiny | {"valid_every": 2})
+    events = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("loss/validation")
+    lines = map(json.loads, Path(tmp_path, "metrics.jsonl").read_text().splitlines())
+    expected = [(line["update"], pytest.approx(line["valid_loss"])) for line in lines]
+    assert [(event.step, event.value) for event in events] == expected
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+@pytest.mark.parametrize("scheme", ["steps", "direct"])
+def test_a_run_trained_on_cuda_predicts_the_same_on_the_cpu(tmp_path, tiny, scheme):
+    run = iterdec.train(TASK, tmp_path, scheme=scheme, **tiny | {"updates": 200})
+    assert "thread" not in RunFolder(tmp_path).read_manifest().hardware
+    assert run.predict(WORDS) == iterdec.load(tmp_path, device="cpu").predict(WORDS)
+
+
+def test_divergence_on_text_alone_stops_too(tmp_path, tiny):
+    with pytest.raises(iterdec.TrainingError, match="diverged"):
+        iterdec.train(TASK, tmp_path, scheme="direct", learning_rate=1e6, **tiny | {"updates": 30})
+
+
+def test_a_users_file_with_the_name_of_a_runs_is_never_replaced(tmp_path, tiny):
+    (tmp_path / "tests.json").write_text("mine")
+    with pytest.raises(iterdec.InputError, match=r"holds tests\.json"):
+        iterdec.train(TASK, tmp_path, overwrite=True, **tiny)
+
+
+def test_resuming_without_the_last_checkpoint_is_refused(tmp_path, tiny):
+    iterdec.train(TASK, tmp_path, **tiny)
+    (tmp_path / "last.safetensors").unlink()
+    with pytest.raises(iterdec.InputError, match=r"last\.safetensors"):
+        iterdec.train(TASK, tmp_path, resume=True, updates=8)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+def test_a_second_sigterm_does_not_cut_the_save_short(tiny, tmp_path, monkeypatch):
+    at_update(monkeypatch, 1, lambda: [signal.raise_signal(signal.SIGTERM) for _ in range(2)])
+    with pytest.raises(SystemExit, match="143"):
+        iterdec.train(TASK, tmp_path, **tiny)
+    assert last(tmp_path).position.updates == 2
+
+
+@pytest.mark.parametrize(("smoothing", "best"), [(0.0, 1), (0.1, 4)])
+def test_under_label_smoothing_a_tie_goes_to_the_latest(
+    smoothing, best, tiny, tmp_path, monkeypatch
+):
+    losses = iter(range(4))
+    monkeypatch.setattr("iterdec.training.validation.Validation.loss", lambda *_: next(losses))
+    monkeypatch.setattr("iterdec.training.validation.Validation.exact_match", lambda *_: 1.0)
+    iterdec.train(
+        TASK, tmp_path, model="transformer", label_smoothing=smoothing, valid_every=1, **tiny
+    )
+    assert read_checkpoint(RunFolder(tmp_path), "best").position.updates == best
