@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from iterdec.core.errors import InputError, unknown_name
+from iterdec.core.plugins import names_code
 from iterdec.core.settings import Settings, merged
 from iterdec.core.steps import Tokens, spell, tokenise
 from iterdec.core.terminal import console
@@ -188,11 +189,12 @@ def train(
     choices = merged(read_config(Path(config)) if config is not None else {}, given)
     code = UserCode.among(choices)
     choices = {name: _as_setting(value) for name, value in choices.items()}
+    inputs = _paths_among(task, config, *map(choices.get, (*start.PATHS, "model", "positions")))
     if resume:
-        lead = partial(start.resume, task, choices, code, folder, log, group)
+        lead = partial(start.resume, task, choices, code, folder, log, group, inputs)
     else:
         task, resolved = resolve(task, preset, choices)
-        lead = partial(start.begin, task, resolved, code, folder, overwrite, log, group)
+        lead = partial(start.begin, task, resolved, code, folder, overwrite, log, group, inputs)
     group.work(lead, partial(start.follow, task, code, folder, log, group))
     manifest = folder.read_manifest()
     own_task, used = task if manifest.task_kind == "python" else None, manifest.settings
@@ -215,6 +217,13 @@ def load(
     """
     code = UserCode.among({"model": model, "positions": positions})
     return Run(path, task, code, checkpoint, device, threads)
+
+
+def _paths_among(*names: object) -> list[str]:
+    """The absolute paths of those that name a file, a folder, or code in a file."""
+    texts = (os.fspath(name) for name in names if isinstance(name, str | os.PathLike))
+    paths = (text.rpartition(":")[0] if names_code(text) else text for text in texts)
+    return [str(Path(path).absolute()) for path in paths if os.path.lexists(path)]
 
 
 def _as_setting(value: object) -> object:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -93,12 +93,12 @@ class RunFolder:
             raise InputError(f"{self.path}: {problem}; name a folder made by `iterdec train --out`")
         path = self.path / MANIFEST
         content = files.read_bytes(path)
-        if (found := files.parse(path, content, _Header).format) != FORMAT:
+        if (found := files.parse(path, content, _Header).format) not in range(1, FORMAT + 1):
             raise InputError(
-                f"{path}: has format {found}, but iterdec {__version__} reads format {FORMAT}; "
-                "upgrade iterdec"
+                f"{path}: has format {found}, but iterdec {__version__} reads formats up to "
+                f"{FORMAT}; upgrade iterdec"
             )
-        return files.parse(path, content, Manifest)
+        return replace(files.parse(path, content, Manifest), format=FORMAT)
 
     def write_vocabulary(self, vocabulary: Vocabulary) -> None:
         content = json.dumps(vocabulary.words, ensure_ascii=False, indent=0) + "\n"

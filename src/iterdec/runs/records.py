@@ -1,4 +1,4 @@
-"""What a run's files hold. A change here that old runs do not fit needs a new `FORMAT`."""
+"""What a run's files hold. A change that an earlier release cannot read needs a new `FORMAT`."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,8 @@ from iterdec.core.settings import Settings
 from iterdec.core.steps import Feedback
 from iterdec.core.task import TaskKind
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 only adds to format 1, so the defaults of the new fields are the whole migration."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Manifest:
     updates: int = 0
     seconds: float = 0
     finished: bool = False
+    inputs: tuple[str, ...] = ()
+    """The absolute paths of the files and folders that the run was made from."""
 
     @property
     def keeps_tests(self) -> bool:

@@ -1,6 +1,6 @@
 """Begin, resume or replace the run in a folder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,6 +49,7 @@ def begin(
     overwrite: bool,
     log: Console,
     group: ProcessGroup,
+    inputs: Sequence[str] = (),
 ) -> None:
     settings, hardware = _with_absolute_paths(settings), _check_machine(settings, group)
     _check_free(folder, overwrite)
@@ -63,6 +64,7 @@ def begin(
         feedback=feedback if isinstance(feedback, Feedback) else None,
         data=dataset.data,
         hardware=hardware,
+        inputs=tuple(inputs),
     )
     with folder.locked():
         _check_free(folder, overwrite)  # Another process may have come while the data was made.
@@ -77,6 +79,7 @@ def resume(
     folder: RunFolder,
     log: Console,
     group: ProcessGroup,
+    inputs: Sequence[str] = (),
 ) -> None:
     if not folder.holds_run():
         raise InputError(f"{folder.path}: no run to resume; check the path, or omit --resume")
@@ -102,9 +105,9 @@ def resume(
             _rewind(folder, log)
         if hardware not in manifest.hardware.split("; "):
             manifest = replace(manifest, hardware=f"{manifest.hardware}; {hardware}")
-        _train(
-            folder, replace(manifest, settings=settings, finished=False), dataset, model, log, group
-        )
+        inputs = tuple(dict.fromkeys([*manifest.inputs, *inputs]))  # They may have moved.
+        manifest = replace(manifest, settings=settings, finished=False, inputs=inputs)
+        _train(folder, manifest, dataset, model, log, group)
 
 
 def follow(
