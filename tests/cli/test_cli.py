@@ -1,14 +1,19 @@
 import gzip
+import io
 import json
 import math
 import select
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+import iterdec
 from iterdec.cli.commands import COMMANDS
+from iterdec.cli.predict import AnswerOptions, answer_lines
 from iterdec.core.settings import Settings
+from iterdec.loop.options import GREEDY
 
 
 def test_help_needs_no_torch_and_has_a_flag_for_every_setting():
@@ -125,6 +130,18 @@ def test_predict_answers_while_its_input_is_still_open(pcfg_run):
             assert select.select([process.stdout], [], [], 120)[0]
             assert process.stdout.readline() == answer
     assert process.returncode == 0
+
+
+def test_a_pause_in_the_input_answers_all_before_it(pcfg_run, capsys):
+    reads, printed = iter([b"copy A1 B2\nreverse A1 B2\n", b"echo A1 B2\n"]), []
+
+    def read(size):
+        printed.append(capsys.readouterr().out)
+        return next(reads, b"")
+
+    stream = SimpleNamespace(read=read, fileno=io.BytesIO().fileno)
+    answer_lines(iterdec.load(pcfg_run), stream, "pipe", False, AnswerOptions(GREEDY))
+    assert printed == ["", "A1 B2\nB2 A1\n", "A1 B2 B2\n"]
 
 
 def test_a_closed_pipe_ends_predict_quietly(pcfg_run, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 from iterdec.core.errors import InputError
 from iterdec.files import text
-from iterdec.files.text import MAX_LINE_CHARACTERS, read_lines, stream_bursts, stream_lines
+from iterdec.files.text import MAX_LINE_CHARACTERS, read_lines, stream_lines
 
 LINES = ["café 表 😀", "", "a\u2028b\u2029c\x85d\fe", " padded\t", ""]
 ENCODINGS = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
@@ -60,7 +60,7 @@ def test_a_line_comes_before_the_next_is_written():
     os.set_blocking(reading, False)  # Reading ahead then fails the test, where it would hang.
     with os.fdopen(reading, "rb") as pipe, os.fdopen(writing, "wb", buffering=0) as writer:
         lines = stream_lines(pipe, "input")
-        for sent, line in [(b"\n", ""), (b"a\r", "a"), (b"\nb\n", "b")]:
+        for sent, line in [(b"\n", ""), (b"a\r\n", "a"), (b"b\nc", "b")]:
             writer.write(sent)
             assert next(lines) == line
 
@@ -118,7 +118,9 @@ def test_a_file_past_the_limits_is_refused(tmp_path, monkeypatch, data):
         read_lines(path)
 
 
-def test_every_read_gives_a_burst_even_of_half_a_character():
-    reads = iter([b"a b c\r", b"\xc3", b"\xa9\n"])
+def test_the_caller_hears_of_every_read_even_of_half_a_character():
+    reads, events = iter([b"a b c\nd\n", b"\xc3", b"\xa9\n"]), []
     stream = SimpleNamespace(read=lambda size: next(reads, b""))
-    assert list(stream_bursts(stream, "pipe"))[:3] == [["a b c"], [], ["é"]]
+    for line in stream_lines(stream, "pipe", lambda: events.append(None)):
+        events.append(line)
+    assert events == [None, "a b c", "d", None, None, "é", None]

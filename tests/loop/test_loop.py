@@ -316,13 +316,6 @@ def test_sources_wait_behind_a_slow_one_only_up_to_a_bound(monkeypatch):
     assert len(list(sources)) > 1000 - 1000 / loop.OVERHEAD
 
 
-def test_a_pause_in_the_sources_answers_all_before_it():
-    sources = iter([("a", "b"), ("c",), None, ("d",)])
-    found = scripted(countdown).nbest(sources, GREEDY, 1)
-    assert answers([next(found)[0], next(found)[0]]) == ["b", "c"]
-    assert list(sources) == [("d",)]
-
-
 @pytest.mark.parametrize("size", [0, -1, MAX_BEAM + 1, 2.5])
 def test_a_bad_beam_or_count_is_refused(size):
     with pytest.raises(InputError, match=f"beam .* 1 to {MAX_BEAM}"):

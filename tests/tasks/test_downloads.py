@@ -6,6 +6,7 @@ import stat
 import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,7 +15,7 @@ from iterdec.core.errors import InputError
 from iterdec.core.settings import Settings
 from iterdec.core.steps import Example
 from iterdec.core.task import Release
-from iterdec.tasks import RELEASES, TASKS, downloads
+from iterdec.tasks import RELEASES, TASKS
 from iterdec.tasks.downloads import fetch
 from iterdec.tasks.splits import held_out_tests, make_splits
 
@@ -54,7 +55,7 @@ def server(cache, monkeypatch):
         monkeypatch.setenv("ITERDEC_MIRROR", server.url)
         monkeypatch.setenv("ITERDEC_CACHE", str(cache))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(downloads, "RETRY_AFTER_SECONDS", (0, 0))
+        monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
         yield server

@@ -1,8 +1,9 @@
 """`iterdec predict`: one answer for each line or row, whatever is wrong with any of them."""
 
+import itertools
 import json
+import select
 import sys
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,14 +16,16 @@ from iterdec.core.terminal import printable
 from iterdec.core.trace import Trace
 from iterdec.files.answering import answer_table
 from iterdec.files.pairs import layout_of
-from iterdec.files.text import stream_bursts, would_wait
+from iterdec.files.text import stream_lines
 from iterdec.loop.options import Options
 
 if TYPE_CHECKING:
     from iterdec.api import Run
 
-HELD_CHARACTERS = 2**24
-"""The loop bounds tokens, and a line may be long with few or none."""
+HELD_CHARACTERS = 2**21
+"""Lines are answered together until they hold this many, or until the next is waited for."""
+LINE_OVERHEAD = 16
+"""What a line counts for beside its characters, so that empty ones are bounded too."""
 
 
 @dataclass(frozen=True)
@@ -58,19 +61,36 @@ class Outcome(NamedTuple):
 def answer_lines(
     run: "Run", stream: BinaryIO, name: str, as_json: bool, options: AnswerOptions
 ) -> None:
-    unit, number, refused = run.settings.tokens, 0, 0
-    for number, outcome in enumerate(_decode(run, _arriving(stream, name), options), 1):
-        refused += outcome.refusal is not None
-        if outcome.problem:
-            _warn(f"{name}, line {number}: {outcome.problem}")
-        if as_json:
-            print(json.dumps(_record(outcome, unit, options.count)))
-        else:
-            answers = [spell(trace.answer, unit) for trace in outcome.traces]
-            print(*(map(printable, answers) if sys.stdout.isatty() else answers), sep="\t")
-    sys.stdout.flush()
+    held: list[str | InputError] = []
+    characters = answered = refused = 0
+
+    def answer_held() -> None:
+        nonlocal characters, answered, refused
+        lines, held[:], characters = held.copy(), [], 0
+        for outcome in _decode(run, lines, options):
+            answered += 1
+            refused += outcome.refusal is not None
+            if outcome.problem:
+                _warn(f"{name}, line {answered}: {outcome.problem}")
+            print(_line(outcome, run.settings.tokens, as_json, options.count))
+        sys.stdout.flush()
+
+    def answer_before_waiting() -> None:
+        if _would_wait(stream):
+            answer_held()
+
+    try:
+        for line in stream_lines(stream, name, answer_before_waiting):
+            held.append(line)
+            characters += len(str(line)) + LINE_OVERHEAD
+            if characters > HELD_CHARACTERS:
+                answer_held()
+    except InputError:  # The stream itself broke. What came before still gets its answers.
+        answer_held()
+        raise
+    answer_held()
     if refused:
-        raise InputError(f"{name}: {refused:,} of {number:,} lines refused; each kept its place")
+        raise InputError(f"{name}: {refused:,} of {answered:,} lines refused; each kept its place")
 
 
 def answer_rows(
@@ -90,41 +110,21 @@ def answer_rows(
         raise InputError(f"{out}: written, but {len(problems):,} rows have no answer")
 
 
-def _arriving(stream: BinaryIO, name: str) -> Iterator[str | InputError | None]:
-    """The stream's lines, and None wherever those so far must be answered before it goes on."""
+def _would_wait(stream: BinaryIO) -> bool:
+    """Whether a read may block. Where that cannot be told, as for a pipe on Windows, it may."""
     try:
-        for lines in stream_bursts(stream, name):
-            yield from lines
-            if would_wait(stream):
-                yield None
-            sys.stdout.flush()
-    except InputError:  # The stream itself broke. What came before still gets its answers.
-        yield None
-        raise
+        return not select.select([stream], [], [], 0)[0]
+    except (OSError, ValueError):
+        return True
 
 
 def _decode(
-    run: "Run", lines: Iterable[str | InputError | None], options: AnswerOptions
+    run: "Run", lines: Iterable[str | InputError], options: AnswerOptions
 ) -> Iterator[Outcome]:
-    unanswered: deque[tuple[str, InputError | None]] = deque()
-
-    characters = 0
-
-    def sources() -> Iterator[Tokens | None]:
-        nonlocal characters
-        for line in lines:
-            if line is not None:
-                text, refusal, tokens = _checked(line, run.settings.tokens)
-                unanswered.append((text, refusal))
-                characters += len(text)
-                yield tokens
-            if line is None or characters > HELD_CHARACTERS:
-                yield None
-
-    for traces in run._predictor.nbest(sources(), options.decoding, options.count):
-        outcome = Outcome(*unanswered.popleft(), options.sure_enough(traces))
-        characters -= len(outcome.source)
-        yield outcome
+    ahead, checked = itertools.tee(_checked(line, run.settings.tokens) for line in lines)
+    found = run._predictor.nbest((tokens for *_, tokens in ahead), options.decoding, options.count)
+    for traces, (text, refusal, _) in zip(found, checked, strict=True):
+        yield Outcome(text, refusal, options.sure_enough(traces))
 
 
 def _checked(line: str | InputError, unit: Unit) -> tuple[str, InputError | None, Tokens]:
@@ -134,6 +134,13 @@ def _checked(line: str | InputError, unit: Unit) -> tuple[str, InputError | None
         return line, None, tokenise(line, unit)
     except InputError as error:
         return line, error.with_traceback(None), ()  # Its frames hold all the line's tokens.
+
+
+def _line(outcome: Outcome, unit: Unit, as_json: bool, count: int) -> str:
+    if as_json:
+        return json.dumps(_record(outcome, unit, count))
+    answers = [spell(trace.answer, unit) for trace in outcome.traces]
+    return "\t".join(map(printable, answers) if sys.stdout.isatty() else answers)
 
 
 def _record(outcome: Outcome, unit: Unit, count: int) -> dict[str, object]:

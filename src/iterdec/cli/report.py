@@ -9,7 +9,7 @@ from iterdec.cli.options import LoadOptions, SelectionFlags
 from iterdec.core.errors import InputError
 from iterdec.core.plugins import names_code
 from iterdec.core.terminal import printable
-from iterdec.files.writing import replacing
+from iterdec.files.atomic import replacing
 from iterdec.loop.options import Options
 from iterdec.runs.folder import RunFolder
 

@@ -6,7 +6,7 @@ from iterdec.experiments.formats import as_csv, as_latex, as_markdown
 from iterdec.experiments.plan import Plan
 from iterdec.experiments.records import read_records
 from iterdec.experiments.tables import make_table
-from iterdec.files.writing import replacing
+from iterdec.files.atomic import replacing
 
 
 def write_output(plan: Plan, out: Path) -> list[Path]:

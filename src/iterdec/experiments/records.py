@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from iterdec.core.errors import InputError, describe
 from iterdec.experiments.cells import Definition
-from iterdec.files.writing import replacing
+from iterdec.files.atomic import replacing
 
 
 @dataclass(frozen=True)

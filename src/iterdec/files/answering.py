@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from iterdec.core.errors import InputError, quoted
+from iterdec.files.atomic import replacing
+from iterdec.files.delimited import split_rows
 from iterdec.files.pairs import (
     JSON_LINES,
     PARALLEL,
@@ -25,17 +27,10 @@ from iterdec.files.pairs import (
     parse_record,
     suffix_of,
 )
-from iterdec.files.tables import (
-    Row,
-    Table,
-    find_table,
-    label,
-    read_sheet,
-    reading_workbook,
-    split_rows,
-)
+from iterdec.files.tables import Row, Table, find_table, label
 from iterdec.files.text import NOT_TEXT, is_text, line_error, read_verbatim
-from iterdec.files.writing import delimited_cell, replacing, set_text
+from iterdec.files.workbooks import read_sheet, reading_workbook
+from iterdec.files.writing import delimited_cell, set_text
 
 _NO_ROWS = "no rows to answer; add a source"
 

@@ -18,8 +18,10 @@ from iterdec.core.steps import (
     spell,
     tokenise,
 )
-from iterdec.files.tables import COLUMNS, Row, absent, find_table, label, read_sheet, split_rows
+from iterdec.files.delimited import split_rows
+from iterdec.files.tables import COLUMNS, Row, absent, find_table, label
 from iterdec.files.text import filled_length, line_error, read_lines
+from iterdec.files.workbooks import read_sheet
 
 WORKBOOKS = (".xlsx", ".xlsm")
 JSON_LINES = (".jsonl", ".ndjson", ".json")

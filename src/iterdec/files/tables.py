@@ -1,33 +1,24 @@
-"""Named columns of text from delimited files and Excel workbooks.
+"""Finding a table's separator, its header and the columns that are wanted.
 
 Throughout, `names` holds the source's column and, unless only sources are read, the target's.
 """
 
-import csv
 import difflib
 import re
-import warnings
-import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
 
 from iterdec.core.errors import InputError, quoted
-from iterdec.files.text import check_size, line_error, open_binary
+from iterdec.files.text import filled_length, line_error
 
 COLUMNS = ("source", "target")
 
 HEADER_ROWS = 20
 """How far down a header is looked for, not counting blank rows."""
 
-NEEDS_OPENPYXL = "needs openpyxl; run: pip install openpyxl"
-
-Quoting = Literal["never", "where needed", "always"]
-
-_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _HEADING = re.compile(
     r"src|tgt|trg|(source|target|input|output|question|answer|prompt|completion|response"
     r"|sentence|text|label|id)s?"
@@ -42,6 +33,11 @@ class Row:
     """By column, why a cell's text cannot be trusted. It matters only if the column is used."""
     broken: str | None = None
     """Why the row could not be split into cells."""
+
+    @property
+    def width(self) -> int:
+        """The number of cells up to the last that is not blank."""
+        return filled_length(self.cells)
 
 
 @dataclass(frozen=True)
@@ -66,7 +62,7 @@ class Table:
             raise InputError(
                 f"expected {self.min_width} columns but found {found}; add what is missing"
             )
-        if _filled_width(row) > self.max_width:
+        if row.width > self.max_width:
             raise InputError(
                 f"expected {self.max_width} columns but found {found}; remove stray separators"
             )
@@ -79,7 +75,7 @@ def find_table(path: Path, rows: Sequence[Row], names: Sequence[str]) -> Table:
     """The header, if there is one, the rows below it, and where the wanted columns are."""
     if not rows:
         return Table(None, [], [], 0, 0)
-    index = _find_header(rows, names)
+    index = find_header(rows, names)
     if index is None:
         _check_names_are_optional(path, rows, names)
         _check_first_example(path, rows, names)
@@ -94,7 +90,7 @@ def find_table(path: Path, rows: Sequence[Row], names: Sequence[str]) -> Table:
             "give --source-column and --target-column different values"
         )
     # Someone who fills in only the sources may leave the rest of a row out.
-    min_width = 1 if columns == [0] else max(_filled_width(first), max(columns) + 1)
+    min_width = 1 if columns == [0] else max(first.width, max(columns) + 1)
     return Table(header, body, columns, min_width, len(first.cells))
 
 
@@ -125,11 +121,7 @@ def _labels(row: Row) -> list[str]:
     return [label(cell) for cell in row.cells]
 
 
-def _filled_width(row: Row) -> int:
-    return max((column for column, cell in enumerate(row.cells, 1) if cell.strip()), default=0)
-
-
-def _find_header(rows: Sequence[Row], names: Sequence[str]) -> int | None:
+def find_header(rows: Sequence[Row], names: Sequence[str]) -> int | None:
     named = _named(names)
     top = enumerate(rows[:HEADER_ROWS])
     return next((index for index, row in top if named and named <= set(_labels(row))), None)
@@ -153,9 +145,7 @@ def _check_names_are_optional(path: Path, rows: Sequence[Row], names: Sequence[s
     if all(name == usual or _is_number(name) for name, usual in zip(names, COLUMNS, strict=False)):
         return
     named = _named(names)
-    likeliest = max(
-        rows[:HEADER_ROWS], key=lambda row: (len(named & set(_labels(row))), _filled_width(row))
-    )
+    likeliest = max(rows[:HEADER_ROWS], key=lambda row: (len(named & set(_labels(row))), row.width))
     name = next(name for name in names if label(name) in named - set(_labels(likeliest)))
     raise line_error(path, likeliest.line, absent(name, names, likeliest.cells))
 
@@ -163,7 +153,7 @@ def _check_names_are_optional(path: Path, rows: Sequence[Row], names: Sequence[s
 def _check_first_example(path: Path, rows: Sequence[Row], names: Sequence[str]) -> None:
     """Refuse a header with other names, or a title, which would pass for an example."""
     first, usual = rows[0], COLUMNS[: len(names)]
-    widest = max(rows[:HEADER_ROWS], key=_filled_width)
+    widest = max(rows[:HEADER_ROWS], key=lambda row: row.width)
     for row in (first, widest):
         labels = set(_labels(row)) - {""}
         headings = [text for text in labels if _HEADING.fullmatch(text)]
@@ -172,49 +162,12 @@ def _check_first_example(path: Path, rows: Sequence[Row], names: Sequence[str]) 
             remedy = f"name its columns with {flags}, or add a header with {' and '.join(usual)}"
             problem = f"{quoted(', '.join(row.cells))} looks like a header; {remedy}"
             raise line_error(path, row.line, problem)
-    if _filled_width(first) == 1 < _filled_width(widest) and not first.broken:
+    if first.width == 1 < widest.width and not first.broken:
         remedy = f"remove it, or add a header with {' and '.join(usual)}"
         raise line_error(path, first.line, f"{quoted(first.cells[0])} looks like a title; {remedy}")
 
 
-@dataclass(frozen=True)
-class Delimited:
-    rows: list[Row]
-    """Those that are not blank."""
-    separator: str
-    quoting: Quoting
-
-
-def split_rows(
-    path: Path, lines: Sequence[str], names: Sequence[str], keep_spaces: bool
-) -> Delimited:
-    """Split lines at whichever separator the file uses."""
-    if lines and (hint := re.fullmatch(r"sep=([\t,;|])", lines[0])):  # Written for Excel.
-        separator, lines = hint[1], ["", *lines[1:]]
-    else:
-        separator = _find_separator(path, lines, names)
-    if separator == "\t":
-        rows, quoting = _tab_rows(lines)
-    else:
-        rows, quoting = _csv_rows(lines, separator, keep_spaces), "where needed"
-    filled = [row for row in rows if _filled_width(row)]
-    if keep_spaces and (index := _find_header(filled, names)) is not None:
-        _check_not_padded(path, filled[index])
-    return Delimited(filled, separator, quoting)
-
-
-def _check_not_padded(path: Path, header: Row) -> None:
-    """Whoever writes `source, target` pads the rows too, and may not mean those spaces as text."""
-    if len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:]):
-        raise line_error(
-            path,
-            header.line,
-            "spaces follow the separators, and by characters they are text; "
-            "remove them from the header, and from the rows where they are only padding",
-        )
-
-
-def _find_separator(path: Path, lines: Sequence[str], names: Sequence[str]) -> str:
+def find_separator(path: Path, lines: Sequence[str], names: Sequence[str]) -> str:
     top = [line for line in lines[:1000] if line.strip()]
     by_name = "," if ".csv" in map(str.lower, path.suffixes) else "\t"
     named = _named(names)
@@ -229,7 +182,7 @@ def _find_separator(path: Path, lines: Sequence[str], names: Sequence[str]) -> s
 
     # Sources and answers hold commas and semicolons too, but as spaced tokens, in quotes, or in
     # numbers that vary from line to line.
-    bare = [_QUOTED.sub("", line).replace(" ,", "").replace(" ;", "") for line in top]
+    bare = [QUOTED.sub("", line).replace(" ,", "").replace(" ;", "") for line in top]
     commas, semicolons = (_lines_that_agree(bare, separator) for separator in ",;")
     if 2 * max(commas, semicolons) < len(top):
         return by_name
@@ -244,153 +197,3 @@ def _find_separator(path: Path, lines: Sequence[str], names: Sequence[str]) -> s
 def _lines_that_agree(lines: Sequence[str], separator: str) -> int:
     counts = Counter(line.count(separator) for line in lines if separator in line)
     return max(counts.values(), default=0)
-
-
-def _tab_rows(lines: Sequence[str]) -> tuple[Iterable[Row], Quoting]:
-    rows = list(_joined_tab_rows(lines))
-    quoting = _tab_quoting([cell for row in rows for cell in row.cells])
-    if quoting == "never":
-        return (Row(number, line.split("\t")) for number, line in enumerate(lines, 1)), quoting
-    for row in rows:
-        row.cells[:] = [
-            cell[1:-1].replace('""', '"') if '"' in cell else cell for cell in row.cells
-        ]
-    return rows, quoting
-
-
-def _joined_tab_rows(lines: Sequence[str]) -> Iterator[Row]:
-    """One row a line, unless a quoted cell spans lines that only together fill one row.
-
-    So an open quote never swallows a line that is a row by itself.
-    """
-    full = max((line.count("\t") for line in lines), default=0)
-    start = 0
-    while start < len(lines):
-        end, quotes, tabs = start + 1, lines[start].count('"'), lines[start].count("\t")
-        while quotes % 2 and tabs <= full and end < len(lines):
-            quotes, tabs = quotes + lines[end].count('"'), tabs + lines[end].count("\t")
-            end += 1
-        if quotes % 2 or not 0 < tabs == full:
-            end = start + 1
-        yield Row(start + 1, "\n".join(lines[start:end]).split("\t"))
-        start = end
-
-
-def _tab_quoting(cells: Sequence[str]) -> Quoting:
-    """Quotes are text, unless all of them are as Excel, pandas or R put them."""
-    with_quotes = [cell for cell in cells if '"' in cell]
-    if not with_quotes or not all(map(_QUOTED.fullmatch, with_quotes)):
-        return "never"
-    if all(map(looks_escaped, with_quotes)):
-        return "where needed"
-    around_all_text = all('"' in cell or re.fullmatch(r"[-.\d]*", cell) for cell in cells)
-    return "always" if around_all_text else "never"
-
-
-def looks_escaped(cell: str) -> bool:
-    """Whether a cell is in quotes that a spreadsheet would have had a reason to add."""
-    return bool(_QUOTED.fullmatch(cell) and re.search('[",;\n]|^$', cell[1:-1]))
-
-
-def _csv_rows(lines: Sequence[str], separator: str, keep_spaces: bool) -> Iterator[Row]:
-    done = 0
-    while done < len(lines):  # Reading starts again on the line after a broken row's first.
-        start = done
-        ended = (lines[index] + "\n" for index in range(start, len(lines)))
-        reader = csv.reader(
-            ended, delimiter=separator, skipinitialspace=not keep_spaces, strict=True
-        )
-        try:
-            for cells in reader:
-                yield Row(done + 1, cells)
-                done = start + reader.line_num
-        except csv.Error as error:
-            remedy = 'close each quoted cell and write a " inside it as ""'
-            yield Row(done + 1, [lines[done]], broken=f"not valid CSV ({error}); {remedy}")
-            done += 1
-
-
-@contextmanager
-def reading_workbook(path: Path) -> Iterator[BinaryIO]:
-    """The open file, with whatever goes wrong in parsing it worded for the user."""
-    with open_binary(path) as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # They concern styles and extensions, never values.
-        try:
-            yield file
-        except InputError:
-            raise
-        except ImportError:
-            raise InputError(f"{path}: {NEEDS_OPENPYXL}") from None
-        except Exception:  # openpyxl passes on whatever its zip and XML parsers raise.
-            raise InputError(f"{path}: not a readable workbook; save it again as .xlsx") from None
-
-
-def read_sheet(path: Path, names: Sequence[str]) -> tuple[str, list[Row]]:
-    """The title and filled rows of the visible sheet that has the header or is alone."""
-    with reading_workbook(path) as file:
-        sheets = _read_sheets(path, file)
-    with_header = [sheet for sheet in sheets if _find_header(sheet[1], names) is not None]
-    candidates = with_header or sheets
-    if len(candidates) > 1:
-        raise InputError(
-            f"{path}: {len(candidates)} sheets could hold the examples; "
-            f"give exactly one a header with {' and '.join(names)}"
-        )
-    return candidates[0] if candidates else ("", [])
-
-
-def _read_sheets(path: Path, file: BinaryIO) -> list[tuple[str, list[Row]]]:
-    import openpyxl
-
-    check_size(path, sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
-    # Only the formulas tell an empty cell from one whose result was never saved.
-    values = openpyxl.load_workbook(file, read_only=True, data_only=True)
-    formulas = openpyxl.load_workbook(file, read_only=True)
-    sheets = [
-        (sheet.title, _sheet_rows(sheet, formulas[sheet.title]))
-        for sheet in values.worksheets
-        if sheet.sheet_state == "visible"
-    ]
-    return [(title, rows) for title, rows in sheets if rows]
-
-
-def _sheet_rows(values: Any, formulas: Any) -> list[Row]:
-    values.reset_dimensions()  # Some writers record a size that is too small.
-    formulas.reset_dimensions()
-    rows = []
-    for number, (cells, typed) in enumerate(zip(values.rows, formulas.rows, strict=True), start=1):
-        row = Row(number, [_cell_text(cell.value) for cell in cells])
-        for column, (cell, as_typed) in enumerate(zip(cells, typed, strict=True)):
-            if fault := _cell_fault(cell, is_formula=as_typed.data_type == "f"):
-                row.faults[column] = f"cell {cell.coordinate} {fault}"
-        if _filled_width(row) or row.faults:
-            rows.append(row)
-    width = max((len(row.cells) for row in rows), default=0)
-    for row in rows:  # A workbook leaves out the empty cells that end a row.
-        row.cells.extend([""] * (width - len(row.cells)))
-    return rows
-
-
-def _cell_text(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, float):
-        return f"{value:.15g}"  # As many digits as Excel keeps.
-    return "" if value is None else str(value).replace("_x000D_", "\r")
-
-
-def _cell_fault(cell: Any, is_formula: bool) -> str | None:
-    """Why a cell's stored value may not be the text that was typed or is shown."""
-    retype = "format the column as Text and enter it again"
-    if cell.value is None:
-        unsaved = is_formula and cell.data_type == "n"
-        return "is a formula with no saved result; open and save it in Excel" if unsaved else None
-    if cell.data_type == "e":
-        return f"holds the error {quoted(str(cell.value))}; {retype}"
-    if cell.data_type == "d":
-        return f"is stored as a date or time; {retype}"
-    if cell.data_type == "n" and abs(cell.value) >= 1e15:
-        return f"is a number past the 15 digits that Excel keeps; {retype}"
-    if cell.data_type == "n" and cell.number_format.casefold() not in ("general", "@", "0"):
-        return f"is a number shown as {quoted(cell.number_format)}; {retype}"
-    return None

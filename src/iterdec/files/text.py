@@ -1,17 +1,17 @@
 """Lines of text from a user's file or pipe, however it was encoded or compressed."""
 
 import codecs
+import gzip
 import io
-import itertools
+import json
 import os
 import re
-import select
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar, cast
 
 from iterdec.core.errors import InputError
 
@@ -24,14 +24,8 @@ MAX_FILE_LINES = 5_000_000
 NOT_TEXT = "not valid UTF-8 or UTF-16 text; save the file as UTF-8"
 
 _CHUNK_BYTES = 2**16
-_GZIP = b"\x1f\x8b"
+_TELLS_FORMAT = re.compile(rb"(?s).{4}|[\t-~]*\n").match  # A short line must not wait for more.
 _OTHER_ARCHIVE = rb"PK\x03\x04|\xd0\xcf\x11\xe0|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd"
-_WIDE_ENCODINGS = {  # A byte-order mark, or else the zero bytes that pad ASCII.
-    "utf-32-le": rb"\xff\xfe\0\0|[\t-~]\0\0\0",
-    "utf-32-be": rb"\0\0\xfe\xff|\0\0\0[\t-~]",
-    "utf-16-le": rb"\xff\xfe|([\t-~]\0){2}",
-    "utf-16-be": rb"\xfe\xff|(\0[\t-~]){2}",
-}
 
 
 def read_lines(path: Path) -> list[str]:
@@ -63,28 +57,23 @@ def read_records(path: Path, parse: Callable[[str], Record], form: str) -> list[
     return records
 
 
-def stream_lines(stream: BinaryIO, name: str) -> Iterator[str | InputError]:
-    """Each line as soon as it has arrived, without its line end."""
-    return itertools.chain.from_iterable(stream_bursts(stream, name))
-
-
-def stream_bursts(stream: BinaryIO, name: str) -> Iterator[list[str | InputError]]:
-    """The lines that each read of the stream completes.
+def stream_lines(
+    stream: BinaryIO, name: str, before_read: Callable[[], None] = lambda: None
+) -> Iterator[str | InputError]:
+    """Each line as soon as it has arrived, without its line end.
 
     A bad line is yielded as an error, so that the others keep their place. A fault of the whole
-    stream, such as broken gzip, is raised.
+    stream, such as broken gzip, is raised. `before_read` is called whenever the lines that have
+    arrived are used up.
     """
-    with _unpacked(stream, name) as (encoding, chunks):
-        for lines in _split_lines(_decode(chunks, encoding)):
-            yield list(map(_checked, lines))
-
-
-def would_wait(stream: BinaryIO) -> bool:
-    """Whether a read may block. Where that cannot be told, as for a pipe on Windows, it may."""
-    try:
-        return not select.select([stream], [], [], 0)[0]
-    except (OSError, ValueError):
-        return True
+    # Undecodable bytes become NUL, which no text holds, so they spoil only their own line.
+    codecs.register_error("iterdec.nul", lambda error: ("\0", error.end))
+    with _unpacked(stream, name, before_read) as (data, encoding):
+        text = io.TextIOWrapper(cast(BinaryIO, data), encoding, "iterdec.nul")
+        while (line := text.readline(MAX_LINE_CHARACTERS + 1)) not in ("", "\ufeff"):
+            yield _checked(line.removesuffix("\n"))
+            while line and not line.endswith("\n"):  # The rest of a line that is past the limit.
+                line = text.readline(_CHUNK_BYTES)
 
 
 @dataclass(frozen=True)
@@ -102,8 +91,8 @@ class Verbatim:
 def read_verbatim(path: Path) -> Verbatim:
     """Every line of a file that is to be edited. Undecodable bytes become lone surrogates."""
     data = bytearray()
-    with open_binary(path) as file, _unpacked(file, str(path)) as (encoding, chunks):
-        for chunk in chunks:
+    with open_binary(path) as file, _unpacked(file, str(path)) as (unpacked, encoding):
+        while chunk := unpacked.read(_CHUNK_BYTES):
             data += chunk
             check_size(path, len(data))
     check_size(path, len(data), max(data.count(b"\n"), data.count(b"\r")))
@@ -152,74 +141,58 @@ def _lossless(encoding: str) -> str:
     return "surrogateescape" if encoding == "utf-8" else "surrogatepass"
 
 
-@contextmanager
-def _unpacked(stream: BinaryIO, name: str) -> Iterator[tuple[str, Iterator[bytes]]]:
-    """A stream's encoding and its bytes without gzip. Faults in reading them name the stream."""
+def _chunks(stream: BinaryIO, name: str, before_read: Callable[[], None]) -> Iterator[bytes]:
     read = getattr(stream, "read1", stream.read)  # A buffered `read` waits for a full chunk.
+    while True:
+        before_read()
+        try:
+            chunk = read(_CHUNK_BYTES)
+        except OSError as error:
+            raise InputError(f"{name}: cannot be read ({error.strerror}); check the file") from None
+        if not chunk:
+            return
+        yield chunk
+
+
+class _Peekable(io.RawIOBase):
+    """Chunks as a stream whose start can be looked at, even if a pipe gives it byte by byte."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._ahead = chunks, b""
+
+    def head(self, enough: Callable[[bytes], object]) -> bytes:
+        while not enough(self._ahead) and (chunk := next(self._chunks, b"")):
+            self._ahead += chunk
+        return self._ahead
+
+    def readinto(self, buffer: Any) -> int:
+        ahead = self.head(bool)
+        size = min(len(ahead), len(buffer))
+        buffer[:size], self._ahead = ahead[:size], ahead[size:]
+        return size
+
+    def readable(self) -> bool:
+        return True
+
+
+@contextmanager
+def _unpacked(
+    stream: BinaryIO, name: str, before_read: Callable[[], None] = lambda: None
+) -> Iterator[tuple[_Peekable, str]]:
+    """The bytes without gzip, and their encoding, which leaves a byte-order mark in the text."""
+    data = _Peekable(_chunks(stream, name, before_read))
     try:
-        head, chunks = _peek(iter(lambda: read(_CHUNK_BYTES), b""))
-        if head.startswith(_GZIP):
-            head, chunks = _peek(_gunzip(chunks))
+        if data.head(_TELLS_FORMAT).startswith(b"\x1f\x8b"):
+            data = _Peekable(iter(gzip.GzipFile(fileobj=cast(BinaryIO, data)).read1, b""))
+        head = data.head(_TELLS_FORMAT)
         if re.match(_OTHER_ARCHIVE, head):
             raise InputError(f"{name}: a workbook or an archive, not text; save it as UTF-8 text")
-        wide = (encoding for encoding, start in _WIDE_ENCODINGS.items() if re.match(start, head))
-        yield next(wide, "utf-8"), chunks
-    except (zlib.error, EOFError):
+        encoding = json.detect_encoding(head).removesuffix("-sig")
+        if encoding in ("utf-16", "utf-32"):
+            encoding += "-le" if head.startswith(codecs.BOM_LE) else "-be"
+        yield data, encoding
+    except (gzip.BadGzipFile, zlib.error, EOFError):
         raise InputError(f"{name}: the gzip data is damaged or cut short; copy it again") from None
-    except OSError as error:
-        raise InputError(f"{name}: cannot be read ({error.strerror}); check the file") from None
-
-
-def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """Enough of the start to tell the format by, and the whole stream again."""
-    head = b""
-    for chunk in chunks:
-        head += chunk
-        if len(head) >= 4 or (head.isascii() and head.endswith((b"\n", b"\r"))):
-            break
-    return head, itertools.chain([head], chunks)
-
-
-def _gunzip(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    member = zlib.decompressobj(wbits=31)
-    for chunk in chunks:
-        while chunk:
-            if member.eof:  # Files joined with `cat` hold several members.
-                member = zlib.decompressobj(wbits=31)
-            yield member.decompress(chunk, _CHUNK_BYTES)
-            chunk = member.unused_data if member.eof else member.unconsumed_tail
-    if not member.eof:
-        raise EOFError
-
-
-def _decode(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:
-    """Undecodable bytes become NUL, which no text holds, so they spoil only their own line."""
-    codecs.register_error("iterdec.nul", lambda error: ("\0", error.end))
-    decoder = codecs.getincrementaldecoder(encoding)("iterdec.nul")
-    yield from map(decoder.decode, chunks)  # Even if empty, so that the caller sees every read.
-    yield decoder.decode(b"", final=True)
-
-
-def _split_lines(texts: Iterable[str]) -> Iterator[list[str]]:
-    """Split at LF, CRLF and CR. A line past the limit comes at once, without its remainder."""
-    line, after_cr, skipping = "", False, False
-    for text in texts:
-        # A CR ends its line without waiting to see whether an LF follows.
-        *ended, rest = re.split(r"\r\n?|\n", text.removeprefix("\n") if after_cr else text)
-        after_cr = text.endswith("\r") if text else after_cr
-        lines = []
-        for part in ended:
-            if not skipping:
-                lines.append(line + part)
-            line, skipping = "", False
-        if not skipping:
-            line += rest
-        if len(line) > MAX_LINE_CHARACTERS:
-            lines.append(line)
-            line, skipping = "", True
-        yield lines
-    if line.lstrip("\ufeff"):
-        yield [line]
 
 
 def _checked(line: str) -> str | InputError:

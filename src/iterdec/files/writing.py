@@ -1,22 +1,22 @@
 """Pairs and traces as files that other toolkits, and `read_examples`, read as they were given."""
 
 import csv
-import gzip
 import itertools
 import json
-import os
 import re
-import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 from iterdec.core.errors import InputError, quoted
+from iterdec.files.atomic import replacing
+from iterdec.files.delimited import Quoting, looks_escaped
 from iterdec.files.pairs import JSON_LINES, PARALLEL, sibling, suffix_of
-from iterdec.files.tables import COLUMNS, NEEDS_OPENPYXL, Quoting, looks_escaped
+from iterdec.files.tables import COLUMNS
 from iterdec.files.text import MAX_LINE_CHARACTERS
+from iterdec.files.workbooks import NEEDS_OPENPYXL
 
 MAX_SHEET_ROWS = 2**20
 MAX_SHEET_CELL_CHARACTERS = 2**15 - 1
@@ -54,41 +54,6 @@ def write_traces(path: Path, traces: Iterable[tuple[str, list[str], str]]) -> in
         raise InputError(f"{path}: traces are JSON Lines; end the name in .jsonl or .jsonl.gz")
     with _json_lines(path, ("source", "steps", "target")) as write:
         return _write_all(path, write, traces)
-
-
-@contextmanager
-def replacing(*paths: Path) -> Iterator[list[BinaryIO]]:
-    """Files, gzipped if so named, that take these paths only once all of them are complete."""
-    # `tempfile` would make them private; a plain `open` follows the umask.
-    drafts = [path.parent / f".{secrets.token_hex(8)}.partial" for path in paths]
-    try:
-        for path in paths:
-            if path.is_dir():
-                raise InputError(f"{path}: a folder, not a file; choose another name")
-            path.parent.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as stack:
-            yield [stack.enter_context(_draft(*both)) for both in zip(drafts, paths, strict=True)]
-        for draft, path in zip(drafts, paths, strict=True):
-            draft.replace(path)
-    except OSError as error:
-        remedy = "check the path, its permissions and the free space"
-        raise InputError(f"{paths[0]}: cannot be written ({error.strerror}); {remedy}") from error
-    finally:
-        for draft in drafts:
-            with suppress(OSError):
-                draft.unlink()
-
-
-@contextmanager
-def _draft(draft: Path, path: Path) -> Iterator[BinaryIO]:
-    with draft.open("xb") as file:
-        if path.suffix.lower() == ".gz":
-            with gzip.GzipFile(path.name, "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
-                yield cast(BinaryIO, packed)
-        else:
-            yield file
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def delimited_cell(text: str, separator: str, quoting: Quoting) -> str:

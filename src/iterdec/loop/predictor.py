@@ -31,13 +31,12 @@ class Predictor:
         return (traces[0] for traces in self.nbest(sources, options, 1))
 
     def nbest(
-        self, sources: Iterable[Tokens | None], options: Options, count: int
+        self, sources: Iterable[Tokens], options: Options, count: int
     ) -> Iterator[list[Trace]]:
         """From 1 to `count` traces for each source, in order, best first, with distinct answers.
 
         Only the first can be a trace that did not halt. A count above 1 searches across steps,
-        with a beam at least that wide. Sources are read as there is room for them. Among them,
-        None says that the next would be waited for, so all before it are answered first.
+        with a beam at least that wide. Sources are read as there is room for them.
         """
         return _Pool(self, options.for_nbest(count), count).answer(sources)
 
@@ -72,17 +71,11 @@ class _Pool:
         self._room = LIVE_TOKENS / options.traces**2
         self._live = self._held = 0
 
-    def answer(self, sources: Iterable[Tokens | None]) -> Iterator[list[Trace]]:
+    def answer(self, sources: Iterable[Tokens]) -> Iterator[list[Trace]]:
         for source in sources:
-            if source is None:
-                yield from self._drain()
-                continue
             self._add(source)
             while self._live >= self._room or self._held >= HELD_TOKENS:
                 yield from self._advance()
-        yield from self._drain()
-
-    def _drain(self) -> Iterator[list[Trace]]:
         while self._order:
             yield from self._advance()
 

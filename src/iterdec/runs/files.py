@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -11,25 +10,18 @@ import safetensors
 from pydantic import TypeAdapter, ValidationError
 
 from iterdec.core.errors import InputError, describe
+from iterdec.files.atomic import PARTIAL, drafting
 
 T = TypeVar("T")
 
-PARTIAL = ".partial"
-
 
 def write_atomically(path: Path, content: bytes) -> None:
-    # `tempfile` would make the file private; a plain `open` follows the umask.
-    partial = path.with_name(path.name + PARTIAL)
     try:
-        with partial.open("wb") as file:
+        # One process writes a run, so the next write can take over a draft that a kill left.
+        with drafting(path, path.name + PARTIAL) as file:
             file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read_bytes(path: Path) -> bytes:

@@ -17,6 +17,7 @@ from iterdec.core.errors import InputError
 from iterdec.core.steps import Example
 from iterdec.core.version import __version__
 from iterdec.core.vocabulary import Vocabulary
+from iterdec.files.atomic import PARTIAL
 from iterdec.runs import files
 from iterdec.runs.records import FORMAT, Manifest, Metrics
 
@@ -52,7 +53,7 @@ class RunFolder:
 
     def holds_other_files(self) -> bool:
         """Whether anything is here but the remains of a run that never wrote its manifest."""
-        remains = {LOCK, *(name + files.PARTIAL for name in CONTENTS)}
+        remains = {LOCK, *(name + PARTIAL for name in CONTENTS)}
         return self.path.is_dir() and any(file.name not in remains for file in self.path.iterdir())
 
     def clashing_files(self) -> list[str]:

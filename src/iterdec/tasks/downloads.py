@@ -2,19 +2,21 @@
 
 import hashlib
 import os
-import secrets
-import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import pooch
+from requests import RequestException
 
 from iterdec.core.errors import InputError
 from iterdec.core.task import Release
 
 TIMEOUT_SECONDS = 30
-RETRY_AFTER_SECONDS = (1, 2)
+RETRIES = 2
+
+
+class _HopelessError(Exception):
+    """A fault that would come again. One that may pass is a `ValueError`, which pooch retries."""
 
 
 def cache_folder(release: Release) -> Path:
@@ -30,24 +32,20 @@ def fetch(release: Release, name: str) -> Path:
             return path
     mirror = os.environ.get("ITERDEC_MIRROR")
     url = f"{mirror.rstrip('/')}/{release.name}/{name}" if mirror else release.url + name
-    # `Pooch.fetch` knows no git blob ids, leaves a file private, and retries hopeless errors.
-    draft = path.parent / f".{secrets.token_hex(8)}.partial"
+    # pooch knows no git blob ids, so it is given no hash, and the downloader does the checking.
+    store = pooch.Pooch(path.parent, "", {path.name: None}, {path.name: url}, RETRIES)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
-        print(f"downloading {url}", file=sys.stderr)
-        _download(url, draft)
-        if (found := _hash_like(expected, draft)) != expected:
-            raise _failed(url, f"its hash starts {found[:12]}, not {expected[:12]}")
-        draft.replace(path)
+        store.fetch(path.name, downloader=lambda _, draft, __: _download(url, draft, expected))
+    except (_HopelessError, ValueError) as error:
+        remedy = "try again, or pass a folder of the files with --data"
+        raise InputError(f"cannot download {url} ({error}); {remedy}") from None
     except OSError as error:
         raise InputError(
-            f"{path}: cannot be written ({error.strerror}); "
+            f"{path}: cannot be written ({error.strerror or 'permission denied'}); "
             "check the permissions and the free space, or set ITERDEC_CACHE to another folder"
         ) from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
     return path
 
 
@@ -65,25 +63,16 @@ def _hash_like(expected: str, path: Path) -> str:
     return sha256(path) if len(expected) == 64 else blob_id(path)
 
 
-def _download(url: str, path: Path) -> None:
-    download = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=2**16)
-    for wait in *RETRY_AFTER_SECONDS, None:
-        try:
-            download(url, path, None)
-            return
-        except ValueError:
-            raise _failed(url, "not a valid address; check ITERDEC_MIRROR") from None
-        except OSError as error:
-            if not hasattr(error, "response"):  # The disk's fault: those of `requests` have one.
-                raise
-            status = None if error.response is None else error.response.status_code
-            if wait is None or status in range(400, 500):
-                cause = f"HTTP {status}" if status else "the connection failed or was cut"
-                raise _failed(url, cause) from None
-            time.sleep(wait)
-
-
-def _failed(url: str, cause: str) -> InputError:
-    return InputError(
-        f"cannot download {url} ({cause}); try again, or pass a folder of the files with --data"
-    )
+def _download(url: str, draft: str, expected: str) -> None:
+    Path(draft).unlink()  # pooch makes it private. Made anew, it follows the umask.
+    try:
+        pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=2**16)(url, draft, None)
+    except ValueError:
+        raise _HopelessError("not a valid address; check ITERDEC_MIRROR") from None
+    except RequestException as error:
+        if error.response is None:
+            raise ValueError("the connection failed or was cut") from None
+        status = error.response.status_code
+        raise (_HopelessError if status < 500 else ValueError)(f"HTTP {status}") from None
+    if (found := _hash_like(expected, Path(draft))) != expected:
+        raise _HopelessError(f"its hash starts {found[:12]}, not {expected[:12]}")

@@ -12,9 +12,9 @@ from iterdec.core.settings import OFFICIAL
 from iterdec.core.steps import Example
 from iterdec.core.task import ANYWHERE, OfficialFiles, Task
 from iterdec.core.terminal import printable
+from iterdec.files.atomic import replacing
 from iterdec.files.pairs import Layout, read_examples
 from iterdec.files.text import open_binary
-from iterdec.files.writing import replacing
 from iterdec.tasks.downloads import cache_folder, fetch, sha256
 
 
