@@ -11,6 +11,7 @@ import pytest
 from iterdec.core.errors import InputError
 from iterdec.core.steps import Example, Feedback
 from iterdec.files.pairs import Layout, read_examples
+from iterdec.runs.folder import RunFolder
 
 HEADER = ("source", "target")
 PAIRS = [
@@ -309,3 +310,19 @@ def test_bad_traces_are_refused_by_line(write, keys, message):
     path = write("a.jsonl", json_lines({"source": "a", "steps": ["b"]}, {"source": "a", **keys}))
     with pytest.raises(InputError, match=f"a.jsonl, line 2: {message}"):
         read_examples(path)
+
+
+def test_an_example_knows_its_line_but_a_run_does_not_keep_it(write, workbook, tmp_path):
+    pairs = json_lines({"source": "a", "target": "b"}), json_lines({"source": "c", "target": "d"})
+    write("a.tgt", "\nb\n\nd\n")
+    for path in (
+        write("a.csv", 'source,target\n"a\n",b\nc,d\n'),
+        write("a.jsonl", "\n{}\n{}".format(*pairs)),
+        write("a.src", "\na\n\nc\n"),
+        workbook([HEADER, ("a", "b"), (), ("c", "d")]),
+    ):
+        examples = read_examples(path)
+        assert [example.line for example in examples] == [2, 4]
+        assert examples == [Example(("a",), ("b",)), Example(("c",), ("d",))]
+    RunFolder(tmp_path).write_tests({"test": examples})
+    assert "line" not in (tmp_path / "tests.json").read_text()

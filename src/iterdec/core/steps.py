@@ -72,6 +72,8 @@ class Example:
     """Its steps' outputs, without `END`, where a file gave them."""
     case: str = ""
     """The kind of example, where a benchmark names kinds to be scored apart."""
+    line: int = field(default=0, compare=False, repr=False)
+    """Its line in the file that it was read from, for messages; 0 if it is from no file."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -134,12 +134,12 @@ def _source(text: str, unit: Unit) -> Tokens:
 
 
 def _table_examples(path: Path, rows: Sequence[Row], layout: Layout) -> Iterator[Example]:
-    table = find_table(path, rows, layout.columns)
+    table, unit = find_table(path, rows, layout.columns), layout.unit
     for row in table.body:
         if not table.is_header(row):
             try:
                 source, target = table.select(row)
-                yield Example(_source(source, layout.unit), tokenise(target, layout.unit))
+                yield Example(_source(source, unit), tokenise(target, unit), line=row.line)
             except InputError as error:
                 raise line_error(path, row.line, error) from None
 
@@ -163,7 +163,7 @@ def _parallel_examples(source_path: Path, target_path: Path, unit: Unit) -> Iter
             try:
                 tokens = _source(source, unit)
                 at_fault = target_path
-                yield Example(tokens, tokenise(target, unit))
+                yield Example(tokens, tokenise(target, unit), line=number)
             except InputError as error:
                 raise line_error(at_fault, number, error) from None
 
@@ -177,19 +177,19 @@ def _json_examples(path: Path, lines: Sequence[str], layout: Layout) -> Iterator
                 kinds.add(_has(record, "steps"))
                 if len(kinds) > 1:
                     raise InputError('traces and pairs are mixed; give every line "steps", or none')
-                yield _json_example(record, layout)
+                yield _json_example(record, layout, number)
             except InputError as error:
                 raise line_error(path, number, error) from None
 
 
-def _json_example(record: Record, layout: Layout) -> Example:
+def _json_example(record: Record, layout: Layout, line: int) -> Example:
     def text(name: str) -> str:
         return json_text(json_value(record, name, layout.columns), quoted(name))
 
     unit, target = layout.unit, layout.target_column
     source = _source(text(layout.source_column), unit)
     if not _has(record, "steps"):
-        return Example(source, tokenise(text(target), unit))
+        return Example(source, tokenise(text(target), unit), line=line)
 
     steps = json_value(record, "steps", layout.columns)
     if not isinstance(steps, list) or not steps:
@@ -201,7 +201,7 @@ def _json_example(record: Record, layout: Layout) -> Example:
             f"the steps give {quoted(spell(answer, unit))}, but {quoted(target)} is "
             f"{quoted(text(target))}; correct one of them, or check --feedback and --joiner"
         )
-    return Example(source, answer, outputs)
+    return Example(source, answer, outputs, line=line)
 
 
 def parse_record(line: str) -> Record:

@@ -9,13 +9,12 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar, cast
+from typing import Any, BinaryIO, cast
 
 from iterdec.core.errors import InputError
-
-Record = TypeVar("Record")
+from iterdec.core.steps import Example
 
 MAX_LINE_CHARACTERS = 2**20
 MAX_FILE_BYTES = 256 * 2**20
@@ -43,13 +42,13 @@ def read_lines(path: Path) -> list[str]:
     return lines
 
 
-def read_records(path: Path, parse: Callable[[str], Record], form: str) -> list[Record]:
+def read_records(path: Path, parse: Callable[[str], Example], form: str) -> list[Example]:
     """What `parse` makes of each line that is not blank. There must be one, of this `form`."""
     records = []
     for number, line in enumerate(read_lines(path), start=1):
         if line.strip():
             try:
-                records.append(parse(line))
+                records.append(replace(parse(line), line=number))
             except InputError as error:
                 raise line_error(path, number, error) from None
     if not records:

@@ -132,7 +132,8 @@ class RunFolder:
         return tensors["fingerprints"].tolist()
 
     def write_tests(self, tests: dict[str, list[Example]]) -> None:
-        content = TypeAdapter(dict[str, list[Example]]).dump_json(tests)
+        unsaved = {"__all__": {"__all__": {"line"}}}  # The file may change, and the run stays.
+        content = TypeAdapter(dict[str, list[Example]]).dump_json(tests, exclude=unsaved)
         files.write_atomically(self.path / TESTS, content + b"\n")
 
     def read_tests(self) -> dict[str, list[Example]]:

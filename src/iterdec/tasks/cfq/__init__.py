@@ -7,7 +7,7 @@ from iterdec.core.errors import InputError
 from iterdec.core.steps import SEP, Example, Feedback, Reformatted, Scheme, direct
 from iterdec.core.task import Archive, OfficialFiles, Release, Task
 from iterdec.files.pairs import read_parallel
-from iterdec.files.text import line_error, read_lines
+from iterdec.files.text import line_error
 from iterdec.tasks.cfq import archive, orders
 from iterdec.tasks.cfq.groups import restore
 from iterdec.tasks.cfq.language import check, lines
@@ -35,12 +35,11 @@ SCHEMES = {
 
 def read(questions: Path, queries: Path) -> list[Example]:
     examples = read_parallel(questions, queries)
-    for index, example in enumerate(examples):
+    for example in examples:
         try:
             check(example.answer)
         except InputError as error:
-            filled = [at for at, line in enumerate(read_lines(questions), start=1) if line.strip()]
-            raise line_error(queries, filled[index], error) from None
+            raise line_error(queries, example.line, error) from None
     return examples
 
 
