@@ -1,0 +1,184 @@
+"""From pairs to the traces that the final model is trained on."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from random import Random
+from typing import NamedTuple
+
+from iterdec.core.steps import NOT_COPIED, Example, Output, Tokens
+from iterdec.discovery.evidence import Evidence
+from iterdec.discovery.grammar import Grammar, Table
+from iterdec.discovery.guessing import Learn, fill_tables
+from iterdec.discovery.nesting import nested_readings
+from iterdec.discovery.reading import SLOT, Pair, Reading, common_answers
+from iterdec.discovery.search import find_grammar
+from iterdec.discovery.traces import Reduction, Tracer
+
+Say = Callable[[str], None]
+
+MOST_PAIRS = 50_000
+MOST_TOKENS = 1_500_000
+"""In the sources that are searched. A larger file is sampled."""
+LONGEST_SOURCE = 512
+MOST_TRACED_TOKENS = 20_000_000
+"""In all the steps' outputs. With their origins, these take about 500 MB."""
+MOST_READINGS = 3
+GUESSING_ROUNDS = 2
+ENOUGH = 0.9
+"""The share of pairs explained at which no other reading, and no network, is tried."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of step, with one of its uses as an example."""
+
+    pattern: Tokens
+    """Its operators, with `_` for each value."""
+    count: int
+    before: Tokens
+    after: Tokens
+
+
+@dataclass(frozen=True)
+class Discovery:
+    pairs: int
+    """How many were examined, which for a very large file is a sample."""
+    explained: int = 0
+    examples: list[Example] = field(default_factory=list)
+    """To train on, with their outputs. There are none if no steps were found."""
+    origins: list[tuple[tuple[int, ...], ...]] = field(default_factory=list)
+    """For each output of each example, as in `Output`."""
+    kinds: list[Kind] = field(default_factory=list)
+    """The commonest first."""
+    unexplained: Example | None = None
+    """The shortest pair that the steps do not lead to."""
+    updates: int = 0
+    """What the final model needs."""
+
+    @property
+    def found(self) -> bool:
+        return bool(self.examples)
+
+
+class _Attempt(NamedTuple):
+    reading: Reading
+    pairs: list[Pair]
+    grammar: Grammar
+    evidence: Evidence
+
+
+def discover(examples: Sequence[Example], learn: Learn, seed: int, say: Say) -> Discovery:
+    """Finds rewrite steps from sources and answers alone. The same seed gives the same steps."""
+    sample = _sample(examples, Random(f"discovery {seed}"))
+    say(f"looking for steps in {len(sample):,} pairs")
+    # A pair that is given twice must not count as its own confirmation.
+    distinct = list({(one.source, one.answer): one for one in sample}.values())
+    best = max(_attempts(distinct, say), key=_promise, default=None)
+    if best is None:
+        return Discovery(len(sample))
+    reading, pairs, grammar, evidence = best
+    few = common_answers(distinct) is not None
+    for _ in range(0 if few else GUESSING_ROUNDS):
+        if evidence.unknown > 1 - ENOUGH and evidence.nested > 0.25 and evidence.consistent:
+            grammar = fill_tables(grammar, reading, pairs, learn, say)
+            before, evidence = evidence, Evidence.of(grammar, pairs)
+            if evidence.right < before.right + 0.05:
+                break
+    if not evidence.convincing:
+        return Discovery(len(sample))
+    tracer = Tracer(reading, grammar).suited_to(pairs[:: len(pairs) // 300 + 1])
+    found = _trace(tracer, sample, keep_stuck=evidence.stuck > 0.05, say=say)
+    return replace(found, updates=_updates(grammar, few))
+
+
+def _sample(examples: Sequence[Example], rng: Random) -> list[Example]:
+    """In random order. Where not all fit, the shortest are kept, since the search starts there."""
+    usable = [one for one in examples if one.answer and 0 < len(one.source) <= LONGEST_SOURCE]
+    rng.shuffle(usable)
+    tokens = sum(len(one.source) for one in usable)
+    count = min(MOST_PAIRS, len(usable) * MOST_TOKENS // max(tokens, 1))
+    if count < len(usable):
+        rest = sorted(usable[count * 4 // 5 :], key=lambda one: len(one.source))
+        usable = usable[: count * 4 // 5] + rest[: count // 5]
+        rng.shuffle(usable)
+    return usable
+
+
+def _attempts(examples: Sequence[Example], say: Say) -> Iterator[_Attempt]:
+    for reading in nested_readings(examples)[:MOST_READINGS]:
+        pairs = [reading.read(example) for example in examples]
+        grammar = find_grammar(pairs, say)
+        evidence = Evidence.of(grammar, pairs)
+        yield _Attempt(reading, pairs, grammar, evidence)
+        if evidence.convincing and evidence.right >= ENOUGH:
+            return
+
+
+def _promise(attempt: _Attempt) -> tuple[bool, float]:
+    """Where tables are too sparse to confirm anything, a grammar that parses may still be right."""
+    evidence = attempt.evidence
+    return evidence.consistent, evidence.confirmed - evidence.wrong - evidence.stuck / 2
+
+
+def _trace(tracer: Tracer, examples: Sequence[Example], keep_stuck: bool, say: Say) -> Discovery:
+    """Leaves out the pairs that the rules contradict, whose answers are likely to be mistakes.
+
+    With `keep_stuck`, a source that the rules cannot finish goes on to its answer in one step.
+    """
+    traced: list[tuple[Example, list[Output]]] = []
+    counts: Counter[str] = Counter()
+    shown: dict[str, tuple[Tokens, Tokens]] = {}
+    unexplained, room = [], MOST_TRACED_TOKENS
+    for number, example in enumerate(examples, 1):
+        if number % 10_000 == 0:
+            say(f"traced {number:,} of {len(examples):,} pairs")
+        pair = tracer.reading.read(example)
+        # A bare value takes no rule. It may be spelt otherwise as an answer.
+        explained = pair.shape == SLOT or tracer.grammar.answer(pair) == example.answer
+        if not explained:
+            unexplained.append(example)
+        stuck = not tracer.grammar.parse(pair.shape).complete
+        if room <= 0 or not (explained or (stuck and keep_stuck)):
+            continue
+        reductions = list(tracer.trace(pair))
+        counts.update(rule for rule, _ in reductions)
+        _keep_clearest(shown, example.source, reductions)
+        outputs = [output for _, output in reductions]
+        if stuck or not outputs:
+            outputs.append(Output(example.answer, (NOT_COPIED,) * len(example.answer)))
+        traced.append((example, outputs))
+        room -= sum(len(output.tokens) for output in outputs)
+    return Discovery(
+        pairs=len(examples),
+        explained=len(examples) - len(unexplained),
+        examples=[
+            replace(one, outputs=tuple(o.tokens for o in outputs)) for one, outputs in traced
+        ],
+        origins=[tuple(output.origins for output in outputs) for _, outputs in traced],
+        kinds=[
+            Kind(tracer.reading.spell(rule, [(SLOT,)] * len(rule)), count, *shown[rule])
+            for rule, count in counts.most_common()
+        ],
+        unexplained=min(unexplained, key=lambda one: len(one.source), default=None),
+    )
+
+
+def _keep_clearest(
+    shown: dict[str, tuple[Tokens, Tokens]], source: Tokens, reductions: Sequence[Reduction]
+) -> None:
+    """For each rule, the shortest step that is not a last one, and so shows what it leaves."""
+    before = source
+    for rule, output in reductions:
+        last = output is reductions[-1].output
+        if rule not in shown or (not last and len(before) < len(shown[rule][0])):
+            shown[rule] = before, output.tokens
+        before = output.tokens
+
+
+def _updates(grammar: Grammar, few_answers: bool) -> int:
+    """Copying is soon learned. The rest of the time goes on learning tables by heart."""
+    entries = sum(len(one.entries) for one in grammar.rules.values() if isinstance(one, Table))
+    # Among many values the model must find a pattern instead, and their number matters little.
+    entries = min(entries, 4000 if few_answers else 800)
+    return int(round(1200 + 15 * entries**0.75, -2))
