@@ -54,7 +54,7 @@ class Run:
         if not 1 <= threads <= 1024:
             raise InputError(f"the number of threads must be from 1 to 1,024, not {threads}")
         self._folder = folder = RunFolder(Path(path))
-        self._checkpoint, self._device = checkpoint, find_device(device)
+        self._checkpoint, self._device = checkpoint, find_device(device, may_share=True)
         self._manifest = manifest = folder.read_manifest()
         if manifest.updates == 0 and not folder.has_checkpoint(checkpoint):
             raise InputError(

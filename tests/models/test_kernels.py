@@ -11,8 +11,8 @@ from torch.testing import assert_close
 from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import RESERVED
 from iterdec.models import kernels
+from iterdec.models.arithmetic import computing_on
 from iterdec.models.build import build_model
-from iterdec.models.devices import using_cpu
 from iterdec.models.ids import padded
 from iterdec.models.transformer.compiled import CompiledReader, compiled_reader
 from iterdec.models.transformer.model import CachedReader
@@ -137,7 +137,7 @@ def test_kernels_serve_only_prediction_in_float32_on_one_thread():
         assert not find(build().double())
         with torch.autocast("cpu"):
             assert not find(build())
-        with using_cpu(2):
+        with computing_on(2):
             assert not find(build())
 
 

@@ -1,5 +1,9 @@
 """Rounding. bfloat16 is tested by the CPU's autocast, as CUDA's takes the same path."""
 
+import subprocess
+import sys
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -8,9 +12,9 @@ from iterdec.core.settings import Settings
 from iterdec.core.steps import NOT_COPIED
 from iterdec.core.vocabulary import STOP
 from iterdec.models import blocks
+from iterdec.models.arithmetic import computing_on
 from iterdec.models.batching import EncodedStep
 from iterdec.models.build import build_model
-from iterdec.models.devices import using_cpu
 from iterdec.models.user_code import UserCode
 
 STEPS = [
@@ -61,8 +65,68 @@ def test_subnormal_numbers_are_zero_only_while_we_compute():
     def halved():
         return (torch.tensor(torch.finfo().tiny) / 2).item()
 
-    with using_cpu(1):
-        with using_cpu(1):
+    with computing_on(1):
+        with computing_on(1):
             assert halved() == 0
         assert halved() == 0
     assert halved() > 0
+
+
+ON_TWO_THREADS = """
+import torch
+from iterdec.models.arithmetic import computing_on
+
+def flushed():
+    return (torch.full([2**18], torch.finfo().tiny) / 2).view(torch.int32).eq(0).float().mean()
+
+torch.set_num_threads(2)
+for _ in range(2):  # Torch starts its worker thread within the first, so the second finds it there.
+    with computing_on(2):
+        print(flushed().item())
+    print(flushed().item())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs GNU's interface to OpenMP")
+@pytest.mark.skipif(not torch.set_flush_denormal(False), reason="this CPU cannot flush")
+def test_worker_threads_flush_with_us_and_not_with_the_caller():
+    shares = subprocess.check_output([sys.executable, "-c", ON_TWO_THREADS], text=True)
+    assert shares.split() == ["1.0", "0.0", "1.0", "0.0"]
+
+
+def test_autocast_for_cuda_does_not_reach_the_gru():
+    model, seen = build_model(Settings(width=16, layers=1), 10, UserCode()), set()
+    model.recurrence.register_forward_pre_hook(
+        lambda *_: seen.add(torch.is_autocast_enabled("cuda"))
+    )
+    torch.set_autocast_enabled("cuda", True)  # `torch.autocast` would decline, without a GPU.
+    try:
+        model.loss(STEPS)
+        assert torch.is_autocast_enabled("cuda")
+    finally:
+        torch.set_autocast_enabled("cuda", False)
+    assert seen == {False}
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+def test_tf32_is_off_only_while_we_compute(allowed, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", allowed)
+    with computing_on(1):
+        assert not torch.backends.cudnn.allow_tf32
+    assert torch.backends.cudnn.allow_tf32 == allowed
+
+
+def test_tf32_is_off_for_a_caller_who_sets_it_by_operator(monkeypatch):
+    class Cudnn:
+        rnn = SimpleNamespace(fp32_precision="tf32")
+
+        @property
+        def allow_tf32(self):
+            raise RuntimeError("you have used a mix of the legacy and new APIs")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.backends, "cudnn", Cudnn())
+    with computing_on(1):
+        assert Cudnn.rnn.fp32_precision == "ieee"
+    assert Cudnn.rnn.fp32_precision == "tf32"

@@ -3,9 +3,7 @@
 import os
 import platform
 import re
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -13,7 +11,8 @@ import torch
 from iterdec.core.errors import InputError, unknown_name
 
 
-def find_device(name: str) -> torch.device:
+def find_device(name: str, may_share: bool = False) -> torch.device:
+    """Under torchrun each process takes a GPU of its own, as NCCL needs, unless it `may_share`."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cpu":
@@ -22,28 +21,23 @@ def find_device(name: str) -> torch.device:
     if not match:
         raise unknown_name("device", name, ["auto", "cpu", "cuda"])
     count = torch.cuda.device_count()
-    # torchrun numbers the processes on each machine, and they take the GPUs in turn.
-    index = int(match[1] or int(os.environ.get("LOCAL_RANK", 0)) % max(count, 1))
+    rank = int(os.environ.get("LOCAL_RANK", 0))  # torchrun numbers the processes on each machine.
+    processes = int(os.environ.get("LOCAL_WORLD_SIZE", rank + 1))
+    index = int(match[1] or rank % max(count, 1))
     if index >= count:
         raise InputError(f"no device {name}: PyTorch sees {count} CUDA devices; use --device cpu")
+    if processes > 1 and not may_share:
+        if match[1]:
+            raise InputError(
+                f"{processes} processes cannot share {name}; use --device cuda, "
+                "and choose their GPUs with CUDA_VISIBLE_DEVICES"
+            )
+        if processes > count:
+            raise InputError(
+                f"{processes} processes need a GPU each, but PyTorch sees {count}; "
+                f"give torchrun --nproc-per-node {count}, or use --device cpu"
+            )
     return torch.device("cuda", index)
-
-
-@contextmanager
-def using_cpu(threads: int) -> Iterator[None]:
-    """Compute on this many threads, with subnormal numbers taken as zero.
-
-    A model that is sure of itself has many such gradients, which halve an Intel CPU's speed.
-    """
-    before = torch.get_num_threads()
-    flushed = sys.float_info.min / 2 == 0  # Torch has no way to ask.
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-        torch.set_flush_denormal(flushed)
 
 
 def describe_hardware(device: torch.device, threads: int) -> str:

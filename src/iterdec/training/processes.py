@@ -37,8 +37,8 @@ class ProcessGroup:
             return cls()
         if not dist.is_initialized():
             on_gpus = torch.cuda.is_available() and dist.is_nccl_available()
-            if on_gpus:
-                torch.cuda.set_device(find_device("cuda"))
+            if on_gpus:  # The run may yet be on the CPU, so too few GPUs are no error here.
+                torch.cuda.set_device(find_device("cuda", may_share=True))
             dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpus else "gloo", timeout=PATIENCE)
             atexit.register(dist.destroy_process_group)
         return cls(dist.get_rank(), dist.get_world_size())

@@ -12,8 +12,9 @@ from iterdec.core.steps import Feedback
 from iterdec.core.task import Task
 from iterdec.core.terminal import printable
 from iterdec.core.version import __version__
+from iterdec.models.arithmetic import computing_on
 from iterdec.models.build import build_model
-from iterdec.models.devices import describe_hardware, find_device, using_cpu
+from iterdec.models.devices import describe_hardware, find_device
 from iterdec.models.families import family_of
 from iterdec.models.interface import Model
 from iterdec.models.user_code import UserCode, try_out
@@ -118,7 +119,7 @@ def follow(
     settings = manifest.settings
     dataset = _same_dataset(find_task(named, settings), settings, folder, manifest)
     model = build_model(settings, len(dataset.vocabulary), code)
-    with using_cpu(settings.threads):
+    with computing_on(settings.threads):
         Trainer(folder, manifest, dataset, model, log, group).train()
 
 
@@ -226,5 +227,5 @@ def _train(
     ):
         log.print(printable(line))
     group.call()
-    with using_cpu(settings.threads):
+    with computing_on(settings.threads):
         Trainer(folder, manifest, dataset, model, log, group).train()

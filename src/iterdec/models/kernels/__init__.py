@@ -7,7 +7,9 @@ the models use torch.
 
 import ctypes
 import os
+import shutil
 import subprocess
+import sys
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -47,13 +49,21 @@ def _compiled(name: str, heads: int, head_width: int) -> Kernels | None:
     source = str(Path(__file__).with_name(f"{name}.c"))
     shape = f"-DHEADS={heads}", f"-DHEAD={head_width}", f"-DPADDING={PADDING}"
     try:
+        if sys.platform == "darwin" and shutil.which("cc") == "/usr/bin/cc":
+            # Without the developer tools, that is a stub which opens a dialog to install them.
+            tools = os.fsdecode(_run("/usr/bin/xcode-select", "--print-path")).strip()
+            if not Path(tools, "usr", "bin").is_dir():
+                return None
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             library = str(Path(folder) / f"{name}.so")
-            command = ["cc", *FLAGS, *shape, source, "-o", library]
-            subprocess.run(command, input=b"", capture_output=True, check=True, timeout=30)
+            _run("cc", *FLAGS, *shape, source, "-o", library)
             return Kernels(ctypes.CDLL(library))
     except (OSError, subprocess.SubprocessError):
         return None
+
+
+def _run(*command: str) -> bytes:
+    return subprocess.run(command, input=b"", capture_output=True, check=True, timeout=30).stdout
 
 
 def _for_c(argument: Tensor | int) -> ctypes.c_void_p | ctypes.c_int64:

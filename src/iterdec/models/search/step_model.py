@@ -10,8 +10,8 @@ from iterdec.core.trace import TraceStep
 from iterdec.core.vocabulary import Vocabulary
 from iterdec.loop.options import Search
 from iterdec.loop.step_model import Proposal, Request
+from iterdec.models.arithmetic import computing_on
 from iterdec.models.batching import StepTable, by_length
-from iterdec.models.devices import using_cpu
 from iterdec.models.interface import AttentionMap, Model
 from iterdec.models.search.beam import beam_search
 from iterdec.models.search.drafting import drafted
@@ -35,7 +35,7 @@ class NetworkStepModel:
     def propose(self, requests: Sequence[Request], search: Search) -> list[list[Proposal]]:
         unseen: list[dict[str, int]] = [{} for _ in requests]
         inputs = list(map(self.vocabulary.encode, (one.input for one in requests), unseen))
-        with using_cpu(self.threads), torch.inference_mode():
+        with computing_on(self.threads), torch.inference_mode():
             if search.beam > 1:
                 found = self._beam(inputs, requests, search)
             else:
@@ -53,7 +53,7 @@ class NetworkStepModel:
         ]
 
     def attention_maps(self, step: Step) -> list[AttentionMap]:
-        with using_cpu(self.threads), torch.inference_mode():
+        with computing_on(self.threads), torch.inference_mode():
             return self.network.attention_maps(StepTable([step], self.vocabulary)[0])
 
     def _beam(

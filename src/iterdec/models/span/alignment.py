@@ -38,7 +38,8 @@ class Matches(NamedTuple):
 def find_matches(steps: Sequence[EncodedStep], length: int, vocabulary: int) -> Matches:
     """`length` is that of the encoded inputs, whose position 0 is a marker."""
     rows, points = len(steps), max(len(step.output) for step in steps) + 1
-    inputs, outputs = np.full((rows, length), -1), np.full((rows, points), PAD)
+    inputs = np.full((rows, length), -1, np.int64)
+    outputs = np.full((rows, points), PAD, np.int64)
     for row, step in enumerate(steps):
         inputs[row, 1 : len(step.input) + 1] = step.input
         outputs[row, : len(step.output)] = step.output

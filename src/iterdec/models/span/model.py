@@ -84,7 +84,7 @@ class SpanModel(SpanNetwork, Model):
                     cursor = last + 1
                     table.append((kind, PAD, first + 1, cursor))
             table += [(EMIT, PAD, 0, 0)] * (longest - len(actions))
-        fields = torch.from_numpy(np.array(table)).to(self.embedding.weight.device)
+        fields = torch.from_numpy(np.array(table, np.int64)).to(self.embedding.weight.device)
         kinds, tokens, firsts, lasts = fields.view(len(steps), longest, 4).unbind(-1)
         return Actions(kinds, self._known(tokens), firsts, lasts)
 

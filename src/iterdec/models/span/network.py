@@ -121,7 +121,7 @@ class SpanNetwork(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """The decoder's state after each previous action, and the recurrence's state to carry."""
         states = self._embed(memory, previous)
-        history, carried = self.recurrence(states, carried)
+        history, carried = self._recur(states, carried)
         return self._read(memory, states + history, previous.lasts), carried
 
     def decode_beams(
@@ -129,7 +129,7 @@ class SpanNetwork(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Like `decode`, where a row's actions are rivals for one place and not a sequence."""
         states = self._embed(memory, previous)
-        history, _ = self.recurrence(states.flatten(0, 1)[:, None], carried.flatten(0, 1)[None])
+        history, _ = self._recur(states.flatten(0, 1)[:, None], carried.flatten(0, 1)[None])
         carried = history.view_as(states)
         return self._read(memory, states + carried, previous.lasts), carried
 
@@ -177,6 +177,11 @@ class SpanNetwork(nn.Module):
         ends = torch.cat([memory.at(actions.firsts), memory.at(actions.lasts)], dim=-1)
         states = self.kind_embedding(actions.kinds) + self.embedding(actions.tokens)
         return states + self.ends_in(ends)
+
+    def _recur(self, states: Tensor, carried: Tensor | None) -> tuple[Tensor, Tensor]:
+        # Whatever type autocast is given, cuDNN would take float16, in which gradients underflow.
+        with torch.autocast("cuda", enabled=False):
+            return self.recurrence(states, carried)
 
     def _read(self, memory: Memory, states: Tensor, cursors: Tensor) -> Tensor:
         scores = self._point(memory, self.attend(states), cursors)
