@@ -10,7 +10,7 @@ from iterdec.core.errors import InputError, unknown_name
 from iterdec.core.plugins import names_code
 from iterdec.core.settings import Settings, merged
 from iterdec.core.steps import Tokens, spell, tokenise
-from iterdec.core.terminal import console
+from iterdec.core.terminal import console, progress
 from iterdec.core.trace import Trace
 from iterdec.evaluation.evaluate import Evaluation, Origin, Subject, evaluate
 from iterdec.files.config import read_config
@@ -64,7 +64,7 @@ class Run:
         network = build_model(manifest.settings, len(vocabulary), code)
         self._update = read_checkpoint(folder, checkpoint, into=network).position.updates
         self._model = NetworkStepModel(network.to(self._device).eval(), vocabulary, threads)
-        self._predictor = Predictor(self._model, self._task.feedback)
+        self._predictor = Predictor(self._model, self._task.feedback, manifest.settings.tokens)
 
     def __repr__(self) -> str:
         return f"<Run of {self._manifest.task} in {self.path}>"
@@ -117,8 +117,8 @@ class Run:
 
     @cached_property
     def _subject(self) -> Subject:
-        unit, trained_on = self.settings.tokens, set(self._folder.read_fingerprints())
-        return Subject(self._predictor, unit, self._task.scheme, self._model.vocabulary, trained_on)
+        trained_on = set(self._folder.read_fingerprints())
+        return Subject(self._predictor, self._task.scheme, self._model.vocabulary, trained_on)
 
     def _evaluate(self, selected: Selected, options: Options) -> Evaluation:
         manifest, settings = self._manifest, self.settings
@@ -152,6 +152,8 @@ class Run:
     def _tokenised(self, sources: Iterable[str]) -> list[Tokens]:
         if isinstance(sources, str):
             raise InputError("expected a list of sources, not one string; put it in brackets")
+        if not isinstance(sources, Iterable):
+            raise InputError(f"expected a list of sources, not {type(sources).__name__}")
         tokens = []
         for index, source in enumerate(sources):
             try:
@@ -193,7 +195,8 @@ def train(
     if resume:
         lead = partial(start.resume, task, choices, code, folder, log, group, inputs)
     else:
-        task, resolved = resolve(task, preset, choices)
+        with progress(log, "reading the examples"):
+            task, resolved = resolve(task, preset, choices)
         lead = partial(start.begin, task, resolved, code, folder, overwrite, log, group, inputs)
     group.work(lead, partial(start.follow, task, code, folder, log, group))
     manifest = folder.read_manifest()

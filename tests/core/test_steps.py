@@ -1,7 +1,20 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from iterdec.core.errors import InputError
-from iterdec.core.steps import END, MAX_TOKENS, Example, Feedback, Scheme, direct, spell, tokenise
+from iterdec.core.steps import (
+    END,
+    MAX_TOKENS,
+    SUSPECT_TOKENS,
+    Example,
+    Feedback,
+    Scheme,
+    direct,
+    normalised,
+    spell,
+    tokenise,
+)
 
 
 def test_provenance_tells_equal_words_apart():
@@ -68,3 +81,34 @@ def test_the_length_limit(unit, token):
 def test_an_accent_is_the_same_however_it_was_saved():
     assert tokenise("cafe\u0301") == ("caf\xe9",)
     assert tokenise("e\u0301", "characters") == ("\xe9",)
+
+
+@pytest.mark.parametrize(
+    ("step", "rule"),
+    [
+        (lambda row: [*row, "x"], "rewrite"),
+        (lambda row: [str(int(row[0]) + 1), *["x"] * 900], "rewrite"),
+        (lambda row: ["x"] * 9, "all"),
+    ],
+    ids=["growing", "wide", "history"],
+)
+def test_steps_that_never_end_are_refused_before_much_is_recorded(step, rule):
+    recorded = 0
+    with pytest.raises(InputError, match="limit of"):  # noqa: PT012
+        for one in Scheme(step, Feedback(rule)).unroll(("0",)):
+            recorded += len(one.input)
+            assert recorded < SUSPECT_TOKENS
+
+
+def test_many_steps_that_do_end_keep_their_origins():
+    steps = list(Scheme(lambda row: row[1:] or [END]).unroll(("a",) * 600))
+    assert sum(len(step.input) for step in steps) > SUSPECT_TOKENS
+    assert [step.origins for step in steps[:-1]] == [tuple(range(1, n)) for n in range(600, 1, -1)]
+
+
+@settings(derandomize=True)
+@given(st.lists(st.sampled_from(["a", "ɔ", "é", "\u0301", "\u0323", "\u1100", "\u1161", " "])))
+def test_characters_are_normalised_as_they_would_be_read(characters):
+    read = tokenise("".join(characters), "characters")
+    assert normalised((*characters, END), "characters") == (*read, END)
+    assert spell(characters, "characters") == "".join(read)

@@ -79,3 +79,13 @@ def test_code_that_a_run_names_is_never_run(copy, tmp_path):
     with pytest.raises(iterdec.InputError, match="pass it again with --model"):
         iterdec.train("pcfg/productivity", copy, resume=True, updates=9999)
     assert not sign.exists()
+
+
+@pytest.mark.parametrize("missing", [None, float("nan"), 7, b"copy A1", ["copy", "A1"]])
+def test_a_source_that_is_not_text_is_refused_with_its_row(pcfg_run, missing):
+    run = iterdec.load(pcfg_run)
+    for method in run.predict, run.nbest:
+        with pytest.raises(iterdec.InputError, match="source 1: expected text"):
+            method(["copy A1", missing])
+    with pytest.raises(iterdec.InputError, match="expected text"):
+        run.trace(missing)

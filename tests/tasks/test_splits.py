@@ -72,3 +72,21 @@ def test_validating_on_test_sources_is_refused(tmp_path):
     test = str(table(tmp_path / "test.tsv", "xy"))
     with pytest.raises(InputError, match="2 of its sources are test sources"):
         split(table(tmp_path / "train.tsv", "abc"), valid=test, test=test)
+
+
+def test_the_held_out_test_set_avoids_the_sources_of_a_validation_file(tmp_path):
+    data = table(tmp_path / "data.tsv", [f"w{number}" for number in range(100)])
+    usual = split(data).tests
+    apart = split(data, valid=str(table(tmp_path / "valid.tsv", ["other"])))
+    assert apart.tests == usual
+    words = [one.source[0] for one in usual["test"][:3]]
+    splits = split(data, valid=str(table(tmp_path / "valid.tsv", words)))
+    assert len(splits.tests["test"]) == 10
+    assert sources(splits.valid).isdisjoint(sources(splits.train, splits.tests["test"]))
+
+
+def test_drawn_test_sources_avoid_a_validation_file_too(tmp_path):
+    task = iterdec.make_task(lambda rng: str(rng.randrange(500)), lambda row: [*row, iterdec.END])
+    tested = split(task, examples=5).tests["test"][0].source
+    splits = split(task, examples=5, valid=str(table(tmp_path / "valid.tsv", tested)))
+    assert tested not in sources(splits.tests["test"])

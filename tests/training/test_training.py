@@ -1,6 +1,9 @@
 import errno
+import itertools
 import json
 import os
+import re
+import shutil
 import signal
 import stat
 import subprocess
@@ -241,3 +244,85 @@ def test_under_label_smoothing_a_tie_goes_to_the_latest(
         TASK, tmp_path, model="transformer", label_smoothing=smoothing, valid_every=1, **tiny
     )
     assert read_checkpoint(RunFolder(tmp_path), "best").position.updates == best
+
+
+def out_of_memory(*_):
+    torch.empty(2**60, dtype=torch.uint8)
+
+
+def run_files(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
+
+
+@pytest.mark.parametrize(
+    ("failure", "error"), [(out_of_memory, iterdec.TrainingError), (lambda: 1 / 0, ArithmeticError)]
+)
+def test_an_overwritten_run_stays_until_the_new_one_has_a_checkpoint(
+    tmp_path, tiny, monkeypatch, failure, error
+):
+    iterdec.train(TASK, tmp_path, **tiny)
+    before, seen = run_files(tmp_path), []
+    at_update(monkeypatch, 2, lambda: (seen.append(run_files(tmp_path)), failure()))
+    with pytest.raises(error):
+        iterdec.train(TASK, tmp_path, overwrite=True, seed=1, **tiny)
+    assert seen == [before]  # So a kill at that moment would have lost nothing either.
+    assert run_files(tmp_path) == before
+    assert not RunFolder(tmp_path).successor.path.exists()
+
+
+@pytest.mark.parametrize("failing_write", range(15))
+def test_a_disk_that_fills_while_overwriting_leaves_one_whole_run(
+    tmp_path, tiny, monkeypatch, failing_write
+):
+    settings, cut = tiny | {"updates": 1}, tmp_path / "cut"
+    for seed in 0, 1:
+        iterdec.train(TASK, tmp_path / str(seed), seed=seed, **settings)
+    shutil.copytree(tmp_path / "0", cut)
+    writes = itertools.count()
+
+    def fsync(descriptor):
+        if next(writes) >= failing_write:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space left"):  # noqa: PT012
+        patch.setattr(os, "fsync", fsync)
+        iterdec.train(TASK, cut, overwrite=True, seed=1, **settings)
+    seed = iterdec.train(TASK, cut, resume=True, quiet=True).settings.seed
+    assert_same_state(tmp_path / str(seed), cut)
+
+
+def test_an_overwritten_run_is_the_same_as_a_new_one(tmp_path, tiny):
+    iterdec.train(TASK, tmp_path / "old", **tiny | {"updates": 10})
+    for name in "old", "new":
+        iterdec.train(TASK, tmp_path / name, overwrite=True, seed=1, valid_every=1, **tiny)
+    assert_same_state(tmp_path / "old", tmp_path / "new")
+    assert run_files(tmp_path / "old").keys() == run_files(tmp_path / "new").keys()
+
+
+def test_running_out_of_memory_names_the_longest_row_and_the_remedy(cli, tmp_path, monkeypatch):
+    rows = [f"w{number}\tx\n" for number in range(30)]
+    rows[6] = "long " * 40 + "\tx\n"
+    (pairs := tmp_path / "pairs.tsv").write_text("source\ttarget\n" + "".join(rows))
+    monkeypatch.setattr(SpanModel, "loss", out_of_memory)
+    status, _, err = cli("train", pairs, "--out", tmp_path / "run", "--quiet")
+    assert (status, err.count("\n")) == (1, 1)
+    assert re.search("out of memory.*line 8 .*40 tokens.*--skip-longer", err)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
+def test_a_closed_terminal_saves_the_run(tiny, tmp_path, monkeypatch, request):
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, before))
+    at_update(monkeypatch, 1, lambda: signal.raise_signal(signal.SIGHUP))
+    with pytest.raises(SystemExit, match="129"):
+        iterdec.train(TASK, tmp_path, **tiny)
+    assert last(tmp_path).position.updates == 2
+
+
+def test_a_closed_log_does_not_lose_the_work(tmp_path):
+    command = [sys.executable, "-m", "iterdec", "train", "pcfg/random", "--out", str(tmp_path)]
+    flags = ["--examples", "50", "--valid-examples", "1", "--updates", "2", "--width", "8"]
+    with subprocess.Popen([*command, *flags], stderr=subprocess.PIPE) as process:
+        process.stderr.close()
+    assert process.returncode == 0
+    assert RunFolder(tmp_path).read_manifest().finished

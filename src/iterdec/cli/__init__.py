@@ -4,12 +4,13 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import TextIO
 
 import tyro
 
 from iterdec.cli.commands import COMMANDS
-from iterdec.core.errors import InputError, TrainingError, unknown_name
-from iterdec.core.terminal import printable
+from iterdec.core.errors import InputError, TrainingError, is_out_of_memory, unknown_name
+from iterdec.core.terminal import console, printable
 from iterdec.core.version import __version__
 
 DESCRIPTION = "Train small sequence models that solve a problem one step at a time."
@@ -33,12 +34,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except TrainingError as error:
         return _fail(str(error), 1)
     except BrokenPipeError:
-        # The reader has all it wants. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _abandon(sys.stdout)  # The reader has all it wants.
     except OSError as error:
         return _fail(f"{error.filename or 'input or output'}: {error.strerror}", 1)
     except KeyboardInterrupt:
         return 130
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        return _fail("out of memory; use fewer or shorter rows, or a smaller --beam", 1)
+    finally:
+        try:
+            if sys.stderr:
+                sys.stderr.flush()
+        except OSError:
+            _abandon(sys.stderr)
     return 0
 
 
@@ -57,5 +67,10 @@ def _run(arguments: list[str]) -> None:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"iterdec: {printable(message)}", file=sys.stderr)
+    console(stderr=True).print(f"iterdec: {printable(message)}")
     return status
+
+
+def _abandon(stream: TextIO) -> None:
+    """Or Python would fail to flush it at exit, and change the exit status."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

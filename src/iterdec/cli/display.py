@@ -128,6 +128,8 @@ def _print_origin(origin: "Origin") -> None:
 
 
 def _print_counts(result: "Result") -> None:
+    if result.any_answer:
+        print(f"  by source, where any listed answer is right: {score(result.any_answer)}")
     if result.single_steps:
         print(f"  single steps {score(result.single_steps)}")
     print(

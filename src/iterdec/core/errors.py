@@ -1,6 +1,7 @@
 """The errors that users meet, and help with wording them."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 from pydantic import ValidationError
@@ -41,3 +42,10 @@ def describe(error: ValidationError) -> str:
     if problem["type"] == "missing":
         return f"{field} is missing"
     return f"{field}: {message[0].lower()}{message[1:]}, not {repr(problem['input'])[:40]}"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """On a CPU, torch raises a plain `RuntimeError`, which only its words tell apart."""
+    words = "can't allocate memory|not enough memory|out of memory|bad_alloc"
+    is_torchs = isinstance(error, RuntimeError) and re.search(words, str(error)) is not None
+    return is_torchs or isinstance(error, MemoryError)

@@ -42,6 +42,8 @@ class Settings(BaseModel):
 
     examples: int | None = Field(default=None, ge=1, le=2_000_000)
     """Examples to train on; by default 30,000 generated ones, or all that the files hold."""
+    skip_longer: int | None = Field(default=None, ge=1)
+    """Leave examples with more tokens than this out of training and validation."""
     augment: bool = True
     """The task's augmentation, which is on by default. Only cogs and scan/addprim_jump have one."""
     valid: str | None = Field(default=None, min_length=1)

@@ -10,6 +10,7 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Literal, Protocol
 
 from iterdec.core.errors import InputError
@@ -26,12 +27,18 @@ MAX_TOKENS = 8192
 """The longest source, step input or step output."""
 
 MAX_GOLD_STEPS = 100_000
+MAX_GOLD_TOKENS = 2**24
+"""In the inputs of all of one example's steps."""
+SUSPECT_TOKENS = 2**17
+"""Steps that get this far may never end, which is quicker to see without recording copies."""
 
 NOT_COPIED = -1
 
 
 def tokenise(text: str, unit: Unit = "words") -> Tokens:
     """Split a user's text on white space or into characters, refusing what no model can take."""
+    if not isinstance(text, str):  # Such as a data frame's missing value.
+        raise InputError(f"expected text, not {repr(text)[:40]}; give a string, even an empty one")
     if unit == "words":
         tokens = [composed(word) for word in text.split(maxsplit=MAX_TOKENS)]
     else:
@@ -51,6 +58,18 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text) if len(text) <= 4 * MAX_TOKENS else text
 
 
+def normalised(tokens: Tokens, unit: Unit) -> Tokens:
+    """Tokens as `tokenise` gives them. A model may write a letter and then its accent."""
+    if unicodedata.is_normalized("NFC", "".join(tokens)):
+        return tokens
+    if unit == "words":
+        return tuple(map(composed, tokens))
+    runs = groupby(tokens, lambda token: len(token) == 1)  # Markers such as `END` stay whole.
+    return tuple(
+        token for plain, run in runs for token in (composed("".join(run)) if plain else run)
+    )
+
+
 def fingerprint(source: Tokens) -> int:
     """64 bits that stand for a source, so that a run can recognise what it was trained on."""
     text = "\0".join(source).encode(errors="surrogatepass")
@@ -58,7 +77,8 @@ def fingerprint(source: Tokens) -> int:
 
 
 def spell(tokens: Sequence[str], unit: Unit = "words") -> str:
-    """The text of these tokens. `END` stands apart even among characters."""
+    """The normalised text of these tokens. `END` stands apart even among characters."""
+    tokens = normalised(tuple(tokens), unit)
     if unit == "characters" and is_last(tokens):
         return f"{''.join(tokens[:-1])} {END}"
     return (" " if unit == "words" else "").join(tokens)
@@ -74,6 +94,13 @@ class Example:
     """The kind of example, where a benchmark names kinds to be scored apart."""
     line: int = field(default=0, compare=False, repr=False)
     """Its line in the file that it was read from, for messages; 0 if it is from no file."""
+    alternatives: tuple["Example", ...] = ()
+    """For a source that is held out of a file, its rows with other answers, which are right too."""
+
+    @property
+    def length(self) -> int:
+        """Of the longest of its source, its steps and its answer."""
+        return max(map(len, (self.source, self.answer, *self.outputs)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,16 +207,12 @@ class Scheme:
             raise InputError("this scheme's steps come from the answer; pass it with --answer")
         if self.check:
             self.check(list(source))
-        outputs: list[Tokens] = []
-        while len(outputs) < MAX_GOLD_STEPS:
-            tokens = self.feedback.next_input(source, outputs)
-            output = record(self.step, tokens)
-            step = _checked(Step(tokens, output.tokens, output.origins))
+        function, total = self.step, 0
+        for step in self._walk(source, lambda tokens: record(function, tokens)):
+            if total < SUSPECT_TOKENS <= (total := total + len(step.input)):
+                for _ in self._walk(source, lambda tokens: Output(tuple(function([*tokens])), ())):
+                    pass
             yield step
-            if is_last(step.output):
-                return
-            outputs.append(step.output)
-        raise InputError(f"no step ends in {END} within the limit of {MAX_GOLD_STEPS:,} steps")
 
     def gold_steps(self, example: Example) -> list[Step]:
         """The steps from an example's source, which must lead to its answer."""
@@ -206,6 +229,23 @@ class Scheme:
 
     def answer_of(self, steps: Sequence[Step]) -> Tokens:
         return self.feedback.answer([without_end(step.output) for step in steps])
+
+    def _walk(self, source: Tokens, take: Callable[[Tokens], Output]) -> Iterator[Step]:
+        outputs: list[Tokens] = []
+        total = 0
+        while len(outputs) < MAX_GOLD_STEPS and total <= MAX_GOLD_TOKENS:
+            tokens = self.feedback.next_input(source, outputs)
+            output = take(tokens)
+            yield _checked(Step(tokens, output.tokens, output.origins))
+            if is_last(output.tokens):
+                return
+            outputs.append(output.tokens)
+            # A user's rule is handed every output so far, at each step.
+            total += len(tokens) + (0 if between_steps(self.feedback) else len(outputs))
+        limit = (
+            f"{MAX_GOLD_TOKENS:,} tokens" if total > MAX_GOLD_TOKENS else f"{len(outputs):,} steps"
+        )
+        raise InputError(f"no step ends in {END} within the limit of {limit} for one example")
 
     def _from_outputs(self, source: Tokens, outputs: Sequence[Tokens | Output]) -> Iterator[Step]:
         done: list[Tokens] = []

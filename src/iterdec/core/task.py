@@ -73,6 +73,8 @@ class Task:
     """By default, more draws of `train` or a held-out part of it."""
     tests: Mapping[str, Examples] = field(default_factory=dict)
     """If there are none, a part of the list `train` is held out."""
+    holds_out_tests: bool = False
+    """Whether iterdec picks the test examples, since the user gave none."""
     harder: Mapping[str, Harder] = field(default_factory=dict)
     """Slow to score, so they are drawn only when asked for by name."""
     official: OfficialFiles | None = None

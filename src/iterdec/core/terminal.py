@@ -1,14 +1,69 @@
 """Progress and logs on standard error, and users' text made safe to show."""
 
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, TextIO, cast
+
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+FIRST_LINE_SECONDS, LINE_SECONDS = 2, 10
+
+
+class _Log:
+    """A stream whose failure, such as a closed pipe or a full disk, does not stop the work."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> None:
+        with suppress(OSError):
+            self._stream.write(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._stream.flush()
+
 
 def console(*, stderr: bool = False, quiet: bool = False) -> Console:
+    file = cast(TextIO, _Log(sys.stderr)) if stderr and sys.stderr else None
     # With markup and emoji on, tokens such as `[red]` and `:cat:` would not stay text.
-    return Console(
-        stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False, soft_wrap=True
-    )
+    plain: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
+    return Console(file=file, stderr=stderr, quiet=quiet, soft_wrap=True, **plain)
+
+
+@contextmanager
+def progress(log: Console, stage: str, total: float | None = None) -> Iterator[Callable[..., None]]:
+    """Show that a stage of work goes on: as a bar, or in a piped log as a line now and then.
+
+    Yields a function that takes `advance`, `completed` or `description`.
+    """
+    bar, over, began = progress_bar(log), threading.Event(), time.monotonic()
+    update = partial(bar.update, bar.add_task(printable(stage), total=total))
+    [task] = bar.tasks
+
+    def write_lines() -> None:
+        wait = FIRST_LINE_SECONDS
+        while not over.wait(wait) and bar.disable:
+            share = f"{task.percentage:.0f}% after " if total else ""
+            log.print(f"... {task.description} ({share}{time.monotonic() - began:.0f} s)")
+            wait = LINE_SECONDS
+
+    writer = threading.Thread(target=write_lines, daemon=True)
+    with bar:
+        writer.start()
+        try:
+            yield update
+        finally:
+            over.set()
+            writer.join()
 
 
 def progress_bar(log: Console) -> Progress:
@@ -18,7 +73,6 @@ def progress_bar(log: Console) -> Progress:
         BarColumn(),
         TaskProgressColumn(),
         TimeRemainingColumn(),
-        TextColumn("left"),
         console=log,
         transient=True,
         refresh_per_second=2,

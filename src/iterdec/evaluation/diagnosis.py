@@ -47,7 +47,7 @@ def describe_failure(
     wrong = (
         WrongStep(place, *map(text, (step.input, step.output, taken.output)))
         for place, (step, taken) in enumerate(zip(gold, trace.steps, strict=False), 1)
-        if taken.output != step.output
+        if text(taken.output) != text(step.output)
     )
     source, expected, answer = map(text, (example.source, example.answer, trace.answer))
     return Failure(number, source, expected, answer, trace.status, next(wrong, None))
@@ -60,19 +60,19 @@ def count_right_steps(
     options: Options,
 ) -> int:
     """How many gold steps the model gets right when it is given each one's gold input."""
-    right = 0
+    right, text = 0, partial(spell, unit=predictor.unit)
     missed: list[Step] = []
     max_lengths = []
     for trace, steps in zip(traces, gold, strict=True):
         taken = {step.input: step.output for step in trace.steps}
         for step in steps:
             if step.input in taken:
-                right += taken[step.input] == step.output
+                right += text(taken[step.input]) == text(step.output)
             else:
                 missed.append(step)
                 max_lengths.append(options.length_for(trace.source))
     results = predictor.step([step.input for step in missed], max_lengths, options)
     return right + sum(
-        complete and taken.output == step.output
+        complete and text(taken.output) == text(step.output)
         for step, (taken, complete) in zip(missed, results, strict=True)
     )

@@ -6,11 +6,11 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from iterdec.core.steps import Example, Reformatted, Scheme, Unit, fingerprint
-from iterdec.core.terminal import console, progress_bar
+from iterdec.core.steps import Example, Reformatted, Scheme, fingerprint
+from iterdec.core.terminal import console, progress
 from iterdec.evaluation.confidence import Confidence, judge_confidence
 from iterdec.evaluation.diagnosis import Failure, count_right_steps, describe_failure, gold_steps
-from iterdec.evaluation.scores import Score, breakdown, is_right
+from iterdec.evaluation.scores import Score, breakdown, by_source, is_right, row_answered
 from iterdec.loop.options import Options, Search
 from iterdec.loop.predictor import Predictor
 from iterdec.tasks.splits import Tests
@@ -43,6 +43,8 @@ class Result(Score):
     """Each gold step, decoded from its gold input."""
     confidence: Confidence
     failures: list[Failure]
+    any_answer: Score | None = None
+    """Where a source has rows with different answers: each source once, right if any row is."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,6 @@ class Subject:
     """A model in the loop, and what is known of it that helps to explain its score."""
 
     predictor: Predictor
-    unit: Unit
     scheme: Scheme | None
     """What gives gold steps."""
     vocabulary: Container[str]
@@ -94,9 +95,8 @@ class Subject:
 def evaluate(
     subject: Subject, tests: Tests, options: Options, single_steps: bool = True
 ) -> dict[str, Result]:
-    with progress_bar(console(stderr=True)) as bar:
-        line = bar.add_task("scoring", total=sum(map(len, tests.values())))
-        on_done = partial(bar.advance, line)
+    with progress(console(stderr=True), "scoring", sum(map(len, tests.values()))) as show:
+        on_done = partial(show, advance=1)
         return {
             name: _score(subject, examples, options, single_steps, on_done)
             for name, examples in tests.items()
@@ -110,7 +110,7 @@ def _score(
     single_steps: bool,
     on_done: Callable[[], object],
 ) -> Result:
-    predictor, scheme, unit = subject.predictor, subject.scheme, subject.unit
+    predictor, scheme, unit = subject.predictor, subject.scheme, subject.predictor.unit
     statuses: Counter[str] = Counter()
     rights, step_counts, failures = [], [], []
     confidences: dict[bool, list[float]] = {True: [], False: []}
@@ -123,13 +123,14 @@ def _score(
             traces.append(trace)
             on_done()
         seconds += time.perf_counter() - began
+        chunk = [row_answered(*pair, unit) or pair[1] for pair in zip(traces, chunk, strict=True)]
         golds = [gold_steps(scheme, example) for example in chunk]
         if single_steps:
             steps += sum(map(len, golds))
             right_steps += count_right_steps(predictor, traces, golds, options)
         for example, trace, gold in zip(chunk, traces, golds, strict=True):
             statuses[trace.status] += 1
-            rights.append(is_right(trace, example))
+            rights.append(is_right(trace, example, unit))
             step_counts.append(len(gold or trace.steps))
             if trace.status == "halted":
                 confidences[rights[-1]].append(trace.confidence)
@@ -157,4 +158,5 @@ def _score(
         single_steps=Score(steps, right_steps) if steps else None,
         confidence=judge_confidence(confidences[True], confidences[False]),
         failures=failures,
+        any_answer=by_source(examples, rights),
     )

@@ -1,15 +1,16 @@
 """Exact match. It compares text, never ids, so two unknown words are not equal."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from math import sqrt
 from pathlib import Path
 from statistics import NormalDist
 from typing import TypeVar
 
 from iterdec.core.errors import InputError
-from iterdec.core.steps import Example, Unit, composed
+from iterdec.core.steps import Example, Unit, composed, normalised
 from iterdec.core.trace import Trace
 from iterdec.files.text import filled_length, read_lines
 
@@ -29,8 +30,22 @@ class Score:
         object.__setattr__(self, "interval", wilson_interval(self.correct, self.examples))
 
 
-def is_right(trace: Trace, example: Example) -> bool:
-    return trace.status == "halted" and trace.answer == example.answer
+def is_right(trace: Trace, example: Example, unit: Unit = "words") -> bool:
+    return row_answered(trace, example, unit) is not None
+
+
+def row_answered(trace: Trace, example: Example, unit: Unit) -> Example | None:
+    """The example, or the alternative to it, whose answer the trace gives."""
+    rows = (example, *example.alternatives) if trace.status == "halted" else ()
+    return next((row for row in rows if normalised(row.answer, unit) == trace.answer), None)
+
+
+def by_source(examples: Sequence[Example], rights: Sequence[bool]) -> Score | None:
+    """Each source once, and right if any of its rows is. None unless one has several answers."""
+    sources = {example.source for example in examples}
+    if len({(example.source, example.answer) for example in examples}) == len(sources):
+        return None
+    return Score(len(sources), len({example.source for example in compress(examples, rights)}))
 
 
 def wilson_interval(correct: int, total: int) -> tuple[float, float]:

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from iterdec.core.steps import FeedbackRule, Tokens, between_steps, is_last, is_rewrite, without_end
+from iterdec.core.steps import (
+    FeedbackRule,
+    Tokens,
+    Unit,
+    between_steps,
+    is_last,
+    is_rewrite,
+    normalised,
+    without_end,
+)
 from iterdec.core.trace import Status, Trace, TraceStep
 from iterdec.loop.options import Options
 from iterdec.loop.step_model import Proposal, Request
@@ -32,9 +41,10 @@ class Frontier:
     """The search for one source's `count` best answers."""
 
     def __init__(
-        self, source: Tokens, feedback: FeedbackRule, options: Options, count: int
+        self, source: Tokens, feedback: FeedbackRule, unit: Unit, options: Options, count: int
     ) -> None:
         self._source, self._feedback, self._count = source, feedback, count
+        self._unit = unit
         self._max_steps, self._max_length = options.steps_for(source), options.length_for(source)
         self._branches: list[_Branch] = []
         self._ended = [] if source else [_Ended(0.0, Trace(source, (), (), "empty"))]
@@ -110,7 +120,9 @@ class Frontier:
     def _end(self, branch: _Branch, status: Status) -> None:
         """Keep the best trace for each answer, and one with no answer only if it beats them all."""
         answer = self._feedback.answer(list(branch.outputs)) if status == "halted" else ()
-        new = _Ended(branch.rank, Trace(self._source, branch.steps, answer, status))
+        new = _Ended(
+            branch.rank, Trace(self._source, branch.steps, normalised(answer, self._unit), status)
+        )
         kept: dict[Tokens | None, _Ended] = {}
         for one in sorted([*self._ended, new], key=lambda one: -one.rank):
             if one.trace.status == "halted":

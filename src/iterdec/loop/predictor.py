@@ -3,8 +3,9 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
-from iterdec.core.steps import FeedbackRule, Tokens
+from iterdec.core.steps import FeedbackRule, Tokens, Unit
 from iterdec.core.trace import Trace, TraceStep
 from iterdec.loop.frontier import Frontier
 from iterdec.loop.memo import Memo
@@ -25,6 +26,7 @@ class Predictor:
 
     model: StepModel
     feedback: FeedbackRule
+    unit: Unit = "words"
 
     def trace(self, sources: Iterable[Tokens], options: Options = GREEDY) -> Iterator[Trace]:
         """The best trace for each source, in order."""
@@ -61,7 +63,9 @@ class _Pool:
     """Sources that take their steps together. A new one joins as soon as another leaves room."""
 
     def __init__(self, predictor: Predictor, options: Options, count: int) -> None:
-        self._feedback, self._options, self._count = predictor.feedback, options, count
+        self._frontier = partial(
+            Frontier, feedback=predictor.feedback, unit=predictor.unit, options=options, count=count
+        )
         # A quick first trace sets a floor, which spares most of the search for runners-up.
         passes = [replace(options, across_steps=False)] * (options.traces > 1) + [options]
         self._passes = [(one.traces, Memo(predictor.model, one)) for one in passes]
@@ -80,7 +84,7 @@ class _Pool:
             yield from self._advance()
 
     def _add(self, source: Tokens) -> None:
-        frontier = Frontier(source, self._feedback, self._options, self._count)
+        frontier = self._frontier(source)
         frontier.start()
         entry = _Entry(frontier, len(source) + OVERHEAD)
         self._active[0].append(entry)

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal, get_args
@@ -48,8 +49,21 @@ class RunFolder:
     def events(self) -> Path:
         return self.path / "tensorboard"
 
+    @property
+    def successor(self) -> "RunFolder":
+        """Where a run that is to replace this one trains, until it has a checkpoint."""
+        return RunFolder(self.path / ".successor")
+
+    @property
+    def in_training(self) -> "RunFolder":
+        return self.successor if self.successor.path.is_dir() else self
+
     def holds_run(self) -> bool:
         return (self.path / MANIFEST).exists()
+
+    def awaits_successor(self) -> bool:
+        """Whether a replacement was cut short. Taking the lock finishes it."""
+        return self.successor.holds_run() and not self.holds_run()
 
     def holds_other_files(self) -> bool:
         """Whether anything is here but the remains of a run that never wrote its manifest."""
@@ -73,22 +87,39 @@ class RunFolder:
                 f"{self.path}: cannot write a run here ({error.strerror}); choose another --out"
             ) from None
         try:
+            self._settle()
             yield
         finally:
+            with suppress(OSError):  # The next to take the lock will try again.
+                self._settle()
             lock.release()
 
-    def clear(self) -> None:
-        """Remove the run's own files, and no others."""
-        for name in CONTENTS:
-            (self.path / name).unlink(missing_ok=True)
-        for path in self.events.glob("events.out.tfevents.*"):
+    def take_successor(self) -> None:
+        """Replace the run's own files, and no others. If cut short, it can be done again."""
+        (self.path / MANIFEST).unlink(missing_ok=True)
+        for path in [*self.events.glob("events.out.tfevents.*")]:
             path.unlink()
+        if self.successor.events.is_dir():
+            shutil.copytree(self.successor.events, self.events, dirs_exist_ok=True)
+        for name in CONTENTS:  # The manifest comes last.
+            (self.path / name).unlink(missing_ok=True)
+            if (new := self.successor.path / name).exists():
+                files.write_atomically(self.path / name, new.read_bytes())
+        shutil.rmtree(self.successor.path)
+
+    def _settle(self) -> None:
+        """Finish a replacement that was cut short, or drop one that never got so far."""
+        if self.awaits_successor():
+            self.take_successor()
+        shutil.rmtree(self.successor.path, ignore_errors=True)
 
     def write_manifest(self, manifest: Manifest) -> None:
         content = TypeAdapter(Manifest).dump_json(manifest, indent=2)
         files.write_atomically(self.path / MANIFEST, content + b"\n")
 
     def read_manifest(self) -> Manifest:
+        if self.awaits_successor():
+            raise InputError(f"{self.path}: was being replaced; finish that with train --resume")
         if not self.holds_run():
             problem = f"holds no {MANIFEST}" if self.path.is_dir() else "no such folder"
             raise InputError(f"{self.path}: {problem}; name a folder made by `iterdec train --out`")

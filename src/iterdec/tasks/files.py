@@ -32,6 +32,7 @@ def file_task(path: Path, settings: Settings) -> Task:
         summary="a file of examples",
         schemes=schemes,
         train=examples,
+        holds_out_tests=True,
         settings=SETTINGS,
         kind="file",
     )

@@ -77,6 +77,7 @@ def make_task(
         train=train,
         valid=valid,
         tests=named,
+        holds_out_tests=not tests,
         settings={"tokens": tokens},
         kind="python",
     )
@@ -153,7 +154,11 @@ def _call(function: Callable[..., T], *arguments: object) -> T:
 def _token_list(value: object, unit: Unit, origin: str) -> Sequence[str]:
     if not isinstance(value, list | tuple):
         raise InputError(f"{origin} must give a list of tokens, not {type(value).__name__}")
-    for token in value:
+    try:
+        different: Iterable[object] = dict.fromkeys(value)  # Quicker, for a long row.
+    except TypeError:
+        different = value
+    for token in different:
         if not isinstance(token, str):
             raise InputError(f"{origin} gave the token {token!r}; make every token a string")
         if unit == "words" and token.split() != [token]:

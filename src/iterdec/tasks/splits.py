@@ -1,8 +1,8 @@
 """A task's training, validation and test examples: drawn, held out, or read from files."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
@@ -31,23 +31,38 @@ class Splits:
     """Training examples left out because a validation or test set has their source."""
     augmented: int = 0
     """How many of `train` the task's augmentation added."""
+    skipped: int = 0
+    """Examples left out for their length."""
 
     def held_out_sources(self) -> set[Tokens]:
         return _sources(self.valid, *self.tests.values())
 
 
 def make_splits(task: Task, settings: Settings) -> Splits:
+    splits, most = _all_splits(task, settings), settings.skip_longer
+    if most is None:
+        return splits
+    train, valid = (
+        [one for one in part if one.length <= most] for part in (splits.train, splits.valid)
+    )
+    if not (train and valid):
+        raise InputError(f"--skip-longer {most} leaves nothing to train or validate on; raise it")
+    skipped = len(splits.train) + len(splits.valid) - len(train) - len(valid)
+    return replace(splits, train=train, valid=valid, skipped=skipped)
+
+
+def _all_splits(task: Task, settings: Settings) -> Splits:
     layout, official = layout_of(settings), data_for(task, settings.data)
+
+    def read(path: str) -> list[Example]:
+        return read_for(task, settings.scheme, Path(path), layout)
+
+    valid = read(settings.valid) if settings.valid else []
     # A test file stands in for a held-out part, but a task's own test sets stay untrained on.
     has_own = official is None and bool(task.tests or not settings.test)
-    own = held_out_tests(task) if has_own else {}
-    tests = (
-        {"test": read_for(task, settings.scheme, Path(settings.test), layout)}
-        if settings.test
-        else own
-    )
+    own = held_out_tests(task, avoid=_sources(valid)) if has_own else {}
+    tests = {"test": read(settings.test)} if settings.test else own
     tested = _sources(*own.values(), *tests.values())
-    valid = read_for(task, settings.scheme, Path(settings.valid), layout) if settings.valid else []
     if shared := _sources(valid) & tested:
         raise InputError(
             f"{settings.valid}: {len(shared):,} of its sources are test sources too, so the test "
@@ -96,16 +111,20 @@ def _divide(
     return train, valid
 
 
-def held_out_tests(task: Task, data: str | None = None) -> Tests:
-    """The task's test sets by name, which are the same for every seed."""
+def held_out_tests(task: Task, data: str | None = None, avoid: Container[Tokens] = ()) -> Tests:
+    """The task's test sets by name, which are the same for every seed.
+
+    Where the choice of examples is ours, none has a source in `avoid`.
+    """
+    avoid = avoid if task.holds_out_tests else ()
     if (data := data_for(task, data)) is not None:
         names = task.official.tests if task.official else ()
         return {name: read_official(task, data, name) for name in names}
     if not task.tests:
         assert isinstance(task.train, Sequence)
-        return {"test": _hold_out(task.train, "test", HELD_OUT_TEST_EXAMPLES)}
+        return {"test": _hold_out(task.train, "test", HELD_OUT_TEST_EXAMPLES, avoid)}
     return {
-        name: _draw(examples, f"{task.name} test {name}", DRAWN_TEST_EXAMPLES)[0]
+        name: _draw(examples, f"{task.name} test {name}", DRAWN_TEST_EXAMPLES, avoid)[0]
         if callable(examples)
         else list(examples)
         for name, examples in task.tests.items()
@@ -175,11 +194,22 @@ def _draw(
     return examples, passed
 
 
-def _hold_out(examples: Sequence[Example], stream: str, most: int) -> list[Example]:
+def _hold_out(
+    examples: Sequence[Example], stream: str, most: int, avoid: Container[Tokens] = ()
+) -> list[Example]:
     """A tenth of the different sources, up to `most`, with one example of each."""
-    counts = Counter(example.source for example in examples)
-    distinct = list({example.source: example for example in examples}.values())
-    Random(stream).shuffle(distinct)
+    rows = defaultdict(list)
+    for example in examples:
+        rows[example.source].append(example)
+    sources = list(rows)
+    Random(stream).shuffle(sources)
     # A source that makes up much of the data is repeated on purpose, and is left for training.
-    distinct.sort(key=lambda example: counts[example.source] > len(examples) / 20)
-    return distinct[: min(most, max(len(distinct) // 10, 1))]
+    sources.sort(key=lambda source: len(rows[source]) > len(examples) / 20)
+    chosen = [one for one in sources if one not in avoid][: min(most, max(len(rows) // 10, 1))]
+    return [_merged(rows[source]) for source in chosen]
+
+
+def _merged(rows: Sequence[Example]) -> Example:
+    """The last of a source's rows, with the other answers as its alternatives."""
+    others = {row.answer: row for row in rows if row.answer != rows[-1].answer}
+    return replace(rows[-1], alternatives=tuple(others.values()))

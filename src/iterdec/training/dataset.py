@@ -2,14 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import filterfalse
+
+from rich.console import Console
 
 from iterdec.core.errors import InputError, quoted
 from iterdec.core.settings import Settings
 from iterdec.core.steps import Example, Scheme, Step, Unit, fingerprint, spell
 from iterdec.core.task import Task
+from iterdec.core.terminal import console, progress
 from iterdec.core.vocabulary import Vocabulary
 from iterdec.evaluation.diagnosis import gold_steps
 from iterdec.loop.options import GREEDY
@@ -36,8 +40,16 @@ class Dataset:
         return self.steps.vocabulary
 
 
-def prepare(task: Task, settings: Settings) -> Dataset:
-    scheme, splits = task.scheme(settings.scheme), make_splits(task, settings)
+def prepare(task: Task, settings: Settings, log: Console | None = None) -> Dataset:
+    log = log or console(quiet=True)
+    with progress(log, "splitting the examples"):
+        splits = make_splits(task, settings)
+    with progress(log, "making the steps", total=len(splits.train)) as show:
+        return _encode(task, settings, splits, partial(show, advance=1))
+
+
+def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[], None]) -> Dataset:
+    scheme = task.scheme(settings.scheme)
     vocabulary, statistics, name = Vocabulary(), Statistics(), describe_data(task, settings.data)
 
     held_out = {scheme.feedback.next_input(source, []) for source in splits.held_out_sources()}
@@ -51,6 +63,7 @@ def prepare(task: Task, settings: Settings) -> Dataset:
         for example in splits.train:
             steps = unroll(scheme, example, name, settings.tokens)
             statistics.count(example, steps)
+            on_done()
             for step in steps:
                 # A rewritten state can equal a held-out source, and would teach its solution.
                 if step.input not in held_out:
@@ -63,7 +76,7 @@ def prepare(task: Task, settings: Settings) -> Dataset:
     table = StepTable(list(training_steps()) if is_label else training_steps(), vocabulary)
     if not len(table):
         raise InputError(f"{name}: every step's input is also a held-out one; check the feedback")
-    validation = _validation(splits.valid, scheme, vocabulary)
+    validation = _validation(splits.valid, scheme, vocabulary, settings.tokens)
     valid = [(example.source, example.answer) for example in splits.valid]
     data = TrainingData(
         name=name,
@@ -88,9 +101,11 @@ def unroll(scheme: Scheme, example: Example, data: str, unit: Unit) -> list[Step
         raise InputError(f"{data}: for the source {source}, {error}") from error
 
 
-def _validation(examples: Sequence[Example], scheme: Scheme, vocabulary: Vocabulary) -> Validation:
+def _validation(
+    examples: Sequence[Example], scheme: Scheme, vocabulary: Vocabulary, unit: Unit
+) -> Validation:
     # A file of pairs can validate a model of traces. It has no steps, and so gives no loss.
     golds = [(one.source, steps) for one in examples if (steps := gold_steps(scheme, one))]
     table = StepTable((step for _, steps in golds for step in steps), vocabulary)
     quick = len(golds) == len(examples) and all(fits_quick_limits(*gold) for gold in golds)
-    return Validation(examples, table, scheme.feedback, QUICK if quick else GREEDY)
+    return Validation(examples, table, scheme.feedback, unit, QUICK if quick else GREEDY)

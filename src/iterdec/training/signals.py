@@ -1,4 +1,4 @@
-"""Let Ctrl-C and SIGTERM wait until training has saved."""
+"""Let Ctrl-C, SIGTERM and a closed terminal wait until training has saved."""
 
 import signal
 import threading
@@ -21,8 +21,10 @@ def deferred_signals() -> Iterator[Callable[[], bool]]:
 
     # Python lets only the main thread handle signals.
     is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    before = {number: signal.signal(number, handle) for number in numbers}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        numbers.append(signal.SIGHUP)  # But not under nohup, which ignores it.
+    before = {number: signal.signal(number, handle) for number in numbers if is_main}
     try:
         yield lambda: bool(received)
     finally:

@@ -10,7 +10,7 @@ from iterdec.core.errors import InputError
 from iterdec.core.settings import GENERATED, OFFICIAL, Settings
 from iterdec.core.steps import Feedback
 from iterdec.core.task import Task
-from iterdec.core.terminal import printable
+from iterdec.core.terminal import printable, progress
 from iterdec.core.version import __version__
 from iterdec.models.arithmetic import computing_on
 from iterdec.models.build import build_model
@@ -23,6 +23,7 @@ from iterdec.runs.records import Manifest
 from iterdec.tasks import TaskLike, find_task
 from iterdec.training.checkpoints import read_checkpoint, write_checkpoint
 from iterdec.training.dataset import Dataset, prepare
+from iterdec.training.outliers import warn_of_outliers
 from iterdec.training.processes import ProcessGroup
 from iterdec.training.summary import summarise
 from iterdec.training.tensorboard import require_tensorboard
@@ -54,7 +55,7 @@ def begin(
 ) -> None:
     settings, hardware = _with_absolute_paths(settings), _check_machine(settings, group)
     _check_free(folder, overwrite)
-    dataset = prepare(task, settings)
+    dataset = prepare(task, settings, log)
     model = _checked_model(settings, dataset, code)
     feedback = task.scheme(settings.scheme).feedback
     manifest = Manifest(
@@ -69,7 +70,8 @@ def begin(
     )
     with folder.locked():
         _check_free(folder, overwrite)  # Another process may have come while the data was made.
-        folder.clear()
+        if folder.holds_run():
+            folder.successor.path.mkdir()
         _train(folder, manifest, dataset, model, log, group)
 
 
@@ -82,12 +84,13 @@ def resume(
     group: ProcessGroup,
     inputs: Sequence[str] = (),
 ) -> None:
-    if not folder.holds_run():
+    if not (folder.holds_run() or folder.awaits_successor()):
         raise InputError(f"{folder.path}: no run to resume; check the path, or omit --resume")
     with folder.locked():
         manifest = folder.read_manifest()
         settings = _resumed_settings(folder, manifest, choices, code)
-        task, hardware = find_task(named, settings), _check_machine(settings, group)
+        with progress(log, "reading the examples"):
+            task, hardware = find_task(named, settings), _check_machine(settings, group)
         renamed = task.kind != "file" and task.name != manifest.task
         if task.kind != manifest.task_kind or renamed:
             raise InputError(f"{folder.path}: a run of {manifest.task}, not of {task.name}")
@@ -100,7 +103,7 @@ def resume(
             raise InputError(f"{folder.path}: has already used up that budget; give a larger one")
         if manifest.updates:
             read_checkpoint(folder, "last")  # Without it, training would start again in silence.
-        dataset = _same_dataset(task, settings, folder, manifest)
+        dataset = _same_dataset(task, settings, folder, manifest, log)
         model = _checked_model(settings, dataset, code)
         if extended and folder.has_checkpoint("last"):
             _rewind(folder, log)
@@ -115,16 +118,18 @@ def follow(
     named: TaskLike, code: UserCode, folder: RunFolder, log: Console, group: ProcessGroup
 ) -> None:
     """Take a share of each batch, in the run that the group's leader has made ready."""
-    manifest = folder.read_manifest()
+    manifest = folder.in_training.read_manifest()
     settings = manifest.settings
-    dataset = _same_dataset(find_task(named, settings), settings, folder, manifest)
+    dataset = _same_dataset(find_task(named, settings), settings, folder, manifest, log)
     model = build_model(settings, len(dataset.vocabulary), code)
     with computing_on(settings.threads):
         Trainer(folder, manifest, dataset, model, log, group).train()
 
 
-def _same_dataset(task: Task, settings: Settings, folder: RunFolder, manifest: Manifest) -> Dataset:
-    dataset = prepare(task, settings)
+def _same_dataset(
+    task: Task, settings: Settings, folder: RunFolder, manifest: Manifest, log: Console
+) -> Dataset:
+    dataset = prepare(task, settings, log)
     if replace(dataset.data, name=manifest.data.name) != manifest.data:
         raise InputError(
             f"{folder.path}: was begun on other training or validation examples; "
@@ -174,13 +179,14 @@ def _check_machine(settings: Settings, group: ProcessGroup) -> str:
 
 
 def _check_free(folder: RunFolder, overwrite: bool) -> None:
-    if not folder.holds_run() and (clashing := folder.clashing_files()):
+    holds_run = folder.holds_run() or folder.awaits_successor()
+    if not holds_run and (clashing := folder.clashing_files()):
         raise InputError(
             f"{folder.path}: holds {clashing[0]}, which a run would replace; choose another --out"
         )
     if overwrite:
         return
-    if folder.holds_run():
+    if holds_run:
         raise InputError(
             f"{folder.path}: already holds a run; pass --resume or --overwrite, "
             "or choose another --out"
@@ -213,16 +219,18 @@ def _train(
     group: ProcessGroup,
 ) -> None:
     settings, splits, vocabulary = manifest.settings, dataset.splits, dataset.vocabulary
-    folder.write_manifest(manifest)
-    folder.write_vocabulary(vocabulary)
-    folder.write_fingerprints(dataset.fingerprints)
+    target = folder.in_training
+    target.write_manifest(manifest)
+    target.write_vocabulary(vocabulary)
+    target.write_fingerprints(dataset.fingerprints)
     if manifest.keeps_tests:
-        folder.write_tests(splits.tests)
+        target.write_tests(splits.tests)
     parameters = sum(value.numel() for value in model.parameters())
     data = "" if dataset.data.name == manifest.task else f", {dataset.data.name} data"
     for line in (
         f"{manifest.task}, scheme {settings.scheme}{data}",
         *summarise(splits, dataset.statistics, dataset.steps, settings.tokens),
+        *warn_of_outliers(splits, settings),
         f"{settings.model} model, {parameters:,} parameters, on {manifest.hardware}",
     ):
         log.print(printable(line))

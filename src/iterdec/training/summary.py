@@ -57,6 +57,8 @@ def summarise(
         yield f"note: {splits.augmented:,} examples are augmented; --no-augment leaves them out"
     if splits.dropped:
         yield f"note: left out {splits.dropped:,} examples with a held-out source"
+    if splits.skipped:
+        yield f"note: left out {splits.skipped:,} examples for their length (--skip-longer)"
     if total > len(table):
         yield f"note: left out {total - len(table):,} steps that start from a held-out source"
     if empty := statistics.answer_lengths[0]:

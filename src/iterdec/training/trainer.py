@@ -9,9 +9,9 @@ import torch
 from rich.console import Console
 from torch import Tensor
 
-from iterdec.core.errors import TrainingError
+from iterdec.core.errors import TrainingError, is_out_of_memory
 from iterdec.core.settings import Settings
-from iterdec.core.terminal import progress_bar
+from iterdec.core.terminal import progress
 from iterdec.models.batching import EncodedStep, by_length, training_batches
 from iterdec.models.devices import find_device
 from iterdec.models.interface import Model
@@ -20,6 +20,7 @@ from iterdec.runs.records import Manifest, Metrics, Position
 from iterdec.training.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from iterdec.training.dataset import Dataset
 from iterdec.training.optimiser import DECAY_FROM, Optimiser, learning_rate
+from iterdec.training.outliers import memory_remedy
 from iterdec.training.processes import ProcessGroup
 from iterdec.training.signals import deferred_signals
 from iterdec.training.tensorboard import write_events
@@ -48,7 +49,8 @@ class Trainer:
         log: Console,
         group: ProcessGroup,
     ) -> None:
-        self.folder, self.manifest, self.dataset, self.log = folder, manifest, dataset, log
+        self.home, self.manifest, self.dataset, self.log = folder, manifest, dataset, log
+        self.folder = folder = folder.in_training
         self.settings, self.group = manifest.settings, group
         self.device = find_device(self.settings.device)
         self.model = model.to(self.device)
@@ -74,7 +76,13 @@ class Trainer:
         try:
             self._train()
         except FloatingPointError:
-            raise self._diverged() from None
+            remedy = "Train again with a lower --learning-rate"
+            raise self._failure("diverged", remedy) from None
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            remedy = memory_remedy(self.dataset.splits, self.settings)
+            raise self._failure("ran out of memory", remedy) from None
 
     def _train(self) -> None:
         settings, position = self.settings, self.position
@@ -82,10 +90,9 @@ class Trainer:
         began = time.perf_counter() - position.seconds
         with (
             deferred_signals() as interrupted,
-            progress_bar(self.log) as bar,
+            progress(self.log, "training", total=1) as show,
             torch.random.fork_rng([self.device] if self.device.type == "cuda" else []),
         ):
-            line = bar.add_task("", total=1)
             stopping = 0.0
             while self.spent < 1 and not stopping:
                 if (
@@ -100,7 +107,7 @@ class Trainer:
                 seconds = (time.perf_counter() - began) * self.group.leads
                 position.seconds, stopping = self.group.total(seconds, interrupted())
                 text = f"update {position.updates:,}  loss {loss:.4f}"
-                bar.update(line, completed=self.spent, description=text)
+                show(completed=self.spent, description=text)
                 if position.updates % settings.valid_every == 0 or self.spent >= 1:
                     self.group.by_leader(self._validate)
                     if self.spent < 1:
@@ -169,16 +176,21 @@ class Trainer:
         self.folder.write_manifest(
             replace(self.manifest, updates=updates, seconds=seconds, finished=self.spent >= 1)
         )
+        if self.folder != self.home:
+            self.home.take_successor()
+            self.folder = self.home
 
     def _write(self, name: CheckpointName) -> None:
         optimiser = {} if name == "best" else self.optimiser.tensors()
         checkpoint = Checkpoint(self.position, self.model.state_dict(), optimiser)
         write_checkpoint(self.folder, name, checkpoint)
 
-    def _diverged(self) -> TrainingError:
+    def _failure(self, problem: str, remedy: str) -> TrainingError:
         saved = self.folder.has_checkpoint("last")
         kept = "keeps its last good checkpoint" if saved else "has no checkpoint yet"
+        if self.folder != self.home:
+            kept = "keeps the run that it held"
         return TrainingError(
-            f"training diverged after update {self.position.updates:,}; "
-            f"{self.folder.path} {kept}. Train again with a lower --learning-rate"
+            f"training {problem} after update {self.position.updates:,}; "
+            f"{self.home.path} {kept}. {remedy}"
         )

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
-from iterdec.core.steps import Example, FeedbackRule, Step, Tokens
+from iterdec.core.steps import Example, FeedbackRule, Step, Tokens, Unit
 from iterdec.evaluation.scores import is_right
 from iterdec.loop.options import Options
 from iterdec.loop.predictor import Predictor
@@ -32,6 +33,7 @@ class Validation:
     examples: Sequence[Example]
     steps: StepTable
     feedback: FeedbackRule
+    unit: Unit
     options: Options
 
     @torch.inference_mode()
@@ -45,7 +47,9 @@ class Validation:
 
     def exact_match(self, model: Model, threads: int) -> float:
         predictor = Predictor(
-            NetworkStepModel(model, self.steps.vocabulary, threads), self.feedback
+            NetworkStepModel(model, self.steps.vocabulary, threads), self.feedback, self.unit
         )
         traces = predictor.trace((example.source for example in self.examples), self.options)
-        return sum(map(is_right, traces, self.examples)) / len(self.examples)
+        return sum(map(partial(is_right, unit=self.unit), traces, self.examples)) / len(
+            self.examples
+        )

@@ -4,7 +4,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from iterdec.core.steps import NOT_COPIED, Example, Step, Unit, differing, is_rewrite
+from iterdec.core.steps import (
+    NOT_COPIED,
+    Example,
+    Step,
+    Unit,
+    differing,
+    is_rewrite,
+    normalised,
+    spell,
+)
 from iterdec.core.trace import Trace, TraceStep
 from iterdec.evaluation.diagnosis import describe_failure, gold_steps
 from iterdec.evaluation.evaluate import Subject
@@ -48,7 +57,7 @@ class Case:
 
 
 def describe_case(subject: Subject, number: int, example: Example, trace: Trace) -> Case:
-    unit, gold = subject.unit, gold_steps(subject.scheme, example)
+    unit, gold = subject.predictor.unit, gold_steps(subject.scheme, example)
     failure = describe_failure(number, example, trace, gold, unit)
     first_wrong = failure.first_wrong_step.number if failure.first_wrong_step else None
     focus = (first_wrong or 1) - 1
@@ -58,11 +67,13 @@ def describe_case(subject: Subject, number: int, example: Example, trace: Trace)
         for at in part
     ]
     halted = trace.status == "halted"
-    given, wanted = differing(trace.answer, example.answer) if halted else (None, None)
+    given, wanted = (
+        differing(trace.answer, normalised(example.answer, unit)) if halted else (None, None)
+    )
     return Case(
         number=number,
         preview=clipped(visible(example.source, unit), PREVIEW_CHARACTERS),
-        mistake=None if is_right(trace, example) else mistake(failure, unit),
+        mistake=None if is_right(trace, example, unit) else mistake(failure, unit),
         steps=len(trace.steps),
         gold_steps=len(gold),
         first_wrong=first_wrong,
@@ -79,7 +90,7 @@ def _row(at: int, taken: TraceStep, golds: Sequence[Step], unit: Unit, rewriting
     gold = golds[at] if at < len(golds) else None
     read, written = roles(taken.input, taken.output, rewriting)
     given = shown = None
-    if gold is not None and gold.output != taken.output:
+    if gold is not None and spell(gold.output, unit) != spell(taken.output, unit):
         # From different inputs, the two outputs are not rivals, and their difference is no news.
         rivals = gold.input == taken.input
         given, wanted = differing(taken.output, gold.output) if rivals else (None, None)
@@ -102,4 +113,4 @@ def _maps(subject: Subject, taken: TraceStep, gold: Step | None) -> list[Heatmap
         step = Step(taken.input, taken.output, (NOT_COPIED,) * len(taken.output))
         other = taken.input if gold is None else gold.output
     focus = differing(taken.output, other)[0].start
-    return heatmaps(subject.predictor.model, step, focus, subject.unit)
+    return heatmaps(subject.predictor.model, step, focus, subject.predictor.unit)

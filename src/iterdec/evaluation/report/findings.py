@@ -56,7 +56,9 @@ def examine(
         _examine_set(subject, key, tests[key], result, options)
         for key, result in evaluation.tests.items()
     ]
-    return Findings(name, evaluation.origin, options, subject.unit, manifest.data, history, sets)
+    return Findings(
+        name, evaluation.origin, options, subject.predictor.unit, manifest.data, history, sets
+    )
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:
@@ -71,7 +73,7 @@ def short_names(paths: Sequence[Path]) -> list[str]:
 def _examine_set(
     subject: Subject, name: str, examples: list[Example], result: Result, options: Options
 ) -> SetFindings:
-    unit, scheme, predictor = subject.unit, subject.scheme, subject.predictor
+    unit, scheme, predictor = subject.predictor.unit, subject.scheme, subject.predictor
     numbers = failures.sample(result.failures, unit, FAILURES_SHOWN) + _successes(examples, result)
     chosen = [examples[number - 1] for number in numbers]
     # Evaluation keeps no traces, so these few are decoded again.
