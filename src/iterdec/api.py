@@ -10,8 +10,10 @@ from iterdec.core.errors import InputError, unknown_name
 from iterdec.core.plugins import names_code
 from iterdec.core.settings import Settings, merged
 from iterdec.core.steps import Tokens, spell, tokenise
+from iterdec.core.task import DISCOVERED
 from iterdec.core.terminal import console, progress
 from iterdec.core.trace import Trace
+from iterdec.discovery.launch import find_steps_and_begin, suggestion
 from iterdec.evaluation.evaluate import Evaluation, Origin, Subject, evaluate
 from iterdec.files.config import read_config
 from iterdec.loop.options import Options
@@ -21,6 +23,7 @@ from iterdec.models.devices import describe_hardware, find_device
 from iterdec.models.search.step_model import NetworkStepModel
 from iterdec.models.user_code import UserCode
 from iterdec.runs.folder import RunFolder
+from iterdec.runs.records import Request
 from iterdec.runs.tasks import RunTask, Selected, Selection
 from iterdec.tasks import TaskLike
 from iterdec.tasks.presets import find_preset
@@ -28,6 +31,7 @@ from iterdec.training import start
 from iterdec.training.checkpoints import read_checkpoint
 from iterdec.training.choices import resolve
 from iterdec.training.processes import ProcessGroup
+from iterdec.training.resume import resume as resume_run
 
 AnyPath = str | os.PathLike[str]
 
@@ -131,7 +135,7 @@ class Run:
             augmented_examples=manifest.data.augmented,
             seed=settings.seed,
             updates=manifest.updates,
-            seconds=manifest.seconds,
+            seconds=manifest.total_seconds,
             finished=manifest.finished,
             hardware=manifest.hardware,
             version=manifest.version,
@@ -176,7 +180,8 @@ def train(
 ) -> Run:
     """Train a model into the folder `out`, and return it at its best checkpoint.
 
-    `task` is a built-in task's name, a data file, `file.py:name`, or a result of `make_task`.
+    `task` is a built-in task's name, a data file, a list of `(source, target)` pairs or of
+    dictionaries, `file.py:name`, or a result of `make_task`.
     `settings` are the flags of `iterdec train`, such as `seed=1` or `scheme="direct"`. They
     override the TOML file `config`, which overrides the preset and the task's defaults. With
     `resume`, the run's saved settings take the place of those two. Under `torchrun`, every
@@ -192,13 +197,27 @@ def train(
     code = UserCode.among(choices)
     choices = {name: _as_setting(value) for name, value in choices.items()}
     inputs = _paths_among(task, config, *map(choices.get, (*start.PATHS, "model", "positions")))
-    if resume:
-        lead = partial(start.resume, task, choices, code, folder, log, group, inputs)
-    else:
+    place = start.Workplace(folder, code, log, group, inputs)
+
+    def begin(request: Request, overwrite: bool) -> None:
         with progress(log, "reading the examples"):
-            task, resolved = resolve(task, preset, choices)
-        lead = partial(start.begin, task, resolved, code, folder, overwrite, log, group, inputs)
-    group.work(lead, partial(start.follow, task, code, folder, log, group))
+            found, resolved = resolve(task, request.preset, request.choices)
+        if resolved.scheme == DISCOVERED:
+            find_steps_and_begin(found, resolved, place, overwrite, request)
+        elif list(found.schemes) == ["direct"] and "scheme" not in choices and not quiet:
+            start.begin(found, resolved, place, overwrite, hint=suggestion)
+        else:
+            start.begin(found, resolved, place, overwrite)
+
+    def lead() -> None:
+        if not resume:
+            begin(Request(preset, choices), overwrite)
+        elif stopped := folder.read_request():
+            begin(Request(stopped.preset, merged(stopped.choices, choices)), overwrite=True)
+        else:
+            resume_run(task, choices, place)
+
+    group.work(lead, partial(start.follow, task, place))
     manifest = folder.read_manifest()
     own_task, used = task if manifest.task_kind == "python" else None, manifest.settings
     return Run(out, own_task, code, device=used.device, threads=used.threads)
@@ -222,11 +241,11 @@ def load(
     return Run(path, task, code, checkpoint, device, threads)
 
 
-def _paths_among(*names: object) -> list[str]:
+def _paths_among(*names: object) -> tuple[str, ...]:
     """The absolute paths of those that name a file, a folder, or code in a file."""
     texts = (os.fspath(name) for name in names if isinstance(name, str | os.PathLike))
     paths = (text.rpartition(":")[0] if names_code(text) else text for text in texts)
-    return [str(Path(path).absolute()) for path in paths if os.path.lexists(path)]
+    return tuple(str(Path(path).absolute()) for path in paths if os.path.lexists(path))
 
 
 def _as_setting(value: object) -> object:

@@ -90,3 +90,27 @@ def test_drawn_test_sources_avoid_a_validation_file_too(tmp_path):
     tested = split(task, examples=5).tests["test"][0].source
     splits = split(task, examples=5, valid=str(table(tmp_path / "valid.tsv", tested)))
     assert tested not in sources(splits.tests["test"])
+
+
+@pytest.mark.parametrize(
+    ("lengths", "tested"),
+    [(range(1, 101), 10), ([1] * 50 + [2] * 50, 50), ([1] * 60 + [2] * 38 + [9] * 2, 2)],
+)
+def test_the_longest_sources_are_held_out_with_no_length_on_both_sides(tmp_path, lengths, tested):
+    words = [f"w{number}{' a' * (length - 1)}" for number, length in enumerate(lengths)]
+    splits = split(table(tmp_path / "data.tsv", words * 2), hold_out="longest")
+    assert len(splits.tests["test"]) == tested
+    trained, held = sources(splits.train, splits.valid), sources(splits.tests["test"])
+    assert max(map(len, trained)) < min(map(len, held))
+    assert len(trained | held) == 100
+
+
+def test_holding_out_the_longest_is_refused_where_it_means_nothing(tmp_path):
+    data = table(tmp_path / "data.tsv", "abcdef")
+    for task, changes, message in [
+        (data, {}, "all sources have one length"),
+        (data, {"test": str(data)}, "no test set of its own"),
+        ("cartesian", {}, "needs a file"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            split(task, hold_out="longest", **changes)

@@ -152,12 +152,10 @@ def _print_confidence(confidence: Confidence) -> None:
 
 
 def _print_breakdowns(result: "Result") -> None:
-    tables = Table.grid(padding=(0, 4))
-    tables.add_row(
-        _table("steps", _binned(result.by_steps)),
-        _table("source length", _binned(result.by_length)),
-    )
-    if max(len(result.by_steps), len(result.by_length)) > 1:
+    breakdowns = {"source length": result.by_length, "steps": result.by_steps}
+    if shown := [_table(name, _binned(one)) for name, one in breakdowns.items() if len(one) > 1]:
+        tables = Table.grid(padding=(0, 4))
+        tables.add_row(*shown)
         console().print(tables)
     if len(result.by_case) > 1:
         console().print(_table("case", result.by_case.items()))

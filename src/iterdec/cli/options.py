@@ -69,5 +69,5 @@ if TYPE_CHECKING:
 else:
     _SCHEME = ("scheme", "tokens", "source_column", "target_column", "feedback", "joiner")
     SchemeFlags = _setting_flags(_SCHEME)
-    ExportFlags = _setting_flags((*_SCHEME, "data", "seed", "examples", "augment"))
+    ExportFlags = _setting_flags((*_SCHEME, "data", "seed", "examples", "augment", "hold_out"))
     TrainFlags = _setting_flags(Settings.model_fields)

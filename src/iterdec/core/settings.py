@@ -28,7 +28,7 @@ class Settings(BaseModel):
     )
 
     scheme: str | None = None
-    """How examples are unrolled into steps; by default the task's best."""
+    """How to unroll examples into steps: the task's best by default, or discovered from pairs."""
     model: str = "span"
     """span, transformer, rnn, or your own as file.py:name."""
     data: str | None = Field(default=None, min_length=1)
@@ -50,6 +50,8 @@ class Settings(BaseModel):
     """A file to validate on, in place of held-out examples."""
     test: str | None = Field(default=None, min_length=1)
     """A file to test on. The run keeps it for `eval`, and never trains on its sources."""
+    hold_out: Literal["random", "longest"] = "random"
+    """Which tenth of a file's sources to test on. The longest show whether a model will hold."""
     valid_examples: int = Field(default=512, ge=1, le=100_000)
     """Examples to hold out for validation; from files, at most a tenth."""
     valid_every: int = Field(default=500, ge=1)

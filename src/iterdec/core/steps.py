@@ -94,6 +94,8 @@ class Example:
     """The kind of example, where a benchmark names kinds to be scored apart."""
     line: int = field(default=0, compare=False, repr=False)
     """Its line in the file that it was read from, for messages; 0 if it is from no file."""
+    origins: tuple[tuple[int, ...], ...] = ()
+    """Those of each of `outputs`, where discovery found them."""
     alternatives: tuple["Example", ...] = ()
     """For a source that is held out of a file, its rows with other answers, which are right too."""
 

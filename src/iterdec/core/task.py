@@ -7,11 +7,16 @@ from random import Random
 from typing import Literal
 
 from iterdec.core.errors import InputError, unknown_name
-from iterdec.core.steps import Example, Scheme, Step, Tokens
+from iterdec.core.steps import Example, Output, Scheme, Step, Tokens
 
 Draw = Callable[[Random], Example]
 Examples = Draw | Sequence[Example]
 TaskKind = Literal["built-in", "file", "python"]
+
+DISCOVERED = "discovered"
+"""The scheme that every task has. Only a training example is given steps, by discovery."""
+FOUND_STEPS = Scheme(outputs=lambda example: [*map(Output, example.outputs, example.origins)])
+NOT_YET_FOUND = "training finds these steps; see them with `iterdec export RUN --as traces`"
 
 ANYWHERE = "**"
 """As an official file's folder: any at or below the user's."""
@@ -94,12 +99,16 @@ class Task:
 
     def scheme(self, name: str | None = None) -> Scheme:
         name = self.default_scheme if name is None else name
+        if name == DISCOVERED:
+            return FOUND_STEPS
         if name not in self.schemes:
-            raise unknown_name(f"{self.name} scheme", name, self.schemes)
+            raise unknown_name(f"{self.name} scheme", name, [*self.schemes, DISCOVERED])
         return self.schemes[name]
 
     def steps_of(self, example: Example | Tokens, scheme: str | None = None) -> list[Step]:
         """The gold steps of an example, or of a source whose answer the task can find."""
+        if scheme == DISCOVERED:
+            raise InputError(NOT_YET_FOUND)
         found = self.scheme(scheme)
         if not isinstance(example, Example) and self.kind == "file":
             listed = self.train if isinstance(self.train, Sequence) else ()

@@ -20,7 +20,7 @@ from iterdec.runs.tasks import Selection
 from iterdec.tasks import find_task
 from iterdec.tasks.splits import make_splits
 from iterdec.training import start
-from iterdec.training.processes import ProcessGroup
+from iterdec.training.resume import resume
 
 TRAINING_SAMPLE = 1000
 MISTAKES_KEPT = 5
@@ -32,10 +32,10 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
     task, code = find_task(cell.task, settings), UserCode.among(settings.model_dump())
     folder, log = RunFolder(path), console(stderr=True)
     if not folder.holds_run():
-        start.begin(task, settings, code, folder, overwrite=True, log=log, group=ProcessGroup())
+        start.begin(task, settings, start.Workplace(folder, code, log), overwrite=True)
     elif not folder.read_manifest().finished:
         moved = settings.model_dump(include={"device", *start.PATHS})
-        start.resume(task, moved, code, folder, log, ProcessGroup())
+        resume(task, moved, start.Workplace(folder, code, log))
 
     run = Run(path, task if task.kind == "python" else None, code, device=device)
     manifest, data = run._manifest, run._manifest.data

@@ -15,6 +15,7 @@ from iterdec.core.steps import (
     Tokens,
     Unit,
     built_in_rule,
+    normalised,
     spell,
     tokenise,
 )
@@ -177,12 +178,12 @@ def _json_examples(path: Path, lines: Sequence[str], layout: Layout) -> Iterator
                 kinds.add(_has(record, "steps"))
                 if len(kinds) > 1:
                     raise InputError('traces and pairs are mixed; give every line "steps", or none')
-                yield _json_example(record, layout, number)
+                yield record_example(record, layout, number)
             except InputError as error:
                 raise line_error(path, number, error) from None
 
 
-def _json_example(record: Record, layout: Layout, line: int) -> Example:
+def record_example(record: Record, layout: Layout, line: int) -> Example:
     def text(name: str) -> str:
         return json_text(json_value(record, name, layout.columns), quoted(name))
 
@@ -196,7 +197,9 @@ def _json_example(record: Record, layout: Layout, line: int) -> Example:
         raise InputError('"steps" must list one output or more, as in ["first", "last"]')
     outputs = tuple([tokenise(json_text(step, "a step"), unit) for step in steps])
     answer = layout.feedback.answer(outputs)
-    if (_has(record, target) or target not in COLUMNS) and tokenise(text(target), unit) != answer:
+    if (_has(record, target) or target not in COLUMNS) and tokenise(
+        text(target), unit
+    ) != normalised(answer, unit):
         raise InputError(
             f"the steps give {quoted(spell(answer, unit))}, but {quoted(target)} is "
             f"{quoted(text(target))}; correct one of them, or check --feedback and --joiner"

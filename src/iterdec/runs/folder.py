@@ -1,8 +1,10 @@
 """The files of a run folder, and reading and writing each."""
 
+import gzip
 import hashlib
 import json
 import shutil
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
@@ -20,17 +22,19 @@ from iterdec.core.version import __version__
 from iterdec.core.vocabulary import Vocabulary
 from iterdec.files.atomic import PARTIAL
 from iterdec.runs import files
-from iterdec.runs.records import FORMAT, Manifest, Metrics
+from iterdec.runs.records import FORMAT, Manifest, Metrics, Request
 
 CheckpointName = Literal["best", "last", "plateau"]
 
 MANIFEST, VOCABULARY, METRICS = "run.json", "vocabulary.json", "metrics.jsonl"
 SOURCES, TESTS, LOCK = "sources.safetensors", "tests.json", ".lock"
+TRACES, DISCOVERY, REQUEST = "traces.json.gz", ".discovery", "request.json"
 CONTENTS = (
     *(f"{name}.safetensors" for name in get_args(CheckpointName)),
     METRICS,
     SOURCES,
     TESTS,
+    TRACES,
     VOCABULARY,
     MANIFEST,
 )
@@ -50,6 +54,11 @@ class RunFolder:
         return self.path / "tensorboard"
 
     @property
+    def discovery(self) -> Path:
+        """Holds the work of finding steps, until they are found."""
+        return self.path / DISCOVERY
+
+    @property
     def successor(self) -> "RunFolder":
         """Where a run that is to replace this one trains, until it has a checkpoint."""
         return RunFolder(self.path / ".successor")
@@ -67,7 +76,7 @@ class RunFolder:
 
     def holds_other_files(self) -> bool:
         """Whether anything is here but the remains of a run that never wrote its manifest."""
-        remains = {LOCK, *(name + PARTIAL for name in CONTENTS)}
+        remains = {LOCK, DISCOVERY, *(name + PARTIAL for name in CONTENTS)}
         return self.path.is_dir() and any(file.name not in remains for file in self.path.iterdir())
 
     def clashing_files(self) -> list[str]:
@@ -173,6 +182,27 @@ class RunFolder:
         if not tests or not all(tests.values()):
             raise files.damaged(path, "a test set is missing")
         return tests
+
+    def write_traces(self, examples: list[Example]) -> None:
+        content = TypeAdapter(list[Example]).dump_json(examples, exclude_defaults=True)
+        files.write_atomically(self.path / TRACES, gzip.compress(content, 3, mtime=0))
+
+    def read_traces(self) -> list[Example]:
+        path = self.path / TRACES
+        try:
+            content = gzip.decompress(files.read_bytes(path))
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise files.damaged(path, "not readable gzip") from None
+        return files.parse(path, content, list[Example])
+
+    def write_request(self, request: Request) -> None:
+        self.discovery.mkdir(exist_ok=True)
+        files.write_atomically(self.discovery / REQUEST, TypeAdapter(Request).dump_json(request))
+
+    def read_request(self) -> Request | None:
+        """None unless training was stopped while it was finding steps."""
+        path = self.discovery / REQUEST
+        return files.parse(path, files.read_bytes(path), Request) if path.exists() else None
 
     def checkpoint(self, name: CheckpointName) -> Path:
         return self.path / f"{name}.safetensors"

@@ -1,6 +1,7 @@
 """What a run's files hold. A change that an earlier release cannot read needs a new `FORMAT`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from iterdec.core.settings import Settings
 from iterdec.core.steps import Feedback
@@ -25,6 +26,23 @@ class TrainingData:
     """How many of the examples the task's augmentation added."""
 
 
+@dataclass(frozen=True)
+class Discovered:
+    """How discovery went. It explains no pair if it found no steps."""
+
+    pairs: int
+    explained: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `train` was asked for, kept while steps are being found and there is no manifest."""
+
+    preset: str
+    choices: dict[str, Any]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     format: int = FORMAT
@@ -41,6 +59,12 @@ class Manifest:
     finished: bool = False
     inputs: tuple[str, ...] = ()
     """The absolute paths of the files and folders that the run was made from."""
+    discovered: Discovered | None = None
+
+    @property
+    def total_seconds(self) -> float:
+        """Of training, and of finding the steps."""
+        return self.seconds + (self.discovered.seconds if self.discovered else 0)
 
     @property
     def keeps_tests(self) -> bool:

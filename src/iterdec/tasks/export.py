@@ -1,13 +1,14 @@
 """A task's examples as files, for other toolkits."""
 
+from functools import partial
 from itertools import starmap
 from pathlib import Path
 from typing import Literal
 
-from iterdec.core.errors import unknown_name
+from iterdec.core.errors import InputError, unknown_name
 from iterdec.core.settings import Settings
-from iterdec.core.steps import Example, Reformatted, Step, Tokens, spell, without_end
-from iterdec.core.task import Task
+from iterdec.core.steps import Example, Reformatted, Scheme, Step, Unit, spell, without_end
+from iterdec.core.task import DISCOVERED, NOT_YET_FOUND, Task
 from iterdec.files.writing import write_pairs, write_traces
 from iterdec.tasks.splits import make_splits, named_tests
 
@@ -16,11 +17,16 @@ Form = Literal["pairs", "traces", "steps"]
 
 def export(task: Task, settings: Settings, split: str, form: Form, path: Path) -> int:
     """Write one split, the same that `train` and `eval` use, and return how many lines it has."""
+    if settings.scheme == DISCOVERED and form != "pairs":
+        raise InputError(NOT_YET_FOUND)
     examples, scheme = _examples(task, settings, split), task.scheme(settings.scheme)
+    return write_examples(examples, scheme, settings.tokens, form, path)
 
-    def text(tokens: Tokens) -> str:
-        return spell(tokens, settings.tokens)
 
+def write_examples(
+    examples: list[Example], scheme: Scheme, unit: Unit, form: Form, path: Path
+) -> int:
+    text = partial(spell, unit=unit)
     if form == "pairs":
         return write_pairs(path, ((text(one.source), text(one.answer)) for one in examples))
     golds = ((one, scheme.gold_steps(one)) for one in examples)
@@ -42,6 +48,8 @@ def _examples(task: Task, settings: Settings, split: str) -> list[Example]:
     if split in ("train", "valid"):
         splits = make_splits(task, settings)
         return splits.train if split == "train" else splits.valid
+    if settings.hold_out == "longest" and split == "test":
+        return make_splits(task, settings).tests[split]
     tests = named_tests(task, settings.data, [split] if split in task.harder else [])
     if split not in tests:
         raise unknown_name("split", split, ["train", "valid", *tests, *task.harder])

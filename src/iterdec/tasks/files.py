@@ -1,4 +1,4 @@
-"""A user's task, given as a file of pairs or of traces."""
+"""A user's task, given as pairs or traces, in a file or a list."""
 
 from pathlib import Path
 
@@ -6,6 +6,8 @@ from iterdec.core.errors import InputError
 from iterdec.core.settings import Settings
 from iterdec.core.steps import FeedbackRule, Scheme, direct
 from iterdec.core.task import Task
+from iterdec.files import memory
+from iterdec.files.memory import Rows
 from iterdec.files.pairs import layout_of, read_examples
 
 SETTINGS = {"radius": 8}
@@ -17,18 +19,21 @@ def file_schemes(feedback: FeedbackRule) -> dict[str, Scheme]:
     return {"steps": steps, "direct": direct()}
 
 
-def file_task(path: Path, settings: Settings) -> Task:
+def file_task(data: Path | Rows, settings: Settings) -> Task:
     layout = layout_of(settings)
-    examples = read_examples(path, layout)
+    if isinstance(data, Path):
+        name, examples = data.name, read_examples(data, layout)
+    else:
+        name, examples = memory.NAME, memory.listed_examples(data, layout)
     schemes = file_schemes(layout.feedback)
     if not examples[0].outputs:
         if (settings.feedback, settings.joiner) != ("rewrite", ""):
             raise InputError(
-                f"{path}: holds pairs, which have no steps; omit --feedback and --joiner"
+                f"{name}: holds pairs, which have no steps; omit --feedback and --joiner"
             )
         del schemes["steps"]
     return Task(
-        name=path.name,
+        name=name,
         summary="a file of examples",
         schemes=schemes,
         train=examples,

@@ -10,7 +10,7 @@ from pathlib import Path
 from iterdec.core.errors import InputError
 from iterdec.core.settings import OFFICIAL
 from iterdec.core.steps import Example
-from iterdec.core.task import ANYWHERE, OfficialFiles, Task
+from iterdec.core.task import ANYWHERE, DISCOVERED, OfficialFiles, Task
 from iterdec.core.terminal import printable
 from iterdec.files.atomic import replacing
 from iterdec.files.pairs import Layout, read_examples
@@ -33,7 +33,8 @@ def read_for(task: Task | None, scheme: str | None, path: Path, layout: Layout) 
     """A user's data file, which may also be in the format of the task's official ones."""
     if task and task.kind != "file":  # `direct` has no rule that could join a trace's steps.
         layout = replace(
-            layout, feedback=task.scheme(None if scheme == "direct" else scheme).feedback
+            layout,
+            feedback=task.scheme(None if scheme in ("direct", DISCOVERED) else scheme).feedback,
         )
     try:
         return read_examples(path, layout)

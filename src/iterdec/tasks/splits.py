@@ -1,5 +1,6 @@
 """A task's training, validation and test examples: drawn, held out, or read from files."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -60,7 +61,10 @@ def _all_splits(task: Task, settings: Settings) -> Splits:
     valid = read(settings.valid) if settings.valid else []
     # A test file stands in for a held-out part, but a task's own test sets stay untrained on.
     has_own = official is None and bool(task.tests or not settings.test)
-    own = held_out_tests(task, avoid=_sources(valid)) if has_own else {}
+    if settings.hold_out == "longest":
+        own = {"test": _longest(task, settings, _sources(valid))}
+    else:
+        own = held_out_tests(task, avoid=_sources(valid)) if has_own else {}
     tests = {"test": read(settings.test)} if settings.test else own
     tested = _sources(*own.values(), *tests.values())
     if shared := _sources(valid) & tested:
@@ -198,15 +202,37 @@ def _hold_out(
     examples: Sequence[Example], stream: str, most: int, avoid: Container[Tokens] = ()
 ) -> list[Example]:
     """A tenth of the different sources, up to `most`, with one example of each."""
-    rows = defaultdict(list)
-    for example in examples:
-        rows[example.source].append(example)
+    rows = _by_source(examples)
     sources = list(rows)
     Random(stream).shuffle(sources)
     # A source that makes up much of the data is repeated on purpose, and is left for training.
     sources.sort(key=lambda source: len(rows[source]) > len(examples) / 20)
     chosen = [one for one in sources if one not in avoid][: min(most, max(len(rows) // 10, 1))]
     return [_merged(rows[source]) for source in chosen]
+
+
+def _longest(task: Task, settings: Settings, avoid: Container[Tokens]) -> list[Example]:
+    """About a tenth of the different sources, all of them longer than any that is left."""
+    if not (task.holds_out_tests and isinstance(task.train, Sequence)) or settings.test:
+        raise InputError(
+            "--hold-out longest needs a file or a list of examples with no test set of its own; "
+            "omit it, or the test set"
+        )
+    rows = _by_source(task.train)
+    sources = [source for source in rows if source not in avoid]
+    lengths = sorted(map(len, sources))
+    if len(set(lengths)) < 2:
+        raise InputError(f"{task.name}: all sources have one length; omit --hold-out longest")
+    left = len(lengths) - min(HELD_OUT_TEST_EXAMPLES, len(lengths) // 10)
+    cut = min(sorted(set(lengths))[1:], key=lambda one: abs(bisect_left(lengths, one) - left))
+    return [_merged(rows[source]) for source in sources if len(source) >= cut]
+
+
+def _by_source(examples: Iterable[Example]) -> dict[Tokens, list[Example]]:
+    rows = defaultdict(list)
+    for example in examples:
+        rows[example.source].append(example)
+    return rows
 
 
 def _merged(rows: Sequence[Example]) -> Example:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import filterfalse
 
@@ -12,7 +12,7 @@ from rich.console import Console
 from iterdec.core.errors import InputError, quoted
 from iterdec.core.settings import Settings
 from iterdec.core.steps import Example, Scheme, Step, Unit, fingerprint, spell
-from iterdec.core.task import Task
+from iterdec.core.task import DISCOVERED, Task
 from iterdec.core.terminal import console, progress
 from iterdec.core.vocabulary import Vocabulary
 from iterdec.evaluation.diagnosis import gold_steps
@@ -40,10 +40,14 @@ class Dataset:
         return self.steps.vocabulary
 
 
-def prepare(task: Task, settings: Settings, log: Console | None = None) -> Dataset:
+def prepare(
+    task: Task, settings: Settings, log: Console | None = None, traces: list[Example] | None = None
+) -> Dataset:
+    """`traces` are what discovery made of the training examples, and take their place."""
     log = log or console(quiet=True)
     with progress(log, "splitting the examples"):
         splits = make_splits(task, settings)
+    splits = replace(splits, train=traces or splits.train)
     with progress(log, "making the steps", total=len(splits.train)) as show:
         return _encode(task, settings, splits, partial(show, advance=1))
 
@@ -77,6 +81,10 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
     if not len(table):
         raise InputError(f"{name}: every step's input is also a held-out one; check the feedback")
     validation = _validation(splits.valid, scheme, vocabulary, settings.tokens)
+    if settings.scheme == DISCOVERED and all(  # Validation examples have no steps to judge by.
+        fits_quick_limits(one.source, scheme.gold_steps(one)) for one in splits.train[::16]
+    ):
+        validation = replace(validation, options=QUICK)
     valid = [(example.source, example.answer) for example in splits.valid]
     data = TrainingData(
         name=name,

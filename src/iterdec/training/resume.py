@@ -1,0 +1,96 @@
+"""Go on with the run in a folder."""
+
+from dataclasses import replace
+
+from rich.console import Console
+
+from iterdec.core.errors import InputError
+from iterdec.core.settings import Layer, Settings
+from iterdec.core.terminal import progress
+from iterdec.models.families import family_of
+from iterdec.models.user_code import UserCode
+from iterdec.runs.folder import RunFolder
+from iterdec.runs.records import Manifest
+from iterdec.tasks import TaskLike, find_task
+from iterdec.training.checkpoints import read_checkpoint, write_checkpoint
+from iterdec.training.start import (
+    PATHS,
+    Workplace,
+    check_machine,
+    checked_model,
+    same_dataset,
+    train_in,
+    with_absolute_paths,
+)
+
+# Paths may change because files can move; the training steps are compared instead.
+MAY_CHANGE = {
+    "updates",
+    "seconds",
+    "valid_every",
+    "tensorboard",
+    "device",
+    "precision",
+    "threads",
+    *PATHS,
+}
+
+
+def resume(named: TaskLike, choices: Layer, place: Workplace) -> None:
+    folder, code, log = place.folder, place.code, place.log
+    if not (folder.holds_run() or folder.awaits_successor()):
+        raise InputError(f"{folder.path}: no run to resume; check the path, or omit --resume")
+    with folder.locked():
+        manifest = folder.read_manifest()
+        settings = _resumed_settings(folder, manifest, choices, code)
+        with progress(log, "reading the examples"):
+            task, hardware = find_task(named, settings), check_machine(settings, place.group)
+        renamed = task.kind != "file" and task.name != manifest.task
+        if task.kind != manifest.task_kind or renamed:
+            raise InputError(f"{folder.path}: a run of {manifest.task}, not of {task.name}")
+        spent = settings.spent(manifest.updates, manifest.seconds)
+        extended = spent < manifest.settings.spent(manifest.updates, manifest.seconds)
+        if manifest.finished and not (extended and spent < 1):
+            log.print("the run is finished; to train on, give more --updates or --seconds")
+            return
+        if spent >= 1:
+            raise InputError(f"{folder.path}: has already used up that budget; give a larger one")
+        if manifest.updates:
+            read_checkpoint(folder, "last")  # Without it, training would start again in silence.
+        dataset = same_dataset(task, settings, place, manifest)
+        model = checked_model(settings, dataset, code)
+        if extended and folder.has_checkpoint("last"):
+            _rewind(folder, log)
+        if hardware not in manifest.hardware.split("; "):
+            manifest = replace(manifest, hardware=f"{manifest.hardware}; {hardware}")
+        inputs = tuple(dict.fromkeys([*manifest.inputs, *place.inputs]))  # They may have moved.
+        manifest = replace(manifest, settings=settings, finished=False, inputs=inputs)
+        train_in(place, manifest, dataset, model)
+
+
+def _resumed_settings(
+    folder: RunFolder, manifest: Manifest, choices: Layer, code: UserCode
+) -> Settings:
+    # A user's code may have moved too, so its saved name stands.
+    kept = {name: choices[name] for name in choices if not getattr(code, name, None)}
+    settings = with_absolute_paths(manifest.settings.changed(kept))
+    family_of(settings)
+    for name in sorted(kept.keys() - MAY_CHANGE):
+        if (old := getattr(manifest.settings, name)) != getattr(settings, name):
+            raise InputError(
+                f"{folder.path}: was begun with {name} {old}, which cannot change on resuming; "
+                "omit that setting, or train into another folder"
+            )
+    return settings
+
+
+def _rewind(folder: RunFolder, log: Console) -> None:
+    """Undo the fall of the learning rate, so that a longer budget gives what it would at once."""
+    if not read_checkpoint(folder, "last").position.decaying:
+        return
+    if not folder.has_checkpoint("plateau"):
+        log.print("the run has no plateau checkpoint, so it goes on from its last")
+        return
+    plateau = read_checkpoint(folder, "plateau")
+    write_checkpoint(folder, "last", plateau)
+    log.print(f"going back to update {plateau.position.updates:,}, before the rate fell")
