@@ -172,9 +172,9 @@ def test_thousands_of_failures_without_gold_steps(tmp_path, stepwise):
 
 
 def test_no_failures(monkeypatch, tmp_path, stepwise):
-    run = iterdec.load(stepwise)._subject
+    run = iterdec.load(stepwise)._task
     right = {}
-    for example in run.tests()[1]["test"]:
+    for example in run.select(Selection()).tests["test"]:
         steps = [TraceStep(step.input, step.output, 0) for step in run.scheme.gold_steps(example)]
         right[example.source] = Trace(example.source, tuple(steps), example.answer, "halted")
     monkeypatch.setattr(
