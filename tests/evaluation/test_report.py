@@ -25,6 +25,7 @@ from iterdec.evaluation.report.marking import TOKENS_SHOWN, excerpt, pieces, rol
 from iterdec.evaluation.report.page import render
 from iterdec.evaluation.scores import Score
 from iterdec.loop.options import Options
+from iterdec.loop.predictor import Predictor
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Metrics
 from iterdec.runs.tasks import Selection
@@ -178,7 +179,7 @@ def test_no_failures(monkeypatch, tmp_path, stepwise):
         steps = [TraceStep(step.input, step.output, 0) for step in run.scheme.gold_steps(example)]
         right[example.source] = Trace(example.source, tuple(steps), example.answer, "halted")
     monkeypatch.setattr(
-        type(run.predictor), "trace", lambda _, sources, *args, **kwargs: [*map(right.get, sources)]
+        Predictor, "trace", lambda _, sources, *args, **kwargs: [*map(right.get, sources)]
     )
     page = report(tmp_path / "out.html", stepwise)
     assert f"No failures in {len(right)} examples" in page.text
