@@ -25,6 +25,7 @@ from iterdec.evaluation.report.marking import TOKENS_SHOWN, excerpt, pieces, rol
 from iterdec.evaluation.report.page import render
 from iterdec.evaluation.scores import Score
 from iterdec.loop.options import Options
+from iterdec.loop.predictor import Predictor
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Metrics
 from iterdec.runs.tasks import Selection
@@ -172,13 +173,13 @@ def test_thousands_of_failures_without_gold_steps(tmp_path, stepwise):
 
 
 def test_no_failures(monkeypatch, tmp_path, stepwise):
-    run = iterdec.load(stepwise)._subject
+    run = iterdec.load(stepwise)._task
     right = {}
-    for example in run.tests()[1]["test"]:
+    for example in run.select(Selection()).tests["test"]:
         steps = [TraceStep(step.input, step.output, 0) for step in run.scheme.gold_steps(example)]
         right[example.source] = Trace(example.source, tuple(steps), example.answer, "halted")
     monkeypatch.setattr(
-        type(run.predictor), "trace", lambda _, sources, *args, **kwargs: [*map(right.get, sources)]
+        Predictor, "trace", lambda _, sources, *args, **kwargs: [*map(right.get, sources)]
     )
     page = report(tmp_path / "out.html", stepwise)
     assert f"No failures in {len(right)} examples" in page.text
