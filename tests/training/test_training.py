@@ -326,3 +326,12 @@ def test_a_closed_log_does_not_lose_the_work(tmp_path):
         process.stderr.close()
     assert process.returncode == 0
     assert RunFolder(tmp_path).read_manifest().finished
+
+
+def test_too_many_words_are_refused_but_a_saved_run_still_resumes(tmp_path, tiny, monkeypatch):
+    iterdec.train(TASK, tmp_path / "old", **tiny)
+    monkeypatch.setattr("iterdec.training.start.MAX_WORDS", 3)
+    with pytest.raises(iterdec.InputError, match="4 different words, over the limit of 3"):
+        iterdec.train(TASK, tmp_path / "new", **tiny)
+    iterdec.train(TASK, tmp_path / "old", resume=True, updates=5, quiet=True)
+    assert last(tmp_path / "old").position.updates == 5

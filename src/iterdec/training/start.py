@@ -30,6 +30,8 @@ from iterdec.training.tensorboard import require_tensorboard
 from iterdec.training.trainer import Trainer
 
 PATHS = ("data", "valid", "test")
+MAX_WORDS = 100_000
+"""For a new run. Each word adds to the time of an update, and 1.5 kB to each checkpoint."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,11 @@ def begin(
     settings, hardware = with_absolute_paths(settings), check_machine(settings, place.group)
     check_free(folder, overwrite)
     dataset = prepare(task, settings, place.log, found.traces if found else None)
+    if (words := len(dataset.vocabulary.words)) > MAX_WORDS:
+        raise InputError(
+            f"{task.name}: {words:,} different words, over the limit of {MAX_WORDS:,}; "
+            "use --tokens characters, or fewer --examples"
+        )
     model = checked_model(settings, dataset, place.code)
     feedback = task.scheme(settings.scheme).feedback
     manifest = Manifest(
