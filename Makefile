@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # Otherwise every process that a test starts would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test lint demo
+.PHONY: test lint demo results
 
 test: $(VENV)/.installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
@@ -20,6 +20,9 @@ demo: $(VENV)/.installed
 	$(BIN)/iterdec train pcfg/productivity --out runs/demo --overwrite
 	$(BIN)/iterdec eval runs/demo
 	$(BIN)/iterdec trace runs/demo "prepend reverse echo A1 B2 , swap_first_last repeat copy J4 A9 N7"
+
+results: $(VENV)/.installed
+	$(BIN)/python results/update.py
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -6,8 +6,11 @@
 Run it on an idle machine. It takes about 75 minutes the first time, and keeps the runs it trains.
 """
 
+import os
 import resource
 import shutil
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -20,7 +23,6 @@ from statistics import median
 from typing import Any, Literal, NamedTuple, get_args
 
 import tyro
-from cells import megabytes, print_table, run_iterdec
 
 Part = Literal["training", "decoding", "learning", "streaming", "memory"]
 
@@ -67,6 +69,19 @@ def _call(case: str, arguments: tuple, keywords: dict) -> tuple[Any, int]:
 
     result = getattr(speed_cases, case)(*arguments, **keywords)
     return result, megabytes(resource.getrusage(resource.RUSAGE_SELF))
+
+
+def command_peak(*arguments: object) -> int:
+    """Run a command of iterdec, and return its peak memory."""
+    command = [sys.executable, "-m", "iterdec", *map(str, arguments)]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        raise SystemExit(f"failed: {' '.join(command)}")
+    return megabytes(usage)
+
+
+def megabytes(usage: resource.struct_rusage) -> int:
+    return usage.ru_maxrss // (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def spread(values: list[float], digits: int = 1) -> str:
@@ -158,7 +173,7 @@ class Benchmark:
             isolated("write_sources", self.runs / f"{count}.txt", count)
         for count in counts * self.repeats:
             began = time.perf_counter()
-            _, peaks[count] = run_iterdec(
+            peaks[count] = command_peak(
                 "predict", run, self.runs / f"{count}.txt", "--device", "cpu"
             )
             seconds[count].append(time.perf_counter() - began)
@@ -241,16 +256,14 @@ class Benchmark:
 def main() -> None:
     benchmark = tyro.cli(Benchmark)
     print(f"On {isolated('hardware')[0]}, in float32. Median and range of {benchmark.repeats}.\n")
+    print("| work | figure | peak MB | target |\n|---|---|---|---|")
     missed = []
-
-    def cells() -> Iterator[list[str]]:
-        for part in benchmark.only:
-            for row in getattr(benchmark, part)():
-                missed.extend([row.work] * (not row.met))
-                target = row.target + ", missed" * (not row.met)
-                yield [row.work, row.figure, f"{row.peak_mb:,}" if row.peak_mb else "", target]
-
-    print_table(["work", "figure", "peak MB", "target"], cells())
+    for part in benchmark.only:
+        for row in getattr(benchmark, part)():
+            missed += [row.work] * (not row.met)
+            peak = f"{row.peak_mb:,}" if row.peak_mb else ""
+            target = row.target + ", missed" * (not row.met)
+            print(f"| {row.work} | {row.figure} | {peak} | {target} |", flush=True)
     if missed:
         raise SystemExit(f"missed: {'; '.join(missed)}")
 

@@ -22,13 +22,14 @@ def reproduce(
     tables_only: bool = False,
     slurm: Annotated[tuple[str, ...], tyro.conf.UseAppendAction] = (),
 ) -> None:
-    """Measure a table or figure of the paper, a study, or your own grid. Run it again to resume.
+    """Measure a table of the paper's or of ours, or your own grid. Run it again to resume.
 
     Args:
-        experiment: table1 to table6, figure4, figure5, rnn, order, depth, or a grid's .toml file.
+        experiment: table1 to table6, figure4, figure5, rnn, order, depth, accuracy, length,
+            language, cases, confidence, own-tasks, or a grid's .toml file.
         out: The folder for the tables, the measured cells and the runs.
         budget: Seconds a cell, as a check; minutes, with a smaller model; or the paper's recipe.
-        seeds: How many seeds, from 0; by default the grid's, or 3 at the paper budget and else 1.
+        seeds: How many seeds, from 0; by default the table's, or 3 at the paper budget and else 1.
         jobs: Cells to run at once; by default one for each GPU, or else for each core.
         data: A folder with the official files in pcfg/, cfq/, scan/ and cogs/, to download nothing.
         official_training: Train on official files also where a task can generate its examples.
@@ -39,16 +40,22 @@ def reproduce(
     # These are slow to import, and only the engine needs torch.
     from iterdec.experiments.output import write_output
     from iterdec.experiments.plan import make_plan
+    from iterdec.experiments.records import read_records
+    from iterdec.experiments.spreads import missed_targets
 
     root, log = None if data is None else Path(data), console(stderr=True)
     plan = make_plan(experiment, budget, seeds, root, official_training)
-    cells, failures = plan.cells(only), 0
+    failures = 0
+    plan.cells(only)  # A wrong label is refused even where nothing is measured.
     if not tables_only:
         from iterdec.experiments.engine import measure_missing
 
-        failures = measure_missing(cells, Path(out), jobs, plan.offline, log, slurm)
-    paths = write_output(plan, Path(out))
+        failures = measure_missing(plan, only, Path(out), jobs, log, slurm)
+    records = read_records(Path(out), plan.definitions())
+    paths = write_output(plan, records, Path(out))
     print(paths[0].read_text("utf-8"), end="")
     log.print(printable(f"wrote {', '.join(path.name for path in paths)} to {out}"))
     if failures:
         raise TrainingError(f"{failures:,} of the runs failed; the same command tries them again")
+    if not only and (missed := list(missed_targets(plan, records, unmeasured=True))):
+        raise TrainingError(f"missed its target: {'; '.join(missed)}")

@@ -1,7 +1,8 @@
 """The errors that users meet, and help with wording them."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from pydantic import ValidationError
 
@@ -41,3 +42,13 @@ def describe(error: ValidationError) -> str:
     if problem["type"] == "missing":
         return f"{field} is missing"
     return f"{field}: {message[0].lower()}{message[1:]}, not {repr(problem['input'])[:40]}"
+
+
+@contextmanager
+def about(place: object) -> Iterator[None]:
+    """Say in any error of the user's where it arose."""
+    try:
+        yield
+    except (InputError, ValidationError) as error:
+        problem = describe(error) if isinstance(error, ValidationError) else error
+        raise InputError(f"{place}: {problem}") from None

@@ -29,6 +29,8 @@ class Budget:
     recipes: Mapping[str, Layer] = field(default_factory=dict)
     caps: Layer = field(default_factory=dict)
     downloads: bool = True
+    judged: bool = True
+    """Whether the entries' targets apply."""
 
 
 BUDGETS = {
@@ -47,7 +49,8 @@ BUDGETS = {
             "max_length": 32,
         },
         downloads=False,
+        judged=False,
     ),
     "cpu": Budget(recipes=CPU_RECIPES),
-    "paper": Budget(seeds=3, base={"preset": "paper"}),
+    "paper": Budget(seeds=3, base={"preset": "paper"}, judged=False),
 }

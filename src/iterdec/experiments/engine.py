@@ -1,18 +1,22 @@
 """Measure the cells that a folder does not hold yet."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from functools import cache
 from pathlib import Path
 
 import torch
 from rich.console import Console
 
 from iterdec.core.errors import InputError
-from iterdec.core.terminal import printable
+from iterdec.core.terminal import printable, progress_bar
 from iterdec.core.vocabulary import RESERVED
-from iterdec.experiments.cells import Cell
-from iterdec.experiments.estimate import Estimate, duration
+from iterdec.experiments.cells import Cell, MadeFile
+from iterdec.experiments.plan import Plan
 from iterdec.experiments.pool import run_jobs
 from iterdec.experiments.records import read_records
 from iterdec.experiments.slurm import parse_options, submit_jobs
@@ -24,10 +28,10 @@ from iterdec.tasks.splits import held_out_tests, make_splits
 
 
 def measure_missing(
-    cells: Sequence[Cell],
+    plan: Plan,
+    only: Sequence[str],
     out: Path,
     at_once: int | None,
-    offline: bool,
     log: Console,
     slurm: Sequence[str] = (),
 ) -> int:
@@ -37,14 +41,16 @@ def measure_missing(
     """
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: a file, not a folder; choose another --out")
-    devices, records, options = find_places(at_once), read_records(out), parse_options(slurm)
+    cells, devices, options = plan.cells(only), find_places(at_once), parse_options(slurm)
+    records = read_records(out, plan.definitions())
     missing = [cell for cell in cells if cell.definition not in records]
     log.print(f"{len(cells) - len(missing):,} of {len(cells):,} cells are measured already")
-    if offline and any(cell.definition.reads_official_files for cell in missing):
+    if plan.offline and any(cell.reads_official_files for cell in missing):
         log.print("this budget downloads nothing; pass --data for cells that need official files")
-        missing = [cell for cell in missing if not cell.definition.reads_official_files]
+        missing = [cell for cell in missing if not cell.reads_official_files]
     if not missing:
         return 0
+    missing = _with_files(missing, out / "runs" / "data", plan.root)
     _check(missing)
     by_run = defaultdict(list)
     for cell in missing:
@@ -67,11 +73,28 @@ def find_places(at_once: int | None) -> list[str]:
     return ["cpu"] * (at_once or cores or 1)
 
 
+def _with_files(cells: Sequence[Cell], folder: Path, root: Path | None) -> list[Cell]:
+    """The cells with a path in place of each file that is made on the spot."""
+
+    @cache
+    def place(file: str | MadeFile, seed: int) -> str:
+        if isinstance(file, str):
+            return file
+        file.write(path := folder.absolute() / f"seed{seed}" / file.name, seed, root)
+        return str(path)
+
+    def placed(cell: Cell) -> Cell:
+        seed, test = cell.settings.seed, cell.test_file
+        return replace(cell, task=place(cell.task, seed), test_file=test and place(test, seed))
+
+    return list(map(placed, cells))
+
+
 def _check(cells: Sequence[Cell]) -> None:
     """Fail before any training if a file or a model is wrong. Downloads happen here, once."""
     by_data = {(cell.task, cell.settings.data, cell.test_data): cell for cell in cells}
     for cell in by_data.values():
-        task = find_task(cell.task, cell.settings)
+        task = find_task(str(cell.task), cell.settings)
         make_splits(task, cell.settings.changed({"examples": 1}))
         held_out_tests(task, cell.test_data)
     by_code = {(cell.settings.model, cell.settings.positions): cell.settings for cell in cells}
@@ -82,30 +105,38 @@ def _check(cells: Sequence[Cell]) -> None:
 def _run(
     jobs: Sequence[Job], devices: Sequence[str], slurm: Mapping[str, str], log: Console
 ) -> int:
-    estimate = Estimate(jobs, devices)
     where = "Slurm" if slurm else ", ".join(dict.fromkeys(devices))
-    log.print(
-        f"{len(jobs):,} to run, {len(devices)} at a time on {where}: "
-        f"roughly {duration(estimate.seconds_left())}"
-    )
+    log.print(f"{len(jobs):,} to run, {len(devices)} at a time on {where}")
     failed: list[bool] = []
+    bar = progress_bar(log)
+    bar.speed_estimate_period = math.inf  # Runs end minutes apart, so none may be forgotten.
+    line = bar.add_task("measuring", total=sum(map(_work, jobs)))
+    bar.advance(line, 0)  # The pace is timed from here.
 
     def report(job: Job, seconds: float, cause: str | None) -> None:
         failed.append(cause is not None)
-        estimate.finish(job, None if cause else seconds)
-        ending = f"failed: {cause} (see {job.log})" if cause else f"took {duration(seconds)}"
-        if left := estimate.seconds_left():
-            ending += f"; roughly {duration(left)} left"
+        bar.advance(line, _work(job))
+        took = timedelta(seconds=round(seconds))
+        ending = f"failed: {cause} (see {job.log})" if cause else f"took {took}"
+        if left := bar.tasks[0].time_remaining:
+            ending += f"; roughly {timedelta(seconds=left)} left"
         log.print(printable(f"[{len(failed)}/{len(jobs)}] {job.folder.name} {ending}"))
 
     # The longest first, so that no place waits long for another at the end.
-    jobs = sorted(jobs, key=estimate.seconds_of, reverse=True)
+    jobs = sorted(jobs, key=_work, reverse=True)
     try:
-        if slurm:
-            submit_jobs(jobs, slurm, len(devices), estimate.seconds_of(jobs[0]), report)
-        else:
-            run_jobs(jobs, devices, report)
+        with bar:
+            if slurm:
+                submit_jobs(jobs, slurm, len(devices), report)
+            else:
+                run_jobs(jobs, devices, report)
     except (KeyboardInterrupt, SystemExit):
         log.print("stopped; the same command continues from here")
         raise
     return sum(failed)
+
+
+def _work(job: Job) -> int:
+    """Roughly in proportion to its time."""
+    settings = job.cells[0].settings
+    return settings.layers * (settings.updates or 1)

@@ -36,9 +36,13 @@ class Table:
 
 
 def as_markdown(table: Table) -> str:
-    header, *rows = ("| " + " | ".join(map(_markdown, row)) + " |" for row in table.rows)
-    lines = [f"# {_markdown(table.title)}", "", header, "|---" * len(table.rows[0]) + "|", *rows]
-    return "\n".join([*lines, "", *(f"- {_markdown(note)}" for note in table.notes), ""])
+    return f"# {_markdown(table.title)}\n\n{markdown_body(table.rows, table.notes)}"
+
+
+def markdown_body(rows: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
+    header, *others = ("| " + " | ".join(map(_markdown, row)) + " |" for row in rows)
+    lines = [header, "|---" * len(rows[0]) + "|", *others, ""]
+    return "\n".join([*lines, *(f"- {_markdown(note)}" for note in notes), ""])
 
 
 def as_latex(table: Table) -> str:

@@ -1,60 +1,39 @@
 """A user's experiment, read from a TOML file."""
 
-import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Self
 
-from iterdec.core.errors import InputError, quoted, unknown_name
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, model_validator
+
+from iterdec.core.errors import InputError, about, quoted, unknown_name
 from iterdec.core.plugins import names_code
 from iterdec.core.settings import GENERATED, OFFICIAL, Layer, Settings, merged
 from iterdec.core.task import Task
-from iterdec.experiments.cells import CODE_SETTINGS, FILE_SETTINGS, Scoring, check_scoring
+from iterdec.experiments.cells import CODE_SETTINGS, FILE_SETTINGS, SCORING, scoring_in
 from iterdec.experiments.experiment import Entry, Experiment, on_test, on_training_sample
-from iterdec.files.config import from_toml
-from iterdec.files.text import read_lines
+from iterdec.files.config import check_settings, read_toml
 from iterdec.models.families import FAMILIES, uses
 from iterdec.tasks import TASKS, find_task
-from iterdec.tasks.presets import PRESETS
+from iterdec.tasks.presets import find_preset
 from iterdec.training.choices import FOR_FILES
 
-KEYS = ("tasks", "schemes", "models", "seeds", "settings", "model")
 SET_ELSEWHERE = {
-    "scheme": "list it under schemes",
-    "seed": "list it under seeds",
-    "device": "a cell takes a GPU where there is one",
-    "threads": "a cell takes one thread; see --jobs",
+    "scheme": "scheme cannot be set here; list it under schemes",
+    "seed": "seed cannot be set here; list it under seeds",
+    "device": "device cannot be set here; a cell takes a GPU where there is one",
+    "threads": "threads cannot be set here; a cell takes one thread; see --jobs",
 }
-SETTINGS = ("preset", *Scoring.model_fields, *Settings.model_fields)
+BESIDE_SETTINGS = ("preset", *SCORING)
 FOR_BENCHMARKS = ("data", "test_data")
 MOST_SEEDS = 1000
-
-
-def read_grid(path: Path) -> Experiment:
-    text = "\n".join(read_lines(path))
-    with about(path):
-        try:
-            grid = tomllib.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"not valid TOML: {error}") from None
-        for key in grid:
-            if key not in KEYS:
-                if key.replace("-", "_") in SETTINGS and key.replace("-", "_") not in SET_ELSEWHERE:
-                    raise InputError(f"{key} is a setting; move it under [settings]")
-                raise unknown_name("key", key, KEYS)
-        entries = list(_entries(grid, path.absolute().parent))
-        with about("seeds"):
-            seeds = seed_list(grid["seeds"]) if "seeds" in grid else None
-    title = f"Exact match in {path.name}, in %"
-    return Experiment(path.stem, title, ("task", "scheme", "examples"), entries, seeds=seeds)
 
 
 def seed_list(seeds: object) -> list[int]:
     """The seeds in a list, or that many from 0."""
     if type(seeds) is int:
         if not 1 <= seeds <= MOST_SEEDS:
-            raise InputError(f"the number of seeds must be from 1 to {MOST_SEEDS:,}, not {seeds}")
+            raise InputError(f"the number of seeds must be from 1 to {MOST_SEEDS:,}")
         return list(range(seeds))
     numbers = seeds if isinstance(seeds, list) else []
     if not numbers or len({one for one in numbers if type(one) is int and one >= 0}) < len(numbers):
@@ -62,24 +41,55 @@ def seed_list(seeds: object) -> list[int]:
     return numbers
 
 
-@contextmanager
-def about(place: object) -> Iterator[None]:
-    """Say in any error where it arose."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+def _distinct(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        raise InputError("no name may be listed twice")
+    return names
 
 
-def _entries(grid: Mapping[str, Any], home: Path) -> Iterator[Entry]:
+Names = Annotated[list[str], Field(min_length=1), AfterValidator(_distinct)]
+
+
+class Grid(BaseModel):
+    model_config = ConfigDict(strict=True, extra="allow")
+
+    tasks: Names = []
+    schemes: Names = []
+    models: Names = []
+    seeds: Annotated[list[int] | None, PlainValidator(seed_list)] = None
+    settings: dict[str, object] = {}
+    model: dict[str, dict[str, object]] = {}
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        for key in self.model_extra or ():
+            name = key.replace("-", "_")
+            if name in (*Settings.model_fields, *BESIDE_SETTINGS) and name not in SET_ELSEWHERE:
+                raise InputError(f"{key} is a setting; move it under [settings]")
+            raise unknown_name("key", key, Grid.model_fields)
+        if not self.tasks:  # Checked here, so that a misspelt key gets its hint first.
+            raise InputError('tasks is missing; add a line such as tasks = ["cartesian"]')
+        return self
+
+
+def read_grid(path: Path) -> Experiment:
+    table = read_toml(path)
+    with about(path):
+        grid = Grid.model_validate(table)
+        entries = list(_entries(grid, path.absolute().parent))
+    title = f"Exact match in {path.name}, in %"
+    return Experiment(path.stem, title, ("task", "scheme", "examples"), entries, seeds=grid.seeds)
+
+
+def _entries(grid: Grid, home: Path) -> Iterator[Entry]:
     with about("[settings]"):
-        shared = _settings(grid.get("settings", {}), home)
+        shared = _settings(grid.settings, home)
         if "model" in shared:
             raise InputError("model cannot be set here; list it under models")
-    models, schemes = _models(grid, home), _names(grid, "schemes", [])
+    models, schemes = _models(grid, home), grid.schemes
     known_schemes: dict[str, None] = {}
     used: set[str] = set()
-    for label in _names(grid, "tasks", None):
+    for label in grid.tasks:
         name = label if label in TASKS else _beside(home, label)
         for column, own in models.items():
             applied = {k: v for k, v in shared.items() if _applies(k, name, own["model"])}
@@ -104,24 +114,10 @@ def _entries(grid: Mapping[str, Any], home: Path) -> Iterator[Entry]:
         raise InputError(f"[settings]: {key} applies to none of these tasks and models; omit it")
 
 
-def _names(grid: Mapping[str, Any], key: str, default: list[str] | None) -> list[str]:
-    if key not in grid and default is not None:
-        return default
-    names = grid.get(key)
-    if not (isinstance(names, list) and names and all(isinstance(one, str) for one in names)):
-        raise InputError(f'{key}: expected a list of one or more names, as in {key} = ["a", "b"]')
-    for name in names:
-        if names.count(name) > 1:
-            raise InputError(f"{key}: {quoted(name)} is listed twice; remove one")
-    return names
-
-
-def _models(grid: Mapping[str, Any], home: Path) -> dict[str, Layer]:
-    tables = grid.get("model", {})
-    if not isinstance(tables, dict):
-        raise InputError("model: expected tables such as [model.small]; list names under models")
+def _models(grid: Grid, home: Path) -> dict[str, Layer]:
+    tables = grid.model
     models: dict[str, Layer] = {}
-    for name in _names(grid, "models", list(tables) or [Settings().model]):
+    for name in grid.models or tables or [Settings().model]:
         family = {"model": name} if name in FAMILIES or names_code(name) else {}
         if not family and name not in tables:
             raise InputError(f"models: {unknown_name('model', name, [*FAMILIES, *tables])}")
@@ -135,27 +131,15 @@ def _models(grid: Mapping[str, Any], home: Path) -> dict[str, Layer]:
     return models
 
 
-def _settings(table: object, home: Path) -> dict[str, object]:
-    if not isinstance(table, dict):
-        raise InputError("expected a table of settings")
-    values: dict[str, object] = {}
-    for key, value in table.items():
-        name = key.replace("-", "_")
-        if name not in SETTINGS:
-            raise unknown_name("setting", key, SETTINGS)
-        if name in SET_ELSEWHERE:
-            raise InputError(f"{key} cannot be set here; {SET_ELSEWHERE[name]}")
-        if name in values:
-            raise InputError(f"{quoted(name)} is set twice; remove one")
-        if name == "data" and value not in (GENERATED, OFFICIAL):
-            raise InputError(f"data is {GENERATED} or {OFFICIAL}; give a folder with --data")
-        if name == "preset" and str(value) not in PRESETS:
-            raise unknown_name("preset", str(value), PRESETS)
-        is_path = isinstance(value, str) and (
-            name in FILE_SETTINGS or (name in CODE_SETTINGS and names_code(value))
-        )
-        values[name] = str(home / value) if is_path else from_toml(name, value)
-    check_scoring({key: values[key] for key in values if key in Scoring.model_fields})
+def _settings(table: Layer, home: Path) -> dict[str, object]:
+    values = check_settings(table, SET_ELSEWHERE, also=BESIDE_SETTINGS)
+    scoring_in(values)
+    find_preset(str(values.get("preset", "fast")))
+    if values.get("data", GENERATED) not in (GENERATED, OFFICIAL):
+        raise InputError(f"data is {GENERATED} or {OFFICIAL}; give a folder with --data")
+    for name, value in values.items():
+        if name in FILE_SETTINGS or (name in CODE_SETTINGS and names_code(str(value))):
+            values[name] = str(home / str(value))
     return values
 
 
@@ -185,7 +169,7 @@ def _task_and_tests(name: str, layer: Layer) -> tuple[Task, list[str]]:
         usual, harder = ["test"], []
     elif task.official and (task.train is None or layer.get("test_data") == OFFICIAL):
         usual, harder = list(task.official.tests), []
-    named = check_scoring({"test_sets": layer.get("test_sets", ())}).test_sets
+    named = scoring_in(layer).test_sets
     for name in named:
         if name not in usual + harder:
             raise unknown_name("test set", name, usual + harder)

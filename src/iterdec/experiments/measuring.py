@@ -1,45 +1,53 @@
 """Measure a cell: train its run, or finish it, and score it."""
 
+import re
+import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
-from iterdec.api import Run
+from pydantic import TypeAdapter
+
+from iterdec import api
+from iterdec.core.settings import Settings
 from iterdec.core.steps import Example, Scheme
-from iterdec.core.terminal import console
 from iterdec.core.version import __version__
 from iterdec.evaluation.diagnosis import Failure, gold_steps
 from iterdec.evaluation.evaluate import Result, evaluate
-from iterdec.experiments.cells import Cell, Scoring
+from iterdec.experiments.cells import Cell
+from iterdec.experiments.definition import Scoring
 from iterdec.experiments.records import Counts, Group, Mistake, Outcome, Record, Training
+from iterdec.files.atomic import replacing
 from iterdec.models.user_code import UserCode
+from iterdec.runs.files import parse
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.tasks import Selection
 from iterdec.tasks import find_task
 from iterdec.tasks.splits import make_splits
-from iterdec.training import start
-from iterdec.training.processes import ProcessGroup
 
 TRAINING_SAMPLE = 1000
 MISTAKES_KEPT = 5
 MISTAKE_CHARACTERS = 400
 
 
-def measure(cell: Cell, path: Path, device: str) -> Record:
-    settings, scoring = cell.settings.changed({"device": device}), cell.definition.scoring
-    task, code = find_task(cell.task, settings), UserCode.among(settings.model_dump())
-    folder, log = RunFolder(path), console(stderr=True)
-    if not folder.holds_run():
-        start.begin(task, settings, code, folder, overwrite=True, log=log, group=ProcessGroup())
-    elif not folder.read_manifest().finished:
-        moved = settings.model_dump(include={"device", *start.PATHS})
-        start.resume(task, moved, code, folder, log, ProcessGroup())
+@dataclass
+class _History:
+    """What a run's folder remembers for its cells, from one command to the next."""
 
-    run = Run(path, task if task.kind == "python" else None, code, device=device)
+    settings: Settings
+    """The definition's when training began. A default may have changed since."""
+    wall_seconds: float | None
+
+
+def measure(cell: Cell, path: Path, device: str) -> Record:
+    history, settings, scoring = _train(cell, path, device), cell.settings, cell.definition.scoring
+    task, code = find_task(str(cell.task), settings), UserCode.among(settings.model_dump())
+    run = api.Run(path, task if task.kind == "python" else None, code, device=device)
+    test_file = None if cell.test_file is None else str(cell.test_file)
     manifest, data = run._manifest, run._manifest.data
-    tests = run._task.select(Selection(cell.test_data, test_set=scoring.test_sets)).tests
+    tests = run._task.select(Selection(cell.test_data, test_file, scoring.test_sets)).tests
     outcomes = {}
     for name, examples in tests.items():
         sample = _sample(examples, scoring.test_limit or len(examples))
@@ -48,6 +56,8 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
             _outcome(result),
             by_steps=_by_steps(sample, result.failures, task.scheme()),
             mistakes=_mistakes(result.failures),
+            by_case={case: (one.correct, one.examples) for case, one in result.by_case.items()},
+            confidence=result.confidence,
         )
     size = min(TRAINING_SAMPLE, scoring.test_limit or TRAINING_SAMPLE)
     train = _score(
@@ -55,7 +65,7 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
     )
     sizes = {name: len(examples) for name, examples in tests.items()}
     return Record(
-        definition=cell.definition,
+        definition=replace(cell.definition, settings=history.settings),
         version=__version__,
         counts=Counts(data.examples, data.steps, len(run._model.vocabulary), sizes, data.augmented),
         training=Training(
@@ -65,18 +75,54 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
             seconds=manifest.seconds,
             hardware=manifest.hardware,
             version=manifest.version,
+            wall_seconds=history.wall_seconds,
+            peak_mb=_peak_mb(),
         ),
         train=_outcome(train),
         tests=outcomes,
     )
 
 
+def _train(cell: Cell, path: Path, device: str) -> _History:
+    folder, file, definition = RunFolder(path), path / "history.json", cell.definition
+    begun = folder.holds_run()
+    if begun and file.exists():
+        history = parse(file, file.read_bytes(), _History)
+    else:  # Release 1 kept no history, and its runs are found only by their exact settings.
+        history = _History(definition.settings, None if begun else 0)
+    if begun and folder.read_manifest().finished:
+        return history
+
+    def save() -> None:
+        with replacing(file) as (draft,):
+            draft.write(TypeAdapter(_History).dump_json(history, exclude_unset=True))
+
+    save()
+    choices = cell.settings.model_dump(include=set(definition.chosen))
+    choices |= {"preset": definition.preset, "device": device}
+    began = time.perf_counter()
+    try:
+        api.train(str(cell.task), path, resume=begun, overwrite=not begun, **choices)
+    finally:
+        if history.wall_seconds is not None:
+            history.wall_seconds = round(history.wall_seconds + time.perf_counter() - began, 2)
+            save()
+    return history
+
+
+def _peak_mb() -> int | None:
+    """On Linux only. `getrusage` would count the peak of the parent process too."""
+    status = Path("/proc/self/status")
+    found = re.search(rb"VmHWM:\s*(\d+) kB", status.read_bytes()) if status.exists() else None
+    return int(found[1]) // 1024 if found else None
+
+
 def _sample(examples: list[Example], size: int) -> list[Example]:
     return examples if size >= len(examples) else Random("sample").sample(examples, size)
 
 
-def _score(run: Run, examples: list[Example], scoring: Scoring) -> Result:
-    return evaluate(run._subject, {"": examples}, scoring.options(), single_steps=False)[""]
+def _score(run: api.Run, examples: list[Example], scoring: Scoring) -> Result:
+    return evaluate(run._subject, {"": examples}, scoring, single_steps=False)[""]
 
 
 def _outcome(result: Result) -> Outcome:

@@ -3,16 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from iterdec.experiments.cells import Definition
+from iterdec.core.settings import Settings
+from iterdec.experiments.definition import Definition
 from iterdec.experiments.experiment import on_training_sample
 from iterdec.experiments.plan import Plan
 from iterdec.experiments.records import Record, Records
+from iterdec.experiments.spreads import missed_targets
+from iterdec.models.families import uses
 
 
 def notes(plan: Plan, records: Records) -> Iterator[str]:
     experiment, seeds = plan.experiment, len(plan.seeds)
     if experiment.form == "failures":
         yield f"Budget {plan.budget}. The shortest examples that the first measured seed got wrong."
+    elif any(entry.style.beside == "seeds" for entry in experiment.entries):
+        yield f"Budget {plan.budget}. In parentheses: each seed, from 0, where there are several."
     elif seeds == 1:
         yield f"Budget {plan.budget}. One seed, so no spread is given."
     else:
@@ -20,8 +25,12 @@ def notes(plan: Plan, records: Records) -> Iterator[str]:
     if any(entry.published is not None for entry in experiment.entries):
         yield "In parentheses: the published figure (Ruiz, Ainslie and Ontañón, 2021)."
     yield from experiment.notes
+    yield from (f"Missed its target: {miss}." for miss in missed_targets(plan, records))
+    yield from other_settings(records)
+    if added := _added_settings(records):
+        yield f"Some cells were measured before these settings existed: {', '.join(added)}."
 
-    definitions = [cell.definition for cell in plan.cells()]
+    definitions = plan.definitions()
     groups = defaultdict(list)
     for definition in definitions:
         groups[_plain(definition.task), *data_of_cell(definition)].append(definition)
@@ -42,11 +51,31 @@ def notes(plan: Plan, records: Records) -> Iterator[str]:
         yield f"Measured by iterdec {versions}{' on ' * bool(hardware)}{'; '.join(hardware)}."
 
 
+def other_settings(records: Records) -> Iterator[str]:
+    tasks: dict[str, dict[str, None]] = defaultdict(dict)
+    for today, record in records.items():
+        for name, (then, now) in record.definition.changes(today).items():
+            if uses(today.settings.model, name):
+                change = f"{name} was {then}, and is now {now}"
+                tasks[change][f"{_plain(today.task)} ({today.settings.scheme})"] = None
+    for change, names in tasks.items():
+        yield f"From other settings than today's, where {change}: {', '.join(names)}."
+
+
+def _added_settings(records: Records) -> list[str]:
+    then = [record.definition.settings for record in records.values()]
+    return [
+        name
+        for name in Settings.model_fields
+        if any(name not in one.model_fields_set and uses(one.model, name) for one in then)
+    ]
+
+
 def data_of_cell(definition: Definition) -> tuple[str, str]:
     """What a cell trains on, and what it is tested on."""
     settings = definition.settings
-    test = definition.scoring.test_data or (_plain(settings.test) if settings.test else "held-out")
-    return settings.data or "own", test
+    file = definition.test_file or settings.test or "held-out"
+    return settings.data or "own", definition.scoring.test_data or _plain(file)
 
 
 def _sizes(found: Sequence[Record]) -> str:
@@ -55,7 +84,7 @@ def _sizes(found: Sequence[Record]) -> str:
     scored = _span(outcome.examples for record in found for outcome in record.tests.values())
     whole = _span(size for record in found for size in record.counts.tests.values())
     tested = f"all {whole}" if scored == whole else f"a fixed sample of {scored} of the {whole}"
-    added = [record.counts.augmented for record in found]
+    added = [record.counts.augmented or 0 for record in found]
     augmented = f" ({_span(added)} of them augmented)" if any(added) else ""
     return (
         f"; {_span(one.updates for one in trainings)} updates on "

@@ -4,18 +4,17 @@ from pathlib import Path
 
 from iterdec.experiments.formats import as_csv, as_latex, as_markdown
 from iterdec.experiments.plan import Plan
-from iterdec.experiments.records import read_records
+from iterdec.experiments.records import Records
 from iterdec.experiments.tables import make_table
 from iterdec.files.atomic import replacing
 
 
-def write_output(plan: Plan, out: Path) -> list[Path]:
+def write_output(plan: Plan, records: Records, out: Path) -> list[Path]:
     """The files that were written, with the Markdown first."""
-    records = read_records(out)
     table = make_table(plan, records)
     formats = {"md": as_markdown, "csv": as_csv, "tex": as_latex}
     contents = {suffix: spell(table).encode() for suffix, spell in formats.items()}
-    if plan.experiment.form in ("curves", "bars"):
+    if plan.experiment.form in ("curves", "bars") or plan.experiment.lengths:
         from iterdec.experiments.figures import as_image, draw  # Slow to import.
 
         figure = draw(plan, records)

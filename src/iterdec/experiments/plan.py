@@ -4,17 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from iterdec.core.errors import InputError, quoted, unknown_name
+from iterdec.core.errors import InputError, about, quoted, unknown_name
 from iterdec.core.settings import OFFICIAL, merged
 from iterdec.experiments.budgets import BUDGETS
 from iterdec.experiments.cells import Cell, make_cell
+from iterdec.experiments.definition import Definition
 from iterdec.experiments.experiment import Entry, Experiment
-from iterdec.experiments.grid import about, read_grid, seed_list
-from iterdec.experiments.paper import FROM_THE_PAPER
-from iterdec.experiments.studies import STUDIES
+from iterdec.experiments.grid import read_grid, seed_list
+from iterdec.experiments.named import EXPERIMENTS
 from iterdec.tasks import TASKS
-
-EXPERIMENTS = {experiment.name: experiment for experiment in (*FROM_THE_PAPER, *STUDIES)}
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,10 @@ class Plan:
     """Each with a cell for every seed."""
     offline: bool
     """Whether official files are out of reach."""
+    root: Path | None
+
+    def definitions(self) -> list[Definition]:
+        return [cell.definition for cell in self.cells()]
 
     def cells(self, only: Sequence[str] = ()) -> list[Cell]:
         """The different cells of the entries that have all the labels in any one of `only`."""
@@ -46,7 +48,7 @@ class Plan:
 
 
 def make_plan(
-    name: str,
+    named: str | Experiment,
     budget: str = "cpu",
     seeds: int | None = None,
     root: Path | None = None,
@@ -55,25 +57,29 @@ def make_plan(
     """The plan of a named experiment or a grid's file. `root` has a folder for each benchmark."""
     if root is not None and not root.is_dir():
         raise InputError(f"{root}: no such folder; name one that holds pcfg/, cfq/, scan/ or cogs/")
-    experiment, spending = _find(name), BUDGETS[budget]
+    experiment, spending = _find(named) if isinstance(named, str) else named, BUDGETS[budget]
     if seeds is None and experiment.seeds:
         numbers = experiment.seeds
     else:
         numbers = seed_list(spending.seeds if seeds is None else seeds)
     offline = root is None and not spending.downloads
-    entries = []
+    entries, place = [], named if isinstance(named, str) else experiment.name
+    trains = experiment.form != "counts"
+    made: dict[str, list[Cell]] = {}  # Entries share cells, and making one may read large files.
     for entry in experiment.entries:
         recipe = spending.recipes.get(entry.recipe, {})
         layer = merged(spending.base, entry.settings, recipe, spending.caps)
-        if entry.task in TASKS and TASKS[entry.task].official:
+        if (task := TASKS.get(str(entry.task))) and task.official:
             if official_training:
                 layer["data"] = OFFICIAL
-            if offline and TASKS[entry.task].train and layer.get("data") != OFFICIAL:
+            if offline and task.train and layer.get("data") != OFFICIAL:
                 layer.pop("test_data", None)
-        with about(f"{name}: {', '.join([*entry.row[:2], entry.column])}"):
-            cell = make_cell(entry.task, layer, root, trains=experiment.form != "counts")
-            entries.append((entry, [cell.with_seed(seed) for seed in numbers]))
-    return Plan(experiment, budget, numbers, entries, offline)
+        if (key := repr((entry.task, layer, entry.test_file))) not in made:
+            with about(f"{place}: {', '.join([*entry.row[:2], entry.column])}"):
+                cell = make_cell(entry.task, layer, root, trains, entry.test_file)
+                made[key] = [cell.with_seed(seed) for seed in numbers]
+        entries.append((entry, made[key][: entry.seeds]))
+    return Plan(experiment, budget, numbers, entries, offline, root)
 
 
 def _find(name: str) -> Experiment:
@@ -85,5 +91,5 @@ def _find(name: str) -> Experiment:
 
 
 def _labels(entry: Entry) -> set[str]:
-    labels = {*entry.row, entry.column, entry.task, str(entry.settings["scheme"])}
-    return labels.union(entry.task.split("/")) if entry.task in TASKS else labels - {entry.task}
+    labels, task = {*entry.row, entry.column, str(entry.settings["scheme"])}, str(entry.task)
+    return labels | {task, *task.split("/")} if task in TASKS else labels

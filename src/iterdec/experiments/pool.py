@@ -1,15 +1,18 @@
 """Run jobs side by side, each in a process of its own."""
 
 import os
+import pickle
 import subprocess
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Protocol
 
-from pydantic import TypeAdapter
+from filelock import FileLock
 
 from iterdec.experiments.worker import Job
 from iterdec.training.signals import deferred_signals
@@ -27,67 +30,66 @@ OnEnd = Callable[[Job, float, str | None], object]
 """Takes a job, its seconds, and why it failed if it did."""
 
 
-@dataclass(frozen=True)
-class _Worker:
-    job: Job
-    process: subprocess.Popen[bytes]
-    began: float
+class Pending(Protocol):
+    """The part of a future that a job on a cluster has too."""
 
-    def release(self) -> None:
-        """Close its input, which tells it to save and stop."""
-        assert self.process.stdin is not None
-        self.process.stdin.close()
+    def done(self) -> bool: ...
+
+    def result(self) -> tuple[float, str | None]: ...
+
+    def cancel(self) -> object: ...
 
 
 def run_jobs(jobs: Sequence[Job], devices: Sequence[str], on_end: OnEnd) -> None:
     """One job at a time on each place in `devices`. No process outlives the call."""
-    waiting = deque(jobs)
-    running: dict[int, _Worker] = {}
-    with deferred_signals() as interrupted:
+    free, processes = deque(devices), []
+
+    def run(job: Job) -> tuple[float, str | None]:
+        device, began = free.popleft(), time.monotonic()
+        processes.append(process := _start(job, device, lifeline))
+        process.communicate(pickle.dumps(job))
+        free.append(device)
+        status = process.returncode
+        return time.monotonic() - began, _cause(job, status) if status else None
+
+    with deferred_signals() as interrupted, TemporaryDirectory() as folder:
+        lifeline = Path(folder) / "lifeline"
         try:
-            while (waiting or running) and not interrupted():
-                for place, device in enumerate(devices):
-                    if place not in running and waiting:
-                        running[place] = _start(waiting.popleft(), device)
-                time.sleep(POLL_SECONDS)
-                for place, worker in list(running.items()):
-                    if (status := worker.process.poll()) is not None:
-                        running.pop(place).release()
-                        seconds = time.monotonic() - worker.began
-                        on_end(worker.job, seconds, _cause(worker.job, status) if status else None)
-        finally:
-            _stop(list(running.values()))
+            # Releasing the lock tells the workers to save and stop, which the pool then awaits.
+            with ThreadPoolExecutor(len(devices)) as pool, FileLock(lifeline):
+                waiting: dict[Pending, Job] = {pool.submit(run, job): job for job in jobs}
+                await_jobs(waiting, on_end, interrupted, POLL_SECONDS)
+        finally:  # A second Ctrl-C ends that wait.
+            for process in processes:
+                process.kill()
+                process.wait()
 
 
-def _start(job: Job, device: str) -> _Worker:
+def await_jobs(
+    waiting: dict[Pending, Job], on_end: OnEnd, interrupted: Callable[[], bool], pause: float
+) -> None:
+    try:
+        while waiting and not interrupted():
+            time.sleep(pause)
+            for future in [one for one in waiting if one.done()]:
+                on_end(waiting.pop(future), *future.result())
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+def _start(job: Job, device: str, lifeline: Path) -> subprocess.Popen[bytes]:
     job.folder.mkdir(parents=True, exist_ok=True)
     with job.log.open("ab") as log:
-        process = subprocess.Popen(
+        return subprocess.Popen(
             # With -P, a file in the working folder cannot take the place of a module.
-            [sys.executable, "-P", "-m", Job.__module__, device],
-            bufsize=0,
+            [sys.executable, "-P", "-m", Job.__module__, device, lifeline],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
             env={**KEEP_MEMORY, **os.environ, **ONE_THREAD, **UNBUFFERED_UTF8},
             start_new_session=True,  # Or Ctrl-C would reach it twice, and cut its saving short.
         )
-    assert process.stdin is not None
-    with suppress(BrokenPipeError):  # It has died, which the next poll reports.
-        process.stdin.write(TypeAdapter(Job).dump_json(job) + b"\n")
-    return _Worker(job, process, time.monotonic())
-
-
-def _stop(workers: Sequence[_Worker]) -> None:
-    try:
-        for worker in workers:
-            worker.release()
-        for worker in workers:
-            worker.process.wait()
-    finally:  # A second Ctrl-C ends the wait.
-        for worker in workers:
-            worker.process.kill()
-            worker.process.wait()
 
 
 def _cause(job: Job, status: int) -> str:

@@ -1,12 +1,17 @@
-"""A measured cell as a JSON file. It names no path, and needs neither its run nor torch."""
+"""A measured cell as a JSON file. It names no path, and needs neither its run nor torch.
 
+A field that may be None is so where the figure was not recorded.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from iterdec.core.errors import InputError, describe
-from iterdec.experiments.cells import Definition
+from iterdec.evaluation.confidence import Confidence
+from iterdec.experiments.definition import Definition
 from iterdec.files.atomic import replacing
 
 
@@ -15,21 +20,25 @@ class Counts:
     """The size of the data, before any sample is taken of a test set."""
 
     examples: int
-    steps: int
-    vocabulary: int
+    steps: int | None
+    vocabulary: int | None
     tests: dict[str, int]
-    augmented: int = 0
+    augmented: int | None = 0
     """How many of the examples the task's augmentation added."""
 
 
 @dataclass(frozen=True)
 class Training:
-    steps_sha256: str
+    steps_sha256: str | None
     updates: int
     checkpoint_update: int
     seconds: float
     hardware: str
     version: str
+    wall_seconds: float | None = None
+    """Of the whole of training, with reading the data and making the steps."""
+    peak_mb: int | None = None
+    """Of the cell's process, in training and scoring."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +73,9 @@ class Outcome:
     by_steps: dict[int, Group] = field(default_factory=dict)
     """By gold steps in the task's default scheme, so that all schemes are grouped alike."""
     mistakes: list[Mistake] = field(default_factory=list)
+    by_case: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """How many are right, and of how many."""
+    confidence: Confidence | None = None
 
     @property
     def percent(self) -> float:
@@ -82,24 +94,32 @@ class Record:
 
 
 Records = dict[Definition, Record]
+"""By today's definition. A record's own has the settings that it was measured with."""
 
 _JSON = TypeAdapter(Record)
 
 
 def write_record(out: Path, record: Record) -> None:
     with replacing(out / "cells" / f"{record.definition.name}.json") as (file,):
-        file.write(_JSON.dump_json(record, indent=1) + b"\n")
+        file.write(_JSON.dump_json(record, indent=1, exclude_unset=True) + b"\n")
 
 
-def read_records(out: Path) -> Records:
-    """By what they hold and not by file name, so that a new setting's default loses none."""
+def read_records(out: Path, wanted: Iterable[Definition]) -> Records:
+    """For each, a record with the same settings, or else one of the same choices."""
+    stored = [_read(path) for path in sorted((out / "cells").glob("*.json"))]
+    by_name = {record.definition.name: record for record in stored}
     records = {}
-    for path in sorted((out / "cells").glob("*.json")):
-        try:
-            record = _JSON.validate_json(path.read_bytes())
-        except ValidationError as error:
-            raise InputError(
-                f"{path}: not a measured cell ({describe(error)}); remove it to measure it anew"
-            ) from None
-        records[record.definition] = record
+    for today in wanted:
+        same = (record for record in stored if record.definition.amounts_to(today))
+        if record := next(same, by_name.get(today.name)):
+            records[today] = record
     return records
+
+
+def _read(path: Path) -> Record:
+    try:
+        return _JSON.validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise InputError(
+            f"{path}: not a measured cell ({describe(error)}); remove it to measure it anew"
+        ) from None

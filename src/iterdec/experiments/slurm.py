@@ -1,18 +1,17 @@
 """Run jobs as a Slurm array, through submitit."""
 
-import math
-import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from iterdec.core.errors import InputError, quoted
-from iterdec.experiments.pool import OnEnd, run_jobs
+from iterdec.experiments.pool import OnEnd, Pending, await_jobs, run_jobs
 from iterdec.experiments.worker import Job
 from iterdec.training.signals import deferred_signals
 
 CLUSTER = "slurm"
 POLL_SECONDS = 1
-TIME_MARGIN = 3
+MINUTES = 240
 REQUEUES = 20
 
 
@@ -28,29 +27,23 @@ def parse_options(texts: Sequence[str]) -> dict[str, str]:
 
 
 def submit_jobs(
-    jobs: Sequence[Job], options: Mapping[str, str], at_once: int, longest: float, on_end: OnEnd
+    jobs: Sequence[Job], options: Mapping[str, str], at_once: int, on_end: OnEnd
 ) -> None:
-    """Wait for them all. `longest` is a guess at one's seconds. None outlives an interruption."""
+    """Wait for them all. None outlives an interruption."""
     executor = _executor(jobs[0])
     executor.update_parameters(
         name="iterdec",
-        timeout_min=max(60, math.ceil(TIME_MARGIN * longest / 60)),
+        timeout_min=MINUTES,
         slurm_array_parallelism=at_once,
         slurm_additional_parameters=dict(options),
     )
     with deferred_signals() as interrupted:
         try:
-            waiting = dict(zip(executor.map_array(_Resumable(), jobs), jobs, strict=True))
+            array = map(_Submitted, executor.map_array(_Resumable(), jobs))
         except RuntimeError as error:
             raise InputError(f"Slurm refused the jobs: {str(error).strip()}") from None
-        try:
-            while waiting and not interrupted():
-                time.sleep(POLL_SECONDS)
-                for submitted in [one for one in waiting if one.done()]:
-                    on_end(waiting.pop(submitted), *_outcome(submitted))
-        finally:
-            for submitted in waiting:
-                submitted.cancel(check=False)
+        waiting: dict[Pending, Job] = dict(zip(array, jobs, strict=True))
+        await_jobs(waiting, on_end, interrupted, POLL_SECONDS)
 
 
 def _executor(job: Job) -> Any:
@@ -64,11 +57,21 @@ def _executor(job: Job) -> Any:
         raise InputError("--slurm: Slurm was not found; run this on a login node") from None
 
 
-def _outcome(submitted: Any) -> tuple[float, str | None]:
-    try:
-        return submitted.result()
-    except RuntimeError:
-        return 0, f"its Slurm job ended as {submitted.state}; it wrote {submitted.paths.stderr}"
+@dataclass(frozen=True)
+class _Submitted:
+    job: Any
+
+    def done(self) -> bool:
+        return self.job.done()
+
+    def result(self) -> tuple[float, str | None]:
+        try:
+            return self.job.result()
+        except RuntimeError:
+            return 0, f"its Slurm job ended as {self.job.state}; it wrote {self.job.paths.stderr}"
+
+    def cancel(self) -> None:
+        self.job.cancel(check=False)
 
 
 class _Resumable:

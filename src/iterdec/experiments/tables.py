@@ -2,74 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from statistics import fmean, stdev
+from dataclasses import replace
 
-from iterdec.experiments.cells import Cell
-from iterdec.experiments.experiment import Curve
+from iterdec.experiments.experiment import Reading
 from iterdec.experiments.formats import Table, Value
 from iterdec.experiments.notes import data_of_cell, notes
 from iterdec.experiments.plan import Plan
 from iterdec.experiments.records import Record, Records
+from iterdec.experiments.spreads import NOT_RUN, Spread, measured, points, spread_of
 
-NOT_RUN = "not run"
 STEP_HEADING = "operations"
 
 Rows = tuple[list[list[str]], list[list[Value]]]
 """A table's `rows` and its `data`."""
 
 
-@dataclass(frozen=True)
-class Spread:
-    """One quantity, over the seeds that were measured."""
-
-    values: Sequence[float]
-
-    @property
-    def mean(self) -> float:
-        return fmean(self.values)
-
-    @property
-    def deviation(self) -> float | None:
-        return stdev(self.values) if len(self.values) > 1 else None
-
-    def mean_text(self, digits: int = 1) -> str:
-        """Only a perfect score reads 100."""
-        return f"{min(self.mean, 100 - 10**-digits) if self.mean < 100 else self.mean:,.{digits}f}"
-
-    def text(self, seeds: int, digits: int = 1) -> str:
-        if not self.values:
-            return NOT_RUN
-        text = self.mean_text(digits)
-        if self.deviation is not None:
-            text += f" ± {self.deviation:,.{digits}f}"
-        return text if len(self.values) == seeds else f"{text}, {len(self.values)} of {seeds} seeds"
-
-    def fields(self) -> list[Value]:
-        """The mean, the standard deviation and the number of seeds."""
-        if not self.values:
-            return [NOT_RUN, None, 0]
-        deviation = None if self.deviation is None else round(self.deviation, 4)
-        return [round(self.mean, 4), deviation, len(self.values)]
-
-
 def make_table(plan: Plan, records: Records) -> Table:
-    make = {"failures": _failures, "curves": _curves}.get(plan.experiment.form, _scores)
-    rows, data = make(plan, records)
+    make = {"failures": _failures, "curves": _curves, "cases": _cases}
+    rows, data = make.get(plan.experiment.form, _scores)(plan, records)
     return Table(plan.experiment.title, rows, data, list(notes(plan, records)))
-
-
-def measured(cells: Sequence[Cell], records: Records) -> list[Record]:
-    return [records[cell.definition] for cell in cells if cell.definition in records]
-
-
-def points(curve: Curve, found: Sequence[Record]) -> dict[int, Spread]:
-    """A curve's value at each number of steps."""
-    values = defaultdict(list)
-    for record in found:
-        for steps, group in record.tests["test"].by_steps.items():
-            values[steps].append(curve.value(group, steps))
-    return {steps: Spread(values[steps]) for steps in sorted(values)}
 
 
 SPREAD_FIELDS = ("mean", "standard_deviation", "seeds")
@@ -77,18 +28,38 @@ DATA_FIELDS = ("training_data", "test_data")
 
 
 def _scores(plan: Plan, records: Records) -> Rows:
-    headings, digits = plan.experiment.headings, 0 if plan.experiment.form == "counts" else 1
+    headings = plan.experiment.headings
     texts: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     data: list[list[Value]] = [[*headings, "column", *SPREAD_FIELDS, "published", *DATA_FIELDS]]
     for entry, cells in plan.entries:
-        spread = Spread([entry.read(record) for record in measured(cells, records)])
+        spread, digits = spread_of(entry, cells, records), entry.style.digits
         published = "" if entry.published is None else f" ({entry.published:,.{digits}f})"
-        texts[entry.row][entry.column] = spread.text(len(cells), digits) + published
+        texts[entry.row][entry.column] = spread.text(len(cells)) + published
         origin = data_of_cell(cells[0].definition)
         data.append([*entry.row, entry.column, *spread.fields(), entry.published, *origin])
     columns = list(dict.fromkeys(entry.column for entry, _ in plan.entries))
     rows = [[*row, *(own.get(column, "") for column in columns)] for row, own in texts.items()]
     return [[*headings, *columns], *rows], data
+
+
+def _cases(plan: Plan, records: Records) -> Rows:
+    """The scores, with a row for each case that the measured cells name."""
+
+    def on_case(test: str, case: str) -> Reading:
+        def read(record: Record) -> float | None:
+            correct, examples = record.tests[test].by_case.get(case, (0, 0))
+            return 100 * correct / examples if examples else None
+
+        return read
+
+    [test] = plan.experiment.entries[0].row
+    cases = sorted({case for record in records.values() for case in record.tests[test].by_case})
+    entries = [
+        (replace(entry, row=(case,), read=on_case(test, case)), cells)
+        for case in cases
+        for entry, cells in plan.entries
+    ]
+    return _scores(replace(plan, entries=[*plan.entries, *entries]), records)
 
 
 def _curves(plan: Plan, records: Records) -> Rows:

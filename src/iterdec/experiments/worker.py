@@ -1,6 +1,7 @@
-"""The process that measures the cells of one run. It stops when its standard input closes."""
+"""The process that measures the cells of one run."""
 
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -9,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import filelock
-from pydantic import TypeAdapter
 
 from iterdec.core.errors import InputError, TrainingError
 from iterdec.experiments.cells import Cell
@@ -28,20 +28,22 @@ class Job:
 
     @property
     def folder(self) -> Path:
-        return self.out / "runs" / self.cells[0].definition.run_name
+        runs, definition = self.out / "runs", self.cells[0].definition
+        old = definition.release_1_run_name
+        return runs / (old if old and (runs / old).is_dir() else definition.run_name)
 
     @property
     def log(self) -> Path:
         return self.folder / "log.txt"
 
 
-def main(device: str) -> None:
-    job = TypeAdapter(Job).validate_json(sys.stdin.buffer.readline())
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
+def main(device: str, lifeline: str) -> None:
+    job = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_stop_with_parent, args=[lifeline], daemon=True).start()
     # Another command may want the same run, or a killed one's worker may still be saving it.
     with filelock.FileLock(job.folder / ".cells.lock"):
         for cell in job.cells:
-            if cell.definition not in read_records(job.out):
+            if not read_records(job.out, [cell.definition]):
                 cell.check_unchanged()
                 write_record(job.out, _measure(cell, job.folder, device))
 
@@ -54,9 +56,10 @@ def _measure(cell: Cell, folder: Path, device: str) -> Record:
     return measure(cell, folder, device)
 
 
-def _stop_with_parent() -> None:
-    """The pipe closes however the parent ends, even by SIGKILL."""
-    os.read(0, 1)
+def _stop_with_parent(lifeline: str) -> None:
+    """The parent holds this lock while it wants the work, and loses it even on SIGKILL."""
+    with filelock.FileLock(lifeline):
+        pass
     os.kill(os.getpid(), signal.SIGTERM)  # Training saves a checkpoint, and then exits.
     time.sleep(SECONDS_TO_SAVE)
     os._exit(1)
@@ -64,6 +67,6 @@ def _stop_with_parent() -> None:
 
 if __name__ == "__main__":
     try:
-        main(sys.argv[1])
+        main(*sys.argv[1:])
     except (InputError, TrainingError) as error:
         sys.exit(str(error))

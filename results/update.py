@@ -1,0 +1,106 @@
+"""Rewrite every table in results/ and in the manual from the measured cells: `make results`."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+from iterdec.experiments.experiment import Entry, Experiment, Style
+from iterdec.experiments.formats import markdown_body
+from iterdec.experiments.named import EXPERIMENTS
+from iterdec.experiments.named.defaults import LANGUAGE, SEEDS, accuracy
+from iterdec.experiments.named.paper import PUBLISHED_CARTESIAN, PUBLISHED_CFQ, PUBLISHED_PCFG
+from iterdec.experiments.notes import other_settings
+from iterdec.experiments.output import write_output
+from iterdec.experiments.plan import Plan, make_plan
+from iterdec.experiments.records import read_records
+from iterdec.experiments.tables import make_table
+
+RESULTS = Path("results")
+PAGES = (Path("README.md"), *sorted(Path("docs").glob("*.md")))
+MARKED = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end of table -->)", re.DOTALL)
+SEEDS_MEASURED = {"table2-paper": 1}
+"""Where they are fewer than the budget's."""
+
+PCFG_ROWS = {  # The split, and its place in the published table.
+    "PCFG productivity: trained on up to 8 operations, tested on 9 to 35": ("productivity", 1),
+    "PCFG systematicity: pairs of operations never seen together": ("systematicity", 2),
+    "PCFG random": ("random", 0),
+}
+CARTESIAN_ROW = "Cartesian product: trained on up to 5 by 5, tested on 6 by 6"
+LANGUAGE_ROWS = {
+    "cfq/mcd1": "CFQ MCD1, where the paper has {:.1f} and {:.1f}".format(
+        *(test for _, test in PUBLISHED_CFQ.values())
+    ),
+    "scan/length": "SCAN length",
+    "scan/addprim_jump": "SCAN add-jump, with made-up verbs added",
+    "cogs": "COGS gen, with rare words repeated",
+}
+
+
+def beside_the_paper(label: str, ours: Entry, published: dict[str, float]) -> Iterator[Entry]:
+    """`published` has a figure for each of the paper's models."""
+    entry = replace(ours, row=(label,), style=Style(min, 1, "nothing"))
+    for column, seq2seq in ("the paper's best seq2seq", True), ("its best iterative", False):
+        best = max(figure for name, figure in published.items() if ("seq2seq" in name) == seq2seq)
+        yield replace(entry, column=column, read=lambda _, best=best: best)
+    yield replace(entry, column="iterdec", style=Style(min, 2, "nothing"))
+
+
+def headline() -> Iterator[Entry]:
+    for label, (split, place) in PCFG_ROWS.items():
+        published = {" ".join(name): row[place][1] for name, row in PUBLISHED_PCFG.items()}
+        yield from beside_the_paper(
+            label, accuracy(f"pcfg/{split}", "rightmost", "test"), published
+        )
+    published = {name: row[-1] for name, row in PUBLISHED_CARTESIAN.items()}
+    yield from beside_the_paper(
+        CARTESIAN_ROW, accuracy("cartesian", "token-short", "6x6"), published
+    )
+
+
+def headline_language() -> Iterator[Entry]:
+    for entry in LANGUAGE:
+        task, scheme, variant = entry.row
+        if task in LANGUAGE_ROWS and "brief" not in variant:
+            column = "one step" if scheme.startswith("direct") else "in steps"
+            column += ", not augmented" * (variant == "not augmented")
+            row, style = (LANGUAGE_ROWS[task],), Style(fmean, 1, "nothing")
+            yield replace(entry, row=row, column=column, style=style, target=None)
+
+
+HEADLINES = {"headline": headline, "headline-language": headline_language}
+
+
+def committed_tables() -> Iterator[tuple[Path, Plan]]:
+    """Each table's Markdown file, whose name tells the experiment and the budget."""
+    for path in sorted(RESULTS.glob("*/*.md")):
+        name, _, budget = path.stem.rpartition("-")
+        yield path, make_plan(name, budget, SEEDS_MEASURED.get(path.stem))
+
+
+def manual_table(name: str) -> str:
+    if name in HEADLINES:
+        experiment = Experiment(name, "", ("test",), list(HEADLINES[name]()), seeds=SEEDS)
+        folder = RESULTS / "defaults"
+    else:
+        experiment = EXPERIMENTS[name]
+        [folder] = [path.parent for path in RESULTS.glob(f"*/{name}-cpu.md")]
+    plan = make_plan(experiment)
+    records = read_records(folder, plan.definitions())
+    return markdown_body(make_table(plan, records).rows, list(other_settings(records)))
+
+
+def filled(page: Path) -> str:
+    text = page.read_text("utf-8")
+    return MARKED.sub(lambda found: found[1] + manual_table(found[2]) + found[3], text)
+
+
+if __name__ == "__main__":
+    for path, plan in committed_tables():
+        write_output(plan, read_records(path.parent, plan.definitions()), path.parent)
+    for page in PAGES:
+        page.write_text(filled(page), "utf-8")
+    shutil.copyfile(RESULTS / "defaults" / "length-cpu.png", "docs/images/length.png")
