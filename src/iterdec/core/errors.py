@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from pydantic import ValidationError
 
@@ -49,3 +50,13 @@ def is_out_of_memory(error: BaseException) -> bool:
     words = "can't allocate memory|not enough memory|out of memory|bad_alloc"
     is_torchs = isinstance(error, RuntimeError) and re.search(words, str(error)) is not None
     return is_torchs or isinstance(error, MemoryError)
+
+
+@contextmanager
+def about(place: object) -> Iterator[None]:
+    """Say in any error of the user's where it arose."""
+    try:
+        yield
+    except (InputError, ValidationError) as error:
+        problem = describe(error) if isinstance(error, ValidationError) else error
+        raise InputError(f"{place}: {problem}") from None
