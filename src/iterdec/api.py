@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from iterdec.core.errors import InputError, unknown_name
+from iterdec.core.notes import notes_to
 from iterdec.core.plugins import names_code
 from iterdec.core.settings import Settings, merged
 from iterdec.core.steps import Tokens, spell, tokenise
@@ -105,19 +106,22 @@ class Run:
         limit: int | None = None,
         source_column: str | None = None,
         target_column: str | None = None,
+        quiet: bool = False,
         **options: Any,
     ) -> Evaluation:
         """Score the model on the file `test`, or else on its task's test sets.
 
         A built-in task's come from `data`: "generated", "official", or a folder of the official
         files. `test_sets` names some to score, and may name the task's harder ones, which are
-        otherwise left out. `limit` keeps only the first examples of each set.
+        otherwise left out. `limit` keeps only the first examples of each set. `quiet` prints no
+        notes on how the file was read.
         """
         checked = Options.from_keywords(options)
         names = (test_sets,) if isinstance(test_sets, str) else tuple(test_sets)
         data, test = (None if path is None else os.fspath(path) for path in (data, test))
         selection = Selection(data, test, names, source_column, target_column, limit)
-        return self._evaluate(self._task.select(selection), checked)
+        with notes_to(console(stderr=True, quiet=quiet)):
+            return self._evaluate(self._task.select(selection), checked)
 
     @cached_property
     def _subject(self) -> Subject:
@@ -217,7 +221,8 @@ def train(
         else:
             resume_run(task, choices, place)
 
-    group.work(lead, partial(start.follow, task, place))
+    with notes_to(log):
+        group.work(lead, partial(start.follow, task, place))
     manifest = folder.read_manifest()
     own_task, used = task if manifest.task_kind == "python" else None, manifest.settings
     return Run(out, own_task, code, device=used.device, threads=used.threads)

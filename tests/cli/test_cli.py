@@ -11,7 +11,7 @@ import pytest
 
 import iterdec
 from iterdec.cli.commands import COMMANDS
-from iterdec.cli.predict import AnswerOptions, answer_lines
+from iterdec.cli.predict import AnswerOptions, Printer, answer_lines
 from iterdec.core.settings import Settings
 from iterdec.loop.options import GREEDY
 
@@ -140,7 +140,7 @@ def test_a_pause_in_the_input_answers_all_before_it(pcfg_run, capsys):
         return next(reads, b"")
 
     stream = SimpleNamespace(read=read, fileno=io.BytesIO().fileno)
-    answer_lines(iterdec.load(pcfg_run), stream, "pipe", False, AnswerOptions(GREEDY))
+    answer_lines(Printer(iterdec.load(pcfg_run), "pipe", False, AnswerOptions(GREEDY)), stream)
     assert printed == ["", "A1 B2\nB2 A1\n", "A1 B2 B2\n"]
 
 

@@ -35,6 +35,8 @@ def answered(tmp_path):
         (".tsv", 'source\n"say ""a"""\n', 'source\tanswer\n"say ""a"""\t"SAY ""A"""\n'),
         (".tsv", '"source"\n"a"\n', '"source"\t"answer"\n"a"\t"A"\n'),
         (".tsv", 'source\tnote\na\t"x\ny"\n', 'source\tnote\tanswer\na\t"x\ny"\tA\n'),
+        (".csv", "source\na\rb\n", "source,answer\na\rb,A B\n"),
+        (".csv", "source\ra\rb\r", "source,answer\ra,A\rb,B\r"),
         (".csv", "source,Answer\na,b\n", "source,Answer,model_answer\na,b,A\n"),
         (".csv", "source\na\nsource\nb\n", "source,answer\na,A\nsource,answer\nb,B\n"),
         (".csv", 'source,note\na,"x\r\ny"\n', 'source,note,answer\na,"x\r\ny",A\n'),

@@ -42,7 +42,11 @@ def test_the_way_a_file_is_saved_or_arrives_changes_no_line(encoding, end):
         (b"\xef\xbb\xbf", []),
         (b"\n", [""]),
         (b"a", ["a"]),
-        (b"a\r\n\nb\r\r\nc", ["a", "", "b", "", "c"]),
+        (b"a\r\n\nb\r\r\nc", ["a", "", "b", "c"]),
+        (b"a\r\r\nb\r\r\n", ["a", "b"]),
+        (b"a\nb\rc\n\rd\n", ["a", "b c", " d"]),
+        ("ऊ\u0d0a\r\nb\rc".encode("utf-16"), ["ऊ\u0d0a", "b c"]),
+        (b"a\r\rb\nc\r\nd", ["a", "", "b", "c", "d"]),
         ("a\n".encode("utf-8-sig") * 2, ["a", "a"]),
         (gzip.compress(b"a\nb", mtime=0) + gzip.compress(b"c\n", mtime=0), ["a", "bc"]),
         (b"a\ncaf\xe9\nb\0\nc\n\xc3", ["a", None, None, "c", None]),
@@ -68,6 +72,7 @@ def test_a_line_comes_before_the_next_is_written():
 def test_a_line_past_the_limit_is_skipped_without_being_held():
     longest = "a" * MAX_LINE_CHARACTERS
     assert lines_of(f"{longest}\n{longest}a\nb".encode()) == [longest, None, "b"]
+    assert lines_of(f"b\r\n{longest}\r\n{longest}\r\rc\r\nb".encode()) == ["b", longest, None, "b"]
 
     data = gzip.compress(b"a" * (12 * MAX_LINE_CHARACTERS) + b"\r\nb\n", compresslevel=1)
     tracemalloc.start()

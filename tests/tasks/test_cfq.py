@@ -130,6 +130,7 @@ FORMS = {
     "splits first": lambda data, files: pack(data, dict(reversed(files.items()))),
     "dotted names": lambda data, files: pack(data, {f"./{n}": c for n, c in files.items()}),
     "without gzip": lambda data, files: pack(data, files, "cfq.tar"),
+    "other official name": lambda data, files: pack(data, files, "cfq1.1.tar.gz"),
     "own path": lambda data, files: pack(data, files, "other.tar.gz") / "other.tar.gz",
     "unpacked": unpack,
     "inside unpacked": lambda data, files: unpack(data, files) / "cfq",

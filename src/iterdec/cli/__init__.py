@@ -10,6 +10,7 @@ import tyro
 
 from iterdec.cli.commands import COMMANDS
 from iterdec.core.errors import InputError, TrainingError, is_out_of_memory, unknown_name
+from iterdec.core.notes import notes_to
 from iterdec.core.terminal import console, printable
 from iterdec.core.version import __version__
 
@@ -27,7 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        _run(list(sys.argv[1:] if arguments is None else arguments))
+        with notes_to(console(stderr=True)):
+            _run(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
     except InputError as error:
         return _fail(str(error), 2)

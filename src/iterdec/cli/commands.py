@@ -19,18 +19,19 @@ from iterdec.cli.options import (
     TrainFlags,
     given,
 )
-from iterdec.cli.predict import AnswerOptions, answer_lines, answer_rows
+from iterdec.cli.predict import AnswerOptions, Printer, answer_file, answer_lines, answer_rows
 from iterdec.cli.report import report
 from iterdec.cli.reproduce import reproduce
 from iterdec.core.errors import InputError, unknown_name
+from iterdec.core.plugins import file_of
 from iterdec.core.settings import GENERATED
 from iterdec.core.steps import Example, Reformatted, Unit, between_steps, spell, tokenise
 from iterdec.core.terminal import printable
 from iterdec.evaluation.scores import score_files
-from iterdec.files.pairs import would_replace
-from iterdec.files.text import open_binary
 from iterdec.loop.options import Options
+from iterdec.runs.guard import check_output, check_output_of_run
 from iterdec.tasks import RELEASES, TASKS
+from iterdec.tasks.official import local_files
 from iterdec.training.choices import resolve
 
 
@@ -126,7 +127,7 @@ def predict(
 
     Args:
         run: A folder made by `iterdec train`.
-        file: One source on each line, or with --out a table; - is standard input.
+        file: One source on each line, or a table with a column of them; - is standard input.
         nbest: Give up to this many answers a line, best first, with tabs between them.
         min_confidence: Give no answer that the model is less sure of than this, from 0 to 1.
         json: Print one JSON object a line, with the status, score and steps.
@@ -137,13 +138,19 @@ def predict(
     if out is not None:
         if file == "-" or json or nbest != 1:
             raise InputError("--out needs a table as FILE, and takes neither --json nor --nbest")
+        check_output(Path(out), loading.code_files())
+        check_output_of_run(Path(out), Path(run), Path(file))
         answer_rows(loading.load(run), Path(file), Path(out), source_column, answering)
-    elif source_column is not None or file.lower().endswith((".xlsx", ".xlsm")):
-        raise InputError("to answer a table, pass --out with a file to write it to")
+    elif file != "-":
+        answer_file(Printer(loading.load(run), file, json, answering), Path(file), source_column)
+    elif source_column is not None:
+        raise InputError(
+            "standard input is read as lines; for --source-column, name a table as FILE"
+        )
     else:
-        name = "standard input" if file == "-" else file
-        with sys.stdin.buffer if file == "-" else open_binary(Path(file)) as stream:
-            answer_lines(loading.load(run), stream, name, json, answering)
+        answer_lines(
+            Printer(loading.load(run), "standard input", json, answering), sys.stdin.buffer
+        )
 
 
 def trace(run: str, source: str, /, decoding: Options, loading: LoadOptions) -> None:
@@ -192,8 +199,8 @@ def export(
     from iterdec.tasks.export import export as write  # Slow to import.
 
     found, resolved = resolve(task, "fast", given(settings))
-    if found.kind == "file" and would_replace(Path(out), Path(task)):
-        raise InputError(f"{out}: would replace the task's own files; choose another --out")
+    own = [] if found.kind == "built-in" else [file_of(task)]
+    check_output(Path(out), own + local_files(found, resolved.data))
     count = write(found, resolved, split, as_, Path(out))
     print(printable(f"wrote {count:,} {as_} to {out}"), file=sys.stderr)
     feedback = found.scheme(resolved.scheme).feedback

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, make_dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
 import iterdec
+from iterdec.core.plugins import file_of
 from iterdec.core.settings import Settings
 from iterdec.runs.tasks import Selection
 
@@ -34,6 +36,9 @@ class LoadOptions:
     """cpu, cuda, cuda:N, or auto for CUDA where there is one."""
     threads: int = 1
     """CPU threads."""
+
+    def code_files(self) -> list[Path]:
+        return [file_of(name) for name in (self.task, self.model, self.positions) if name]
 
     def load(self, run: str) -> "Run":
         return iterdec.load(run, **asdict(self))

@@ -4,23 +4,26 @@ import itertools
 import json
 import select
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from iterdec.cli.display import ENDINGS
-from iterdec.core.errors import InputError
+from iterdec.core.errors import InputError, quoted
 from iterdec.core.steps import Tokens, Unit, spell, tokenise, without_end
 from iterdec.core.terminal import printable
 from iterdec.core.trace import Trace
-from iterdec.files.answering import answer_table
-from iterdec.files.pairs import layout_of
-from iterdec.files.text import stream_lines
+from iterdec.files.answering import answer_table, names_sources, read_sources
+from iterdec.files.pairs import WORKBOOKS, Layout, layout_of, suffix_of
+from iterdec.files.text import open_binary, stream_lines
 from iterdec.loop.options import Options
 
 if TYPE_CHECKING:
     from iterdec.api import Run
+
+Numbered = tuple[int, str | InputError]
+"""A line's number, and its source or why it has none."""
 
 HELD_CHARACTERS = 2**21
 """Lines are answered together until they hold this many, or until the next is waited for."""
@@ -58,30 +61,65 @@ class Outcome(NamedTuple):
         return self.refusal or (InputError(ending) if ending else None)
 
 
-def answer_lines(
-    run: "Run", stream: BinaryIO, name: str, as_json: bool, options: AnswerOptions
-) -> None:
-    held: list[str | InputError] = []
-    characters = answered = refused = 0
+@dataclass
+class Printer:
+    """Prints a line for each source, and tells of those that get no answer."""
+
+    run: "Run"
+    name: str
+    as_json: bool
+    options: AnswerOptions
+    printed: int = 0
+    refused: int = 0
+
+    def answer(self, lines: Sequence[Numbered]) -> None:
+        outcomes = _decode(self.run, [source for _, source in lines], self.options)
+        for (number, _), outcome in zip(lines, outcomes, strict=True):
+            self.printed += 1
+            self.refused += outcome.refusal is not None
+            if outcome.problem:
+                _warn(f"{self.name}, line {number}: {outcome.problem}")
+            print(_line(outcome, self.run.settings.tokens, self.as_json, self.options.count))
+        sys.stdout.flush()
+
+    def finish(self) -> None:
+        if self.refused:
+            counts = f"{self.refused:,} of {self.printed:,}"
+            raise InputError(f"{self.name}: {counts} lines refused; each kept its place")
+
+
+def answer_file(printer: Printer, path: Path, column: str | None) -> None:
+    """Answer a table by its column of sources, and any other file by its lines."""
+    layout = _layout(printer.run, column)
+    if column or names_sources(path, layout.source_column):
+        printer.answer(read_sources(path, layout))
+        printer.finish()
+    elif suffix_of(path) in WORKBOOKS:
+        raise InputError(
+            f"{path}: has no column named {quoted(layout.source_column)}; "
+            "pass --source-column with the name or the number of another"
+        )
+    else:
+        with open_binary(path) as file:
+            answer_lines(printer, file)
+
+
+def answer_lines(printer: Printer, stream: BinaryIO) -> None:
+    held: list[Numbered] = []
+    characters = 0
 
     def answer_held() -> None:
-        nonlocal characters, answered, refused
-        lines, held[:], characters = held.copy(), [], 0
-        for outcome in _decode(run, lines, options):
-            answered += 1
-            refused += outcome.refusal is not None
-            if outcome.problem:
-                _warn(f"{name}, line {answered}: {outcome.problem}")
-            print(_line(outcome, run.settings.tokens, as_json, options.count))
-        sys.stdout.flush()
+        nonlocal held, characters
+        lines, held, characters = held, [], 0
+        printer.answer(lines)
 
     def answer_before_waiting() -> None:
         if _would_wait(stream):
             answer_held()
 
     try:
-        for line in stream_lines(stream, name, answer_before_waiting):
-            held.append(line)
+        for number, line in enumerate(stream_lines(stream, printer.name, answer_before_waiting), 1):
+            held.append((number, line))
             characters += len(str(line)) + LINE_OVERHEAD
             if characters > HELD_CHARACTERS:
                 answer_held()
@@ -89,25 +127,29 @@ def answer_lines(
         answer_held()
         raise
     answer_held()
-    if refused:
-        raise InputError(f"{name}: {refused:,} of {answered:,} lines refused; each kept its place")
+    printer.finish()
 
 
 def answer_rows(
     run: "Run", table: Path, out: Path, column: str | None, options: AnswerOptions
 ) -> None:
-    def answer(sources: list[str]) -> list[str | InputError]:
-        return [
-            outcome.problem or spell(outcome.traces[0].answer, run.settings.tokens)
-            for outcome in _decode(run, sources, options)
-        ]
+    unanswered = 0  # By the model, which is no fault of the input.
 
-    layout = replace(layout_of(run.settings), source_column=column or run.settings.source_column)
-    problems = answer_table(table, out, layout, answer)
+    def answer(sources: list[str]) -> Iterator[str | InputError]:
+        nonlocal unanswered
+        for outcome in _decode(run, sources, options):
+            unanswered += outcome.problem is not outcome.refusal
+            yield outcome.problem or spell(outcome.traces[0].answer, run.settings.tokens)
+
+    problems = answer_table(table, out, _layout(run, column), answer)
     for problem in problems:
         _warn(str(problem))
-    if problems:
-        raise InputError(f"{out}: written, but {len(problems):,} rows have no answer")
+    if refused := len(problems) - unanswered:
+        raise InputError(f"{out}: written, but {refused:,} rows were refused and have no answer")
+
+
+def _layout(run: "Run", column: str | None) -> Layout:
+    return replace(layout_of(run.settings), source_column=column or run.settings.source_column)
 
 
 def _would_wait(stream: BinaryIO) -> bool:

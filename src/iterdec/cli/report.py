@@ -12,6 +12,7 @@ from iterdec.core.terminal import printable
 from iterdec.files.atomic import replacing
 from iterdec.loop.options import Options
 from iterdec.runs.folder import RunFolder
+from iterdec.runs.guard import check_output, check_output_of_run
 
 if TYPE_CHECKING:
     from iterdec.api import Run
@@ -36,6 +37,11 @@ def report(
     from iterdec.evaluation.report.page import render
 
     # Whatever can be refused is refused before the first run is scored.
+    check_output(
+        Path(out), loading.code_files() + ([Path(selection.test)] if selection.test else [])
+    )
+    for path in runs:
+        check_output_of_run(Path(out), Path(path))
     loaded = _load(runs, loading)
     chosen = [run._task.select(selection) for run in loaded]
     names, findings = short_names([run.path for run in loaded]), []

@@ -15,6 +15,12 @@ def names_code(text: str) -> bool:
     return text.endswith(".py") or text.rpartition(":")[0].endswith(".py")
 
 
+def file_of(text: str) -> Path:
+    """The file that a path or `file.py:name` names."""
+    file = text.rpartition(":")[0]
+    return Path(file if file.endswith(".py") else text)
+
+
 def load_object(text: str) -> object:
     """Run the file, as Python would import it, and return what it calls `name`."""
     if text.endswith(".py"):

@@ -10,6 +10,7 @@ from statistics import NormalDist
 from typing import TypeVar
 
 from iterdec.core.errors import InputError
+from iterdec.core.notes import note
 from iterdec.core.steps import Example, Unit, composed, normalised
 from iterdec.core.trace import Trace
 from iterdec.files.text import filled_length, read_lines
@@ -72,14 +73,20 @@ def score_files(predictions: Path, gold: Path, unit: Unit = "words") -> Score:
         ]
         for path in (predictions, gold)
     )
-    # Blank lines that end a file are empty answers only while the other file has text.
-    count = max(filled_length(predicted), filled_length(expected))
+    filled = max(filled_length(predicted), filled_length(expected))
+    count = min(len(predicted), len(expected))
     if not filled_length(expected):
         raise InputError(f"{gold}: no answers; put one on each line")
-    if min(len(predicted), len(expected)) < count:
+    if count < filled:
         raise InputError(
-            f"{predictions} has {min(len(predicted), count):,} lines but {gold} has "
-            f"{min(len(expected), count):,}; give one prediction for each gold line"
+            f"{predictions} has {min(len(predicted), filled):,} lines but {gold} has "
+            f"{min(len(expected), filled):,}; give one prediction for each gold line"
         )
+    # Blank lines that end a file may be empty answers or an editor's, so both cases are told.
+    if count > filled:
+        note(f"both files are blank after line {filled:,}; lines up to {count:,} count as answers")
+    for path, lines in (predictions, predicted), (gold, expected):
+        if len(lines) > count:
+            note(f"{path}: the blank lines after line {count:,} have no partner, and are left out")
     pairs = zip(predicted[:count], expected[:count], strict=True)
     return Score(count, sum(left == right for left, right in pairs))

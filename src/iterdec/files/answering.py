@@ -1,4 +1,4 @@
-"""A user's table, written back with a column of answers.
+"""A user's table: the sources in it, and its copy with a column of answers.
 
 Text files are not written anew: each row's line gains a cell, so every other byte stays as it was.
 """
@@ -6,6 +6,7 @@ Text files are not written anew: each row's line gains a cell, so every other by
 import copy
 import itertools
 import json
+import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,22 +15,43 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from iterdec.core.errors import InputError, quoted
+from iterdec.core.notes import note
 from iterdec.files.atomic import replacing
 from iterdec.files.delimited import split_rows
 from iterdec.files.pairs import (
+    DELIMITED,
     JSON_LINES,
     PARALLEL,
     WORKBOOKS,
     Layout,
+    has_key,
     is_json_lines,
     json_text,
     json_value,
     parse_record,
     suffix_of,
 )
-from iterdec.files.tables import Row, Table, find_table, label
-from iterdec.files.text import NOT_TEXT, is_text, line_error, read_verbatim
-from iterdec.files.workbooks import read_sheet, reading_workbook
+from iterdec.files.tables import (
+    TOP_LINES,
+    Row,
+    Table,
+    find_header,
+    find_table,
+    header_separator,
+    label,
+    note_reading,
+)
+from iterdec.files.text import (
+    NOT_TEXT,
+    as_read,
+    bare,
+    is_text,
+    line_error,
+    open_binary,
+    read_verbatim,
+    stream_lines,
+)
+from iterdec.files.workbooks import read_sheet, reading_workbook, save_workbook
 from iterdec.files.writing import delimited_cell, set_text
 
 _NO_ROWS = "no rows to answer; add a source"
@@ -48,11 +70,11 @@ _Save = Callable[[BinaryIO], None]
 
 
 def answer_table(
-    path: Path, out: Path, layout: Layout, answer: Callable[[list[str]], list[str | InputError]]
+    path: Path, out: Path, layout: Layout, answer: Callable[[list[str]], Iterable[str | InputError]]
 ) -> list[InputError]:
     """Copy a table to `out` with a column of answers, and return the faults of single rows."""
     _check_paths(path, out)
-    slots, save = (_workbook if suffix_of(path) in WORKBOOKS else _text_file)(path, layout)
+    slots, save = _open(path, layout)
     if not slots:
         raise InputError(f"{path}: {_NO_ROWS}")
     asked = {
@@ -76,6 +98,46 @@ def answer_table(
     return errors
 
 
+def read_sources(path: Path, layout: Layout) -> list[tuple[int, str | InputError]]:
+    """The line and the source of each row of a table, or why the row has no source."""
+    return [(slot.line, slot.source) for slot in _open(path, layout)[0]]
+
+
+def names_sources(path: Path, column: str) -> bool:
+    """Whether a file has a table's suffix, and this column in its header or among its keys."""
+    suffix = suffix_of(path)
+    if suffix in WORKBOOKS:
+        return find_header(read_sheet(path, [column])[1], [column]) is not None
+    # A named pipe can be read only once.
+    if suffix not in DELIMITED + JSON_LINES or not os.path.isfile(path):  # noqa: PTH113 (Path's can raise)
+        return False
+    top: list[str] = []
+    with open_binary(path) as file, suppress(InputError):  # Whatever reads it next will say why.
+        lines = itertools.islice(stream_lines(file, str(path)), TOP_LINES)
+        top.extend(line for line in lines if isinstance(line, str))
+    if suffix in JSON_LINES:
+        found = any(_has_key(line, column) for line in top)
+    else:
+        found = header_separator(path, top, [column]) is not None
+    if not found and (first := next(filter(str.strip, top), "")):
+        note(
+            f"{path} has no column named {quoted(column)}, so each whole line is a source, "
+            f"starting with {quoted(first)}; to answer one column, pass --source-column"
+        )
+    return found
+
+
+def _has_key(line: str, name: str) -> bool:
+    try:
+        return has_key(parse_record(line), name)
+    except InputError:
+        return False
+
+
+def _open(path: Path, layout: Layout) -> tuple[list[_Slot], _Save]:
+    return (_workbook if suffix_of(path) in WORKBOOKS else _text_file)(path, layout)
+
+
 def _check_paths(path: Path, out: Path) -> None:
     suffix = suffix_of(path)
     if suffix in PARALLEL:
@@ -96,8 +158,9 @@ def _free_name(taken: Iterable[str]) -> str:
     return next(name for name in names if name not in labels)
 
 
-def _table_slots(table: Table, put: Callable[[Row, str], None]) -> list[_Slot]:
+def _table_slots(path: Path, table: Table, put: Callable[[Row, str], None]) -> list[_Slot]:
     """Name the new column in each header, and give every other row a slot."""
+    note_reading(path, table)
     slots = []
     for row in [table.header, *table.body] if table.header else table.body:
         if table.is_header(row):
@@ -114,7 +177,7 @@ def _table_slots(table: Table, put: Callable[[Row, str], None]) -> list[_Slot]:
 
 def _text_file(path: Path, layout: Layout) -> tuple[list[_Slot], _Save]:
     original = read_verbatim(path)
-    lines = [line.lstrip("\ufeff").rstrip("\r\n") for line in original.lines]
+    lines = list(map(bare, original.lines))
     edited = lines.copy()
     find_slots = _json_slots if is_json_lines(path, lines) else _delimited_slots
 
@@ -128,7 +191,7 @@ def _text_file(path: Path, layout: Layout) -> tuple[list[_Slot], _Save]:
 def _delimited_slots(path: Path, lines: list[str], layout: Layout) -> list[_Slot]:
     """Slots that add a cell to `lines`."""
     names = [layout.source_column]
-    text = split_rows(path, lines, names, layout.unit == "characters")
+    text = split_rows(path, list(map(as_read, lines)), names, layout.unit == "characters")
     table = find_table(path, text.rows, names)
     width = max([table.max_width, *(len(row.cells) for row in table.body)])
 
@@ -138,7 +201,7 @@ def _delimited_slots(path: Path, lines: list[str], layout: Layout) -> list[_Slot
             last_line = row.line + "".join(row.cells).count("\n")
             lines[last_line - 1] += text.separator * (width + 1 - len(row.cells)) + cell
 
-    return _table_slots(table, put)
+    return _table_slots(path, table, put)
 
 
 def _json_slots(path: Path, lines: list[str], layout: Layout) -> list[_Slot]:
@@ -155,7 +218,7 @@ def _json_slots(path: Path, lines: list[str], layout: Layout) -> list[_Slot]:
             continue
         fill: Callable[[str], None] = _leave
         try:
-            record = parse_record(line)
+            record = parse_record(as_read(line))
             keys.update(key for key, _ in record)
             fill = partial(put, index, bool(record))
             value = json_value(record, name, [name])
@@ -195,7 +258,7 @@ def _workbook(path: Path, layout: Layout) -> tuple[list[_Slot], _Save]:
                 setattr(cell, style, copy.copy(getattr(beside, style)))
         set_text(cell, answer)
 
-    return _table_slots(table, put), book.save
+    return _table_slots(path, table, put), partial(save_workbook, book)
 
 
 def _used_width(sheet: Any, top: int) -> int:

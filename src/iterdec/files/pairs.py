@@ -20,10 +20,11 @@ from iterdec.core.steps import (
     tokenise,
 )
 from iterdec.files.delimited import split_rows
-from iterdec.files.tables import COLUMNS, Row, absent, find_table, label
+from iterdec.files.tables import COLUMNS, Row, absent, find_table, label, note_reading
 from iterdec.files.text import filled_length, line_error, read_lines
 from iterdec.files.workbooks import read_sheet
 
+DELIMITED = (".tsv", ".csv")
 WORKBOOKS = (".xlsx", ".xlsm")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 PARALLEL = (".src", ".tgt")
@@ -85,7 +86,7 @@ def suffix_of(path: Path) -> str:
 
 
 def is_json_lines(path: Path, lines: Sequence[str]) -> bool:
-    if suffix_of(path) in (*JSON_LINES, ".tsv", ".csv"):
+    if suffix_of(path) in JSON_LINES + DELIMITED:
         return suffix_of(path) in JSON_LINES
     first = next(filter(str.strip, lines), "")
     return re.fullmatch(r'\s*\{\s*"[^\t]*\}\s*', first) is not None
@@ -98,13 +99,14 @@ def sibling(path: Path, suffix: str) -> Path:
     return other.with_name(other.name + path.name.removeprefix(plain.name))
 
 
-def would_replace(written: Path, read: Path) -> bool:
-    """Whether writing the examples to one path would touch a file that the other is read from."""
-    if suffix_of(written) in PARALLEL and suffix_of(read) in PARALLEL:
-        pairs = [(sibling(written, one), _partner(read, one)) for one in PARALLEL]
-    else:
-        pairs = [(written, read)]
-    return any(new.exists() and old.exists() and new.samefile(old) for new, old in pairs)
+def files_written(path: Path) -> list[Path]:
+    """The files that writing examples to this path makes."""
+    return [sibling(path, one) for one in PARALLEL] if suffix_of(path) in PARALLEL else [path]
+
+
+def files_read(path: Path) -> list[Path]:
+    """The files that reading examples from this path opens."""
+    return [_partner(path, one) for one in PARALLEL] if suffix_of(path) in PARALLEL else [path]
 
 
 def _unzipped(path: Path) -> Path:
@@ -143,6 +145,7 @@ def _table_examples(path: Path, rows: Sequence[Row], layout: Layout) -> Iterator
                 yield Example(_source(source, unit), tokenise(target, unit), line=row.line)
             except InputError as error:
                 raise line_error(path, row.line, error) from None
+    note_reading(path, table)  # Last, since a file that is refused needs only its error.
 
 
 def _parallel_examples(source_path: Path, target_path: Path, unit: Unit) -> Iterator[Example]:
@@ -175,7 +178,7 @@ def _json_examples(path: Path, lines: Sequence[str], layout: Layout) -> Iterator
         if line.strip():
             try:
                 record = parse_record(line)
-                kinds.add(_has(record, "steps"))
+                kinds.add(has_key(record, "steps"))
                 if len(kinds) > 1:
                     raise InputError('traces and pairs are mixed; give every line "steps", or none')
                 yield record_example(record, layout, number)
@@ -189,7 +192,7 @@ def record_example(record: Record, layout: Layout, line: int) -> Example:
 
     unit, target = layout.unit, layout.target_column
     source = _source(text(layout.source_column), unit)
-    if not _has(record, "steps"):
+    if not has_key(record, "steps"):
         return Example(source, tokenise(text(target), unit), line=line)
 
     steps = json_value(record, "steps", layout.columns)
@@ -197,9 +200,8 @@ def record_example(record: Record, layout: Layout, line: int) -> Example:
         raise InputError('"steps" must list one output or more, as in ["first", "last"]')
     outputs = tuple([tokenise(json_text(step, "a step"), unit) for step in steps])
     answer = layout.feedback.answer(outputs)
-    if (_has(record, target) or target not in COLUMNS) and tokenise(
-        text(target), unit
-    ) != normalised(answer, unit):
+    has_target = has_key(record, target) or target not in COLUMNS
+    if has_target and tokenise(text(target), unit) != normalised(answer, unit):
         raise InputError(
             f"the steps give {quoted(spell(answer, unit))}, but {quoted(target)} is "
             f"{quoted(text(target))}; correct one of them, or check --feedback and --joiner"
@@ -236,5 +238,5 @@ def json_text(value: object, what: str) -> str:
     return value
 
 
-def _has(record: Record, name: str) -> bool:
+def has_key(record: Record, name: str) -> bool:
     return any(label(key) == label(name) for key, _ in record)

@@ -6,19 +6,25 @@ Throughout, `names` holds the source's column and, unless only sources are read,
 import difflib
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from iterdec.core.errors import InputError, quoted
+from iterdec.core.notes import note
 from iterdec.files.text import filled_length, line_error
 
 COLUMNS = ("source", "target")
 
 HEADER_ROWS = 20
 """How far down a header is looked for, not counting blank rows."""
+TOP_LINES = 1000
+"""How many lines tell a file's form."""
 
 QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_SEPARATORS = ", and separate columns with a tab, ',' or ';' (or '|' below a header), not spaces"
 _HEADING = re.compile(
     r"src|tgt|trg|(source|target|input|output|question|answer|prompt|completion|response"
     r"|sentence|text|label|id)s?"
@@ -39,6 +45,9 @@ class Row:
         """The number of cells up to the last that is not blank."""
         return filled_length(self.cells)
 
+    def filled(self, column: int) -> bool:
+        return column < len(self.cells) and bool(self.cells[column].strip())
+
 
 @dataclass(frozen=True)
 class Table:
@@ -47,6 +56,8 @@ class Table:
     columns: list[int]
     min_width: int
     max_width: int
+    above: Sequence[Row] = ()
+    """The rows above the header, such as a title."""
 
     def is_header(self, row: Row) -> bool:
         """Files that were joined repeat it."""
@@ -59,9 +70,8 @@ class Table:
         # A row of another width has lost or gained a separator, so its cells may have shifted.
         found = len(row.cells)
         if found < self.min_width:
-            raise InputError(
-                f"expected {self.min_width} columns but found {found}; add what is missing"
-            )
+            remedy = "add what is missing" + _SEPARATORS * (found == 1)
+            raise InputError(f"expected {self.min_width} columns but found {found}; {remedy}")
         if row.width > self.max_width:
             raise InputError(
                 f"expected {self.max_width} columns but found {found}; remove stray separators"
@@ -79,9 +89,9 @@ def find_table(path: Path, rows: Sequence[Row], names: Sequence[str]) -> Table:
     if index is None:
         _check_names_are_optional(path, rows, names)
         _check_first_example(path, rows, names)
-        header, body = None, rows
+        above, header, body = rows[:0], None, rows
     else:
-        header, body = rows[index], rows[index + 1 :]
+        above, header, body = rows[:index], rows[index], rows[index + 1 :]
     first = header or rows[0]
     columns = [_position(path, header, name) for name in names]
     if len(set(columns)) < len(columns):
@@ -89,9 +99,45 @@ def find_table(path: Path, rows: Sequence[Row], names: Sequence[str]) -> Table:
             f"{path}: column {columns[0] + 1} is both the source and the target; "
             "give --source-column and --target-column different values"
         )
+    if not header and len(names) > 1 and columns[0] < first.width and not first.filled(columns[0]):
+        _refuse_unnamed_column(path, first)
     # Someone who fills in only the sources may leave the rest of a row out.
     min_width = 1 if columns == [0] else max(first.width, max(columns) + 1)
-    return Table(header, body, columns, min_width, len(first.cells))
+    return Table(header, body, columns, min_width, len(first.cells), above)
+
+
+def note_reading(path: Path, table: Table) -> None:
+    """Say what was taken for granted in a table, since a wrong reading would give no error."""
+    if not table.body:
+        return
+    first = table.header or table.body[0]
+    if table.header is None:
+        cells = [first.cells[column] for column in table.columns if column < len(first.cells)]
+        note(
+            f"{path} has no header, so its first row, {_listed(first.cells)}, is read as data; "
+            f"if it is a header, pass {_flags(cells or first.cells[:1])}"
+        )
+    elif table.above:
+        note(
+            f"{path} has its header on line {first.line}, so the rows above it are skipped, "
+            f"starting with {_listed(table.above[0].cells)}"
+        )
+    if table.header and len(table.columns) == 1:  # A table to be answered is expected to hold more.
+        return
+
+    def name(column: int) -> str:
+        heading = first.cells[column].strip() if table.header else ""
+        return quoted(heading) if heading else str(column + 1)
+
+    others = (column for column in range(table.max_width) if column not in table.columns)
+    if unused := [column for column in others if any(row.filled(column) for row in table.body)]:
+        roles = zip(table.columns, COLUMNS, strict=False)
+        used = " and ".join(f"column {name(column)} is the {role}" for column, role in roles)
+        flags = " and ".join(f"--{role}-column" for role in COLUMNS[: len(table.columns)])
+        note(
+            f"in {path}, {used}; not used: column {_listed(unused, name)}; "
+            f"to choose others, pass {flags}"
+        )
 
 
 def label(text: str) -> str:
@@ -107,6 +153,28 @@ def absent(name: str, names: Sequence[str], present: Iterable[str]) -> InputErro
     hint = f" (the nearest is {quoted(others[nearest[0]])})" if nearest else ""
     flag = f"--{COLUMNS[names.index(name)]}-column"
     return InputError(f"{quoted(name)} is missing{hint}; add it, or name another with {flag}")
+
+
+def _listed(items: Sequence[Any], show: Callable[[Any], str] = quoted, most: int = 12) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(show, items[:most])) + rest
+
+
+def _flags(headings: Sequence[str]) -> str:
+    named = zip(COLUMNS, headings, strict=False)
+    return " ".join(f"--{role}-column {quoted(heading.strip())}" for role, heading in named)
+
+
+def _refuse_unnamed_column(path: Path, first: Row) -> None:
+    """pandas and R give the column of row numbers no name, so their header has no source."""
+    headings = [cell for cell in first.cells if cell.strip()]
+    if len(headings) > 1:
+        raise line_error(
+            path,
+            first.line,
+            f"the source is empty among the columns {_listed(first.cells)}; fill it in or, if this "
+            f"is a header, name the columns, as in {_flags(headings)}",
+        )
 
 
 def _is_number(name: str) -> bool:
@@ -167,14 +235,20 @@ def _check_first_example(path: Path, rows: Sequence[Row], names: Sequence[str]) 
         raise line_error(path, first.line, f"{quoted(first.cells[0])} looks like a title; {remedy}")
 
 
-def find_separator(path: Path, lines: Sequence[str], names: Sequence[str]) -> str:
-    top = [line for line in lines[:1000] if line.strip()]
-    by_name = "," if ".csv" in map(str.lower, path.suffixes) else "\t"
+def header_separator(path: Path, lines: Sequence[str], names: Sequence[str]) -> str | None:
+    """The separator by which one of the top lines is a header with these names, if one is."""
     named = _named(names)
-    for line in top[:HEADER_ROWS] if named else ():
-        for separator in by_name + "\t,;|":
+    for line in islice(filter(str.strip, lines), HEADER_ROWS if named else 0):
+        for separator in _usual_separator(path) + "\t,;|":
             if named <= set(map(label, line.split(separator))):
                 return separator
+    return None
+
+
+def find_separator(path: Path, lines: Sequence[str], names: Sequence[str]) -> str:
+    if separator := header_separator(path, lines, names):
+        return separator
+    top, by_name = [line for line in lines[:TOP_LINES] if line.strip()], _usual_separator(path)
     if 2 * sum("\t" in line for line in top) >= len(top):
         return "\t"
     if by_name == "\t" and names in (["source"], ["1"]):  # One column, whose commas are text.
@@ -192,6 +266,10 @@ def find_separator(path: Path, lines: Sequence[str], names: Sequence[str]) -> st
             "add a header such as 'source;target'"
         )
     return "," if commas > semicolons else ";"
+
+
+def _usual_separator(path: Path) -> str:
+    return "," if ".csv" in map(str.lower, path.suffixes) else "\t"
 
 
 def _lines_that_agree(lines: Sequence[str], separator: str) -> int:

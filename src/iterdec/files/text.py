@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from iterdec.core.errors import InputError
+from iterdec.core.notes import note
 from iterdec.core.steps import Example
 
 MAX_LINE_CHARACTERS = 2**20
@@ -68,11 +69,24 @@ def stream_lines(
     # Undecodable bytes become NUL, which no text holds, so they spoil only their own line.
     codecs.register_error("iterdec.nul", lambda error: ("\0", error.end))
     with _unpacked(stream, name, before_read) as (data, encoding):
-        text = io.TextIOWrapper(cast(BinaryIO, data), encoding, "iterdec.nul")
-        while (line := text.readline(MAX_LINE_CHARACTERS + 1)) not in ("", "\ufeff"):
-            yield _checked(line.removesuffix("\n"))
+        text = io.TextIOWrapper(
+            cast(BinaryIO, data), encoding, "iterdec.nul", _newline(data, encoding)
+        )
+        while (line := text.readline(MAX_LINE_CHARACTERS + len("\r\n"))) not in ("", "\ufeff"):
+            yield _checked(line)
             while line and not line.endswith("\n"):  # The rest of a line that is past the limit.
                 line = text.readline(_CHUNK_BYTES)
+        _note_mixed_ends(name, text)
+
+
+def bare(line: str) -> str:
+    """A line without its end, and without the byte-order mark that `cat` may leave on any line."""
+    return line.lstrip("\ufeff").rstrip("\r\n")
+
+
+def as_read(line: str) -> str:
+    """A line's text. A CR that did not end it is white space."""
+    return bare(line).replace("\r", " ")
 
 
 @dataclass(frozen=True)
@@ -91,6 +105,7 @@ def read_verbatim(path: Path) -> Verbatim:
     """Every line of a file that is to be edited. Undecodable bytes become lone surrogates."""
     data = bytearray()
     with open_binary(path) as file, _unpacked(file, str(path)) as (unpacked, encoding):
+        newline = _newline(unpacked, encoding)
         while chunk := unpacked.read(_CHUNK_BYTES):
             data += chunk
             check_size(path, len(data))
@@ -99,7 +114,9 @@ def read_verbatim(path: Path) -> Verbatim:
         text = data.decode(encoding, _lossless(encoding))
     except UnicodeDecodeError:
         raise InputError(f"{path}: {NOT_TEXT}") from None
-    return Verbatim(io.StringIO(text, newline="").readlines(), encoding)
+    split = io.StringIO(text, newline or "")
+    _note_mixed_ends(str(path), split)
+    return Verbatim(split.readlines(), encoding)
 
 
 def is_text(text: str) -> bool:
@@ -194,9 +211,27 @@ def _unpacked(
         raise InputError(f"{name}: the gzip data is damaged or cut short; copy it again") from None
 
 
+def _newline(data: _Peekable, encoding: str) -> str | None:
+    """Only LF ends lines, unless the first line ends in a lone CR. Then every line end does."""
+
+    def after_first_line(head: bytes) -> str:
+        return re.sub(r"\A[^\r\n]*\r*", "", head.decode(encoding, "ignore"))
+
+    head = data.head(lambda head: len(head) > MAX_LINE_CHARACTERS or after_first_line(head))
+    return "\n" if after_first_line(head).startswith("\n") else None
+
+
+def _note_mixed_ends(name: str, text: io.TextIOBase) -> None:
+    if isinstance(text.newlines, tuple) and "\r" in text.newlines:
+        note(
+            f"{name}: its first line ends in a lone CR, so both CR and LF end its lines; "
+            "if that CR is a stray one, remove it"
+        )
+
+
 def _checked(line: str) -> str | InputError:
     if "\0" in line:
         return InputError(NOT_TEXT)
-    if len(line) > MAX_LINE_CHARACTERS:
+    if len(line.removesuffix("\n").removesuffix("\r")) > MAX_LINE_CHARACTERS:
         return InputError(f"longer than the limit of {MAX_LINE_CHARACTERS:,} characters; split it")
-    return line.lstrip("\ufeff")  # On any line, since `cat` leaves each file's byte-order mark.
+    return as_read(line)

@@ -1,17 +1,28 @@
 """Rows of text from Excel workbooks, with the cells whose text cannot be trusted."""
 
+import gc
+import re
+import sys
+import traceback
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from iterdec.core.errors import InputError, quoted
 from iterdec.files.tables import Row, find_header
-from iterdec.files.text import check_size, open_binary
+from iterdec.files.text import check_size, is_text, open_binary
 
 NEEDS_OPENPYXL = "needs openpyxl; run: pip install openpyxl"
+
+ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
+"""How a workbook stores a character that XML cannot hold."""
+
+_GENERAL_WIDTH = 11
+"""Excel shows a small number with an exponent if it takes more characters without."""
 
 
 @contextmanager
@@ -27,6 +38,21 @@ def reading_workbook(path: Path) -> Iterator[BinaryIO]:
             raise InputError(f"{path}: {NEEDS_OPENPYXL}") from None
         except Exception:  # openpyxl passes on whatever its zip and XML parsers raise.
             raise InputError(f"{path}: not a readable workbook; save it again as .xlsx") from None
+
+
+def save_workbook(book: Any, file: BinaryIO) -> None:
+    try:
+        book.save(file)
+    except OSError as error:
+        # openpyxl leaves its archive and its streams open. Each would meet the full disk again when
+        # it is collected, and print a traceback, so they are collected here in silence.
+        hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
+        try:
+            traceback.clear_frames(error.__traceback__)
+            gc.collect()
+        finally:
+            sys.unraisablehook = hook
+        raise
 
 
 def read_sheet(path: Path, names: Sequence[str]) -> tuple[str, list[Row]]:
@@ -46,26 +72,30 @@ def read_sheet(path: Path, names: Sequence[str]) -> tuple[str, list[Row]]:
 def _read_sheets(path: Path, file: BinaryIO) -> list[tuple[str, list[Row]]]:
     import openpyxl
 
-    check_size(path, sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
+    archive = zipfile.ZipFile(file)
+    check_size(path, sum(member.file_size for member in archive.infolist()))
+    # Excel saves a tab as `_x0009_`, and that text as `_x005F_x0009_`. openpyxl makes them alike.
+    shared = (name for name in archive.namelist() if "sharedstrings" in name.lower())
+    blurred = any(b"x005F_" in archive.read(name) for name in shared)
     # Only the formulas tell an empty cell from one whose result was never saved.
     values = openpyxl.load_workbook(file, read_only=True, data_only=True)
     formulas = openpyxl.load_workbook(file, read_only=True)
     sheets = [
-        (sheet.title, _sheet_rows(sheet, formulas[sheet.title]))
+        (sheet.title, _sheet_rows(sheet, formulas[sheet.title], blurred))
         for sheet in values.worksheets
         if sheet.sheet_state == "visible"
     ]
     return [(title, rows) for title, rows in sheets if rows]
 
 
-def _sheet_rows(values: Any, formulas: Any) -> list[Row]:
+def _sheet_rows(values: Any, formulas: Any, blurred: bool) -> list[Row]:
     values.reset_dimensions()  # Some writers record a size that is too small.
     formulas.reset_dimensions()
     rows = []
     for number, (cells, typed) in enumerate(zip(values.rows, formulas.rows, strict=True), start=1):
         row = Row(number, [_cell_text(cell.value) for cell in cells])
         for column, (cell, as_typed) in enumerate(zip(cells, typed, strict=True)):
-            if fault := _cell_fault(cell, is_formula=as_typed.data_type == "f"):
+            if fault := _cell_fault(cell, as_typed.data_type == "f", blurred):
                 row.faults[column] = f"cell {cell.coordinate} {fault}"
         if row.width or row.faults:
             rows.append(row)
@@ -79,11 +109,11 @@ def _cell_text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float):
-        return f"{value:.15g}"  # As many digits as Excel keeps.
-    return "" if value is None else str(value).replace("_x000D_", "\r")
+        return format(Decimal(f"{value:z.15g}"), "f")  # As many digits as Excel keeps.
+    return "" if value is None else ESCAPE.sub(lambda code: chr(int(code[1], 16)), str(value))
 
 
-def _cell_fault(cell: Any, is_formula: bool) -> str | None:
+def _cell_fault(cell: Any, is_formula: bool, blurred: bool) -> str | None:
     """Why a cell's stored value may not be the text that was typed or is shown."""
     retype = "format the column as Text and enter it again"
     if cell.value is None:
@@ -93,8 +123,21 @@ def _cell_fault(cell: Any, is_formula: bool) -> str | None:
         return f"holds the error {quoted(str(cell.value))}; {retype}"
     if cell.data_type == "d":
         return f"is stored as a date or time; {retype}"
-    if cell.data_type == "n" and abs(cell.value) >= 1e15:
-        return f"is a number past the 15 digits that Excel keeps; {retype}"
-    if cell.data_type == "n" and cell.number_format.casefold() not in ("general", "@", "0"):
-        return f"is a number shown as {quoted(cell.number_format)}; {retype}"
+    if cell.data_type == "n":
+        fault = _number_fault(cell.value, cell.number_format)
+        return fault and f"{fault}; {retype}"
+    for escape in ESCAPE.finditer(str(cell.value)):
+        if (blurred and escape[1] != "000D") or not is_text(_cell_text(escape[0])):
+            return f"holds {quoted(escape[0])}, which cannot be read for certain; save it as CSV"
+    return None
+
+
+def _number_fault(value: float, form: str) -> str | None:
+    if not abs(value) < 1e15:
+        return "is a number past the 15 digits that Excel keeps"
+    text = _cell_text(value)
+    if form.casefold() not in ("general", "@", "0") or (form == "0" and "." in text):
+        return f"is a number shown as {quoted(form)}"
+    if abs(value) < 1e-4 and len(text.lstrip("-")) > _GENERAL_WIDTH:
+        return "is a number shown with an exponent"
     return None

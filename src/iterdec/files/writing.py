@@ -13,16 +13,16 @@ from typing import Any, BinaryIO
 from iterdec.core.errors import InputError, quoted
 from iterdec.files.atomic import replacing
 from iterdec.files.delimited import Quoting, looks_escaped
-from iterdec.files.pairs import JSON_LINES, PARALLEL, sibling, suffix_of
+from iterdec.files.pairs import DELIMITED, JSON_LINES, PARALLEL, files_written, suffix_of
 from iterdec.files.tables import COLUMNS
 from iterdec.files.text import MAX_LINE_CHARACTERS
-from iterdec.files.workbooks import NEEDS_OPENPYXL
+from iterdec.files.workbooks import ESCAPE, NEEDS_OPENPYXL, save_workbook
 
 MAX_SHEET_ROWS = 2**20
 MAX_SHEET_CELL_CHARACTERS = 2**15 - 1
 
 # XML has no control characters, and Excel takes `_x0041_` for an escape.
-_NOT_IN_A_SHEET = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_")
+_NOT_IN_A_SHEET = re.compile(f"[\0-\x08\x0b-\x1f\ufffe\uffff]|{ESCAPE.pattern}")
 
 Write = Callable[..., None]
 """Writes one example, given as its parts."""
@@ -33,7 +33,7 @@ def write_pairs(path: Path, pairs: Iterable[tuple[str, str]]) -> int:
     suffix = suffix_of(path)
     if path.suffix.lower() == ".xlsx":
         writer = _workbook(path)
-    elif suffix in (".tsv", ".csv"):
+    elif suffix in DELIMITED:
         writer = _delimited(path, "\t" if suffix == ".tsv" else ",")
     elif suffix in JSON_LINES:
         writer = _json_lines(path, COLUMNS)
@@ -148,7 +148,7 @@ def _parallel(path: Path) -> Iterator[Write]:
         _write_line(sources, source)
         _write_line(targets, target)
 
-    with replacing(sibling(path, ".src"), sibling(path, ".tgt")) as (sources, targets):
+    with replacing(*files_written(path)) as (sources, targets):
         yield write
 
 
@@ -174,4 +174,4 @@ def _workbook(path: Path) -> Iterator[Write]:
     with replacing(path) as (file,):
         with closing(sheet):  # Left open after a failure, it would complain when collected.
             yield _below_header(write_row)
-        book.save(file)
+        save_workbook(book, file)

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import pooch
-from requests import RequestException
 
 from iterdec.core.errors import InputError
 from iterdec.core.task import Release
@@ -64,6 +63,8 @@ def _hash_like(expected: str, path: Path) -> str:
 
 
 def _download(url: str, draft: str, expected: str) -> None:
+    from requests import RequestException  # Slow to import.
+
     Path(draft).unlink()  # pooch makes it private. Made anew, it follows the umask.
     try:
         pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=2**16)(url, draft, None)

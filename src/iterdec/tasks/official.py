@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from iterdec.core.errors import InputError
-from iterdec.core.settings import OFFICIAL
+from iterdec.core.settings import GENERATED, OFFICIAL
 from iterdec.core.steps import Example
 from iterdec.core.task import ANYWHERE, DISCOVERED, OfficialFiles, Task
 from iterdec.core.terminal import printable
@@ -43,6 +43,16 @@ def read_for(task: Task | None, scheme: str | None, path: Path, layout: Layout) 
             with suppress(InputError):
                 return task.official.read(path)
         raise
+
+
+def local_files(task: Task, data: str | None) -> list[Path]:
+    """The task's official files that are on this machine, in the folder `data` or in the cache."""
+    if (files := task.official) is None:
+        return []
+    place = cache_folder(files.release) if data in (None, GENERATED, OFFICIAL) else Path(str(data))
+    groups = files.train, files.valid, *files.tests.values()
+    found = [path for group in groups for name in group for path in place.glob(name)]
+    return found + list(files.archive.find(place) if files.archive else ())
 
 
 def _downloaded(files: OfficialFiles, names: Sequence[str]) -> list[Example]:

@@ -14,6 +14,7 @@ from iterdec.files.text import open_binary
 from iterdec.tasks.cfq.language import check, query_tokens, question_tokens
 
 NAME = "cfq.tar.gz"
+OTHER_NAME = "cfq1.1.tar.gz"
 DATASET = "dataset.json"
 FIELDS = ("questionPatternModEntities", "sparqlPatternModEntities")
 PARTS = ("train", "test")
@@ -26,7 +27,8 @@ Indices = dict[str, list[int]]
 def find(split: str, place: Path) -> tuple[Path, ...]:
     """The packed archive or the two unpacked files that hold a split; nothing if none is there."""
     # Packed comes first, being quicker to hash. Some browsers take off the gzip.
-    for packed in place, place / NAME, place / NAME.removesuffix(".gz"):
+    names = [name.removesuffix(end) for name in (NAME, OTHER_NAME) for end in ("", ".gz")]
+    for packed in place, *(place / name for name in names):
         if packed.is_file():
             return (packed,)
     for folder in place, place / "cfq":
