@@ -69,6 +69,8 @@ def assert_refused(cli):
         "valid.tsv",
         "test.tsv",
         "config.toml",
+        "new.tsv",
+        "absent/../new.tsv",
         "link.tsv",
         "here/data.tsv",
         "absent/../data.tsv",

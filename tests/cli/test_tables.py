@@ -120,6 +120,7 @@ def test_a_header_leaves_only_the_unused_columns_to_tell_of(cli):
     [
         ("a.csv", ",en,fr\n0,a,b\n", "'', 'en', 'fr'.*--source-column 'en' --target-column 'fr'"),
         ("a.tsv", '""\t"en"\t"fr"\n"1"\t"a"\t"b"\n', "--source-column 'en' --target-column 'fr'"),
+        ("a.csv", ",0,1\n0,a,b\n", "'', '0', '1'.*--source-column NAME --target-column NAME"),
         ("a.dict", "ab  A B\ncd  C D\n", "found 1; .* a tab, ',' or ';' .* not spaces"),
     ],
 )

@@ -111,7 +111,6 @@ def test_a_workbook_keeps_its_sheets_formulas_and_styles(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "out", "message"),
     [
-        ("a.csv", "source\na\n", "a.csv", "this is the table being read"),
         ("a.csv", "source\na\n", "b.tsv", "must have the format of a.csv"),
         ("a.src", "a\n", "b.src", "not a table"),
         ("a.csv", "source\n", "b.csv", "no rows to answer"),

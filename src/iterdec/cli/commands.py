@@ -138,7 +138,7 @@ def predict(
     if out is not None:
         if file == "-" or json or nbest != 1:
             raise InputError("--out needs a table as FILE, and takes neither --json nor --nbest")
-        check_output(Path(out), loading.code_files())
+        check_output(Path(out), [Path(file), *loading.code_files()])
         check_output_of_run(Path(out), Path(run), Path(file))
         answer_rows(loading.load(run), Path(file), Path(out), source_column, answering)
     elif file != "-":

@@ -146,9 +146,6 @@ def _check_paths(path: Path, out: Path) -> None:
         suffix in WORKBOOKS and out.suffix.lower() != suffix
     ):
         raise InputError(f"{out}: must have the format of {path.name}; give it the same suffix")
-    with suppress(OSError):
-        if out.samefile(path):
-            raise InputError(f"{out}: this is the table being read; give --out another name")
 
 
 def _free_name(taken: Iterable[str]) -> str:

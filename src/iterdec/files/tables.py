@@ -161,8 +161,12 @@ def _listed(items: Sequence[Any], show: Callable[[Any], str] = quoted, most: int
 
 
 def _flags(headings: Sequence[str]) -> str:
-    named = zip(COLUMNS, headings, strict=False)
-    return " ".join(f"--{role}-column {quoted(heading.strip())}" for role, heading in named)
+    """The flags that name these columns. A heading that is blank or a number cannot be a name."""
+    names = (
+        quoted(text) if text and not _is_number(text) else "NAME"
+        for text in map(str.strip, headings)
+    )
+    return " ".join(f"--{role}-column {name}" for role, name in zip(COLUMNS, names, strict=False))
 
 
 def _refuse_unnamed_column(path: Path, first: Row) -> None:
