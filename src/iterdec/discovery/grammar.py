@@ -44,7 +44,17 @@ class Fold:
         return value
 
 
-Function = Table | Template | Fold
+@dataclass(frozen=True)
+class Shuffle:
+    """A rule that computes nothing but leaves its values in another order, as on a stack."""
+
+    order: tuple[int, ...]
+
+    def __call__(self, arguments: Arguments) -> Tokens | None:
+        return None
+
+
+Function = Table | Template | Fold | Shuffle
 
 
 class Ban(NamedTuple):
@@ -77,7 +87,7 @@ class Parse(NamedTuple):
 
 
 class Grammar:
-    """A parse depends on shapes alone, so `rules` may be given new functions but no new keys."""
+    """Parses are cached, so `rules` may be given other functions but no other keys or shuffles."""
 
     def __init__(self, rules: Mapping[str, Function], bans: Sequence[Ban] = ()) -> None:
         self.rules = dict(rules)
@@ -120,9 +130,13 @@ class Grammar:
             first = state.count(SLOT, 0, at)
             taken = slice(first, first + match[0].count(SLOT))
             before, after = state[max(at - CONTEXT, 0) : at], state[stop : stop + CONTEXT]
-            children, slots[taken] = tuple(slots[taken]), [leaves + len(nodes)]
+            children, function = tuple(slots[taken]), self.rules[match[0]]
+            left = [leaves + len(nodes)]
+            if isinstance(function, Shuffle):
+                left = [children[one] for one in function.order]
+            slots[taken] = left
             nodes.append(Node(match[0], children, at - 1, before, after))
-            state, start = state[:at] + SLOT + state[stop:], max(at - self._reach, 0)
+            state, start = state[:at] + SLOT * len(left) + state[stop:], max(at - self._reach, 0)
         return Parse(tuple(nodes), state[1:-1])
 
     @cached_property

@@ -181,4 +181,4 @@ def _updates(grammar: Grammar, few_answers: bool) -> int:
     entries = sum(len(one.entries) for one in grammar.rules.values() if isinstance(one, Table))
     # Among many values the model must find a pattern instead, and their number matters little.
     entries = min(entries, 4000 if few_answers else 800)
-    return int(round(1200 + 15 * entries**0.75, -2))
+    return int(round(1000 + 12 * entries**0.75, -2))

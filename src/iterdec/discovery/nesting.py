@@ -32,7 +32,8 @@ def nested_readings(examples: Sequence[Example]) -> list[Reading]:
         if shapes not in scored:
             share = max(_nesting(one, reading.joins, few) for one in (shapes, _unframed(shapes)))
             scored[shapes] = share, reading
-    ranked = sorted(scored.values(), key=lambda entry: -round(entry[0] * 4))
+    # Any operator that is taken for a value makes tables larger, so such readings come last.
+    ranked = sorted(scored.values(), key=lambda entry: len(entry[1].words))
     return [reading for share, reading in ranked if share >= ENOUGH]
 
 

@@ -16,7 +16,7 @@ SLOT = "_"
 FIRST_CODE = 0x10000
 """Operators are numbered from here, clear of surrogates and of a regular expression's syntax."""
 
-FEW_ANSWERS = 32
+FEW_ANSWERS = 64
 RARE = 0.01
 """Words that make up less than this share of the answers are taken to be of one class."""
 ALIKE = 0.25
@@ -120,9 +120,12 @@ def readings(examples: Sequence[Example]) -> Iterator[Reading]:
 
 def common_answers(examples: Sequence[Example]) -> list[Tokens] | None:
     """The possible answers, if they are few."""
-    common = Counter(example.answer for example in examples).most_common(FEW_ANSWERS)
+    counts = Counter(example.answer for example in examples)
+    common = counts.most_common(min(FEW_ANSWERS, len(examples) // 4))
     covered = sum(count for _, count in common) >= 0.97 * len(examples)
-    return [answer for answer, _ in common] if covered else None
+    return (
+        [answer for answer, count in common if count >= len(examples) / 2000] if covered else None
+    )
 
 
 def atom(shapes: Sequence[str]) -> str:
@@ -212,7 +215,7 @@ def _classes(examples: Sequence[Example], counts: Counter[str]) -> list[set[str]
         return sum(abs(a[key] / counts[one] - b[key] / counts[other]) for key in a | b) / 4
 
     classes: dict[str, set[str]] = {}
-    for word, _ in counts.most_common(2 * FEW_ANSWERS):
+    for word, _ in counts.most_common(FEW_ANSWERS):
         leader = next((one for one in classes if distance(one, word) < ALIKE), word)
         classes.setdefault(leader, set()).add(word)
     return [members for members in classes.values() if len(members) > 1]

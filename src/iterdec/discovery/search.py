@@ -6,11 +6,12 @@ judged on many pairs at once, because with few possible answers a wrong step oft
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from typing import TypeVar
 
 from iterdec.discovery.evidence import chance
 from iterdec.discovery.fitting import refit
-from iterdec.discovery.grammar import CONTEXT, Ban, Grammar, Node, Table
+from iterdec.discovery.grammar import CONTEXT, Ban, Function, Grammar, Node, Shuffle, Table
 from iterdec.discovery.reading import SLOT, Pair, atom, common_answers
 from iterdec.discovery.templates import IDENTITY
 
@@ -19,6 +20,7 @@ T = TypeVar("T")
 ROUNDS = 4
 LONGEST_RULE = 32
 MOST_ARGUMENTS = 8
+MOST_SHUFFLED = 3
 MOST_TRIALS = 500
 """Of new rules, in the whole search. It bounds the time spent on pairs that have no steps."""
 RULES_A_ROUND = 30
@@ -173,38 +175,47 @@ class _Search:
         return parse.rest if parse.rest.strip(SLOT) or len(parse.nodes) > 1 else pair.shape
 
     def _add_rule(self, shape: str, stuck: Sequence[Pair], pairs: Sequence[Pair]) -> None:
-        """Makes a rule of the shape, or of the shortest stretch of it that does better."""
+        """Makes a rule of the shape, or of a stretch of it that explains clearly more."""
+        best, gain = self._with_rule(shape, Table(), stuck, pairs)
+        # A table cannot be borne out until longer pairs use it, so a source's own shape may wait.
+        if gain < MARGIN and (gain <= -MARGIN or all(one.shape != shape for one in stuck)):
+            best = self.grammar
+        for rule, function in self._inner_rules(shape):
+            trial, other = self._with_rule(rule, function, stuck, pairs)
+            if other >= 1.1 * max(gain, 0) + MARGIN:
+                best, gain = trial, other
+        self.grammar = best
+
+    def _inner_rules(self, shape: str) -> Iterator[tuple[str, Function]]:
+        """The rules for a stretch of the shape, shortest first, with which the rest would parse."""
         stretches = dict.fromkeys(
             shape[start : start + length]
             for length in range(1, len(shape))
             for start in range(len(shape) - length + 1)
         )
-        stretches.pop(SLOT, None)
-        inner = [
-            one
-            for one in stretches
-            if one not in self.grammar.rules
-            and self.grammar.parse(shape.replace(one, SLOT)).complete
-        ]
-        whole, to_beat = self._with_rule(shape, stuck, pairs)
-        for rule in inner:
-            trial, gain = self._with_rule(rule, stuck, pairs)
-            if gain >= 1.1 * max(to_beat, 0) + MARGIN:
-                self.grammar = trial
-                return
-        # A table cannot be borne out until longer pairs use it, so a source's own shape may wait.
-        if to_beat >= MARGIN or (to_beat > -MARGIN and any(one.shape == shape for one in stuck)):
-            self.grammar = whole
+        # Where a rule joins bare values, a shuffle would be a roundabout way to write a template.
+        stack = all(rule.strip(SLOT) for rule in self.grammar.rules)
+        for rule in stretches:
+            if rule == SLOT or rule in self.grammar.rules:
+                continue
+            taken = rule.count(SLOT)
+            if self.grammar.parse(shape.replace(rule, SLOT)).complete:
+                yield rule, Table()
+            elif stack and 0 < taken <= MOST_SHUFFLED and SLOT not in rule[taken:] and rule[taken:]:
+                for left in range(max(taken, 2), taken + 2):
+                    if self.grammar.parse(shape.replace(rule, SLOT * left)).complete:
+                        yield from ((rule, Shuffle(order)) for order in _orders(taken, left))
 
     def _with_rule(
-        self, rule: str, stuck: Sequence[Pair], pairs: Sequence[Pair]
+        self, rule: str, function: Function, stuck: Sequence[Pair], pairs: Sequence[Pair]
     ) -> tuple[Grammar, float]:
         self._trials += 1
-        trial = Grammar({**self.grammar.rules, rule: Table()}, self.grammar.bans)
+        trial = Grammar({**self.grammar.rules, rule: function}, self.grammar.bans)
         freed = [pair for pair in stuck if rule in self.grammar.parse(pair.shape).rest + pair.shape]
         freed = freed[: STAGE_PAIRS // 2]
-        refit(trial, freed, self._answers, [rule])
-        if self._unreliable(trial, freed):
+        if not isinstance(function, Shuffle):
+            refit(trial, freed, self._answers, [rule])
+        if any(self._unreliable(trial, part) for part in (_spread(freed, 30), freed)):
             return trial, 0
         return trial, self._gain(trial, list(dict.fromkeys([*freed, *_spread(pairs, TRIAL_PAIRS)])))
 
@@ -214,13 +225,18 @@ class _Search:
         return wrong > 2 + 0.15 * (1 - self._chance) * (wrong + scores.count(1))
 
     def _prune(self, pairs: Sequence[Pair]) -> None:
-        """Drops the rules whose work shorter ones can do."""
+        """Drops a rule if shorter ones can do its work, or if it was inferred and has not held."""
+        shapes = {pair.shape for pair in pairs}
         for rule in sorted(self.grammar.rules, key=len, reverse=True):
             rules = {one: value for one, value in self.grammar.rules.items() if one != rule}
             trial = Grammar(rules, self.grammar.bans)
+            users = _spread(self._users(rule, pairs), TRIAL_PAIRS)
             if trial.parse(rule).complete:
-                users = _spread(self._users(rule, pairs), TRIAL_PAIRS)
                 if self._gain(trial, users) >= -0.05 * len(users):
+                    self.grammar = trial
+            elif rule not in shapes and self._unreliable(self.grammar, users):
+                rest = [pair for pair in pairs if trial.parse(pair.shape).complete]
+                if rest and not self._unreliable(trial, _spread(rest, TRIAL_PAIRS)):
                     self.grammar = trial
 
     def _simplify_bans(self, pairs: Sequence[Pair]) -> None:
@@ -238,6 +254,13 @@ class _Search:
     def _users(self, rule: str, pairs: Sequence[Pair]) -> list[Pair]:
         parses = ((pair, self.grammar.parse(pair.shape)) for pair in pairs)
         return [pair for pair, parse in parses if any(node.rule == rule for node in parse.nodes)]
+
+
+def _orders(taken: int, left: int) -> Iterator[tuple[int, ...]]:
+    """The shuffles that keep every value, and that a rule of fewer values could not make."""
+    for order in product(range(taken), repeat=left):
+        if len(set(order)) == taken and 0 in order[1:]:
+            yield order
 
 
 def _bans_against(node: Node) -> Iterator[Ban]:

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple, Self
 
 from iterdec.core.steps import NOT_COPIED, Output, Tokens
-from iterdec.discovery.grammar import Fold, Grammar, Node, Table
+from iterdec.discovery.grammar import Fold, Grammar, Shuffle, Table
 from iterdec.discovery.reading import Pair, Reading
 from iterdec.discovery.templates import Template
 
 OPEN, CLOSE = "⟦", "⟧"
+
+_Simple = Table | Template | Shuffle
 
 
 class Reduction(NamedTuple):
@@ -20,15 +22,22 @@ class Reduction(NamedTuple):
     output: Output
 
 
-@dataclass(frozen=True, slots=True)
-class _Cell:
+class _Cell(NamedTuple):
     """An operator token or a value in a state."""
 
-    place: int
-    """Of its first item in the source's shape."""
     text: Tokens
     value: Tokens | None
     computed: bool = False
+
+
+class _Move(NamedTuple):
+    """`function` turns `cells[part]` into `results`."""
+
+    rule: str
+    cells: list[_Cell]
+    part: slice
+    function: _Simple
+    results: list[_Cell]
 
 
 @dataclass(frozen=True)
@@ -41,66 +50,66 @@ class Tracer:
 
     def suited_to(self, pairs: Sequence[Pair]) -> Self:
         """Works from the end nearer to the parts, since a model can find an end at any length."""
-        left, right = (
-            sum(map(replace(self, from_right=side)._passed, pairs)) for side in (False, True)
-        )
-        tracer = replace(self, from_right=right < 0.8 * left)
+        tracer, mirrored = self, replace(self, from_right=True)
+        # After a shuffle the parse is no tree, and only its own order is valid.
+        tree = not any(isinstance(one, Shuffle) for one in self.grammar.rules.values())
+        if tree and sum(map(mirrored._passed, pairs)) < 0.8 * sum(map(self._passed, pairs)):
+            tracer = mirrored
         return replace(tracer, marked=sum(map(tracer._runs_together, pairs)) > 0.01 * len(pairs))
 
     def trace(self, pair: Pair) -> Iterator[Reduction]:
         """The pair's steps, as far as the grammar knows them."""
-        for rule, cells, part, function, result in self._reductions(pair):
-            yield Reduction(rule, _output(cells, part, function, result))
+        return (Reduction(move.rule, _output(move)) for move in self._moves(pair))
 
     def _passed(self, pair: Pair) -> int:
         """How many operators lie between each part and the end from which the steps go."""
         return sum(
             cell.value is None
-            for _, cells, part, _, _ in self._reductions(pair)
+            for _, cells, part, _, _ in self._moves(pair)
             for cell in (cells[part.stop :] if self.from_right else cells[: part.start])
         )
 
     def _runs_together(self, pair: Pair) -> bool:
         return any(
             a.value and b.value and any(one.computed and len(one.text) > 1 for one in (a, b))
-            for _, cells, _, _, _ in self._reductions(pair)
-            for a, b in pairwise(cells)
+            for move in self._moves(pair)
+            for a, b in pairwise(move.cells)
         )
 
-    def _reductions(
-        self, pair: Pair
-    ) -> Iterator[tuple[str, list[_Cell], slice, Table | Template, _Cell]]:
+    def _moves(self, pair: Pair) -> Iterator[_Move]:
         source = pair.example.source
         cells = [
-            _Cell(place, source[item.start : item.stop], item.value)
-            for place, item in enumerate(self.reading.items(source))
+            _Cell(source[one.start : one.stop], one.value) for one in self.reading.items(source)
         ]
-        for place, node in self._in_order(pair):
-            start = next(at for at, cell in enumerate(cells) if cell.place == place)
-            for part, function in self._moves(node.rule, cells, start):
-                value = function(
-                    tuple(cell.value for cell in cells[part] if cell.value is not None)
-                )
-                if value is None:
+        for start, rule in self._in_order(pair):
+            for part, function in self._parts(rule, cells, start):
+                taken = [cell for cell in cells[part] if cell.value is not None]
+                if isinstance(function, Shuffle):
+                    results = [taken[at] for at in function.order]
+                elif (value := function(tuple(cell.value or () for cell in taken))) is None:
                     return
-                marked = self.marked and len(cells[part]) < len(cells)
-                text = (OPEN, *value, CLOSE) if marked else value
-                result = _Cell(cells[part.start].place, text, value, computed=True)
-                yield node.rule, cells, part, function, result
-                cells = [*cells[: part.start], result, *cells[part.stop :]]
+                else:
+                    marked = self.marked and len(cells[part]) < len(cells)
+                    results = [_Cell((OPEN, *value, CLOSE) if marked else value, value, True)]
+                yield _Move(rule, cells, part, function, results)
+                cells = [*cells[: part.start], *results, *cells[part.stop :]]
 
-    def _in_order(self, pair: Pair) -> list[tuple[int, Node]]:
-        """The nodes, each with the place at which it starts in the source's shape."""
+    def _in_order(self, pair: Pair) -> list[tuple[int, str]]:
+        """The rules in the order of the steps, each with the cell at which it starts."""
+        nodes = self.grammar.parse(pair.shape).nodes
+        if not self.from_right:
+            return [(node.at, node.rule) for node in nodes]
+        # From the right, all that is before a part is still as in the source.
         places, placed = list(range(len(pair.shape))), []
-        for node in self.grammar.parse(pair.shape).nodes:
-            placed.append((places[node.at], node))
+        for node in nodes:
+            placed.append((places[node.at], node.rule))
             del places[node.at + 1 : node.at + len(node.rule)]
-        # The sort is stable, so of two nodes that start together the inner stays first.
-        return sorted(placed, key=lambda entry: -entry[0]) if self.from_right else placed
+        # The sort is stable, so of two parts that start together the inner stays first.
+        return sorted(placed, key=lambda entry: -entry[0])
 
-    def _moves(
+    def _parts(
         self, rule: str, cells: Sequence[_Cell], start: int
-    ) -> Iterator[tuple[slice, Table | Template]]:
+    ) -> Iterator[tuple[slice, _Simple]]:
         """The cells that each step replaces. A fold takes a step for each further argument."""
         function, stop = self.grammar.rules[rule], start + len(rule)
         if isinstance(function, Fold):
@@ -112,33 +121,38 @@ class Tracer:
         yield slice(start, stop), function
 
 
-def _output(
-    cells: Sequence[_Cell], part: slice, function: Table | Template, result: _Cell
-) -> Output:
-    positions, position = [], 0
-    for cell in cells:
-        positions.append(range(position, position := position + len(cell.text)))
-    before, after = range(positions[part][0].start), range(positions[part][-1].stop, position)
+def _output(move: _Move) -> Output:
+    cells, part = move.cells, move.part
     state = [word for cell in cells for word in cell.text]
-    tokens = (*state[: before.stop], *result.text, *state[after.start :])
-    value = result.value or ()
-    if isinstance(function, Template):
-        arguments = [
-            _origins(cell, at)
-            for cell, at in zip(cells[part], positions[part], strict=True)
-            if cell.value is not None
-        ]
-        origins = function.origins(arguments)
-    elif len(value) > 1 and set(value) <= set(state[before.stop : after.start]):
-        # A table does not know what it copied, so the model is left to align the whole step.
+    bounds = list(accumulate((len(cell.text) for cell in cells), initial=0))
+    start, stop = bounds[part.start], bounds[part.stop]
+    written = [word for cell in move.results for word in cell.text]
+    tokens = (*state[:start], *written, *state[stop:])
+    origins = _origins(move, [range(*ends) for ends in pairwise(bounds)][part])
+    if origins is None:
         return Output(tokens, (NOT_COPIED,) * len(tokens))
+    return Output(tokens, (*range(start), *origins, *range(stop, len(state))))
+
+
+def _origins(move: _Move, positions: Sequence[range]) -> list[int] | None:
+    """Of the words that a move writes, or None if the model must align the step for itself."""
+    placed = zip(move.cells[move.part], positions, strict=True)
+    taken = [(cell, where) for cell, where in placed if cell.value is not None]
+    if isinstance(move.function, Shuffle):
+        return [position for at in move.function.order for position in taken[at][1]]
+    [result] = move.results
+    value = result.value or ()
+    if isinstance(move.function, Template):
+        origins = move.function.origins([_value_positions(*one) for one in taken])
+    elif len(value) > 1 and set(value) <= {word for cell, _ in taken for word in cell.text}:
+        return None  # It may well be a copy, but a table does not know of what.
     else:
         origins = [NOT_COPIED] * len(value)
     marks = [NOT_COPIED] * (result.text != value)
-    return Output(tokens, (*before, *marks, *origins, *marks, *after))
+    return [*marks, *origins, *marks]
 
 
-def _origins(cell: _Cell, positions: range) -> Sequence[int]:
+def _value_positions(cell: _Cell, positions: range) -> Sequence[int]:
     """Where each word of a cell's value stands, unless the source spells the value otherwise."""
     if cell.text == cell.value:
         return positions
