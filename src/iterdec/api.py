@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from iterdec.core.errors import InputError, unknown_name
 from iterdec.core.notes import notes_to
-from iterdec.core.plugins import names_code
+from iterdec.core.plugins import file_of
 from iterdec.core.settings import Settings, merged
 from iterdec.core.steps import Tokens, spell, tokenise
 from iterdec.core.task import DISCOVERED
@@ -249,8 +249,7 @@ def load(
 def _paths_among(*names: object) -> tuple[str, ...]:
     """The absolute paths of those that name a file, a folder, or code in a file."""
     texts = (os.fspath(name) for name in names if isinstance(name, str | os.PathLike))
-    paths = (text.rpartition(":")[0] if names_code(text) else text for text in texts)
-    return tuple(str(Path(path).absolute()) for path in paths if os.path.lexists(path))
+    return tuple(str(path.absolute()) for path in map(file_of, texts) if os.path.lexists(path))
 
 
 def _as_setting(value: object) -> object:

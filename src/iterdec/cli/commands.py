@@ -5,14 +5,11 @@ import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
-
-import tyro
 
 import iterdec
 from iterdec.cli import display
+from iterdec.cli.export import export
 from iterdec.cli.options import (
-    ExportFlags,
     LoadOptions,
     SchemeFlags,
     SelectionFlags,
@@ -23,15 +20,12 @@ from iterdec.cli.predict import AnswerOptions, Printer, answer_file, answer_line
 from iterdec.cli.report import report
 from iterdec.cli.reproduce import reproduce
 from iterdec.core.errors import InputError, unknown_name
-from iterdec.core.plugins import file_of
 from iterdec.core.settings import GENERATED
-from iterdec.core.steps import Example, Reformatted, Unit, between_steps, spell, tokenise
-from iterdec.core.terminal import printable
+from iterdec.core.steps import Example, Unit, tokenise
 from iterdec.evaluation.scores import score_files
 from iterdec.loop.options import Options
 from iterdec.runs.guard import check_output, check_output_of_run
 from iterdec.tasks import RELEASES, TASKS
-from iterdec.tasks.official import local_files
 from iterdec.training.choices import resolve
 
 
@@ -177,41 +171,6 @@ def score(predictions: str, gold: str, /, tokens: Unit = "words", json: bool = F
     """
     result = score_files(Path(predictions), Path(gold), tokens)
     print(json_format.dumps(asdict(result)) if json else display.score(result))
-
-
-def export(
-    task: str,
-    /,
-    out: str,
-    settings: ExportFlags,
-    as_: Annotated[Literal["pairs", "traces", "steps"], tyro.conf.arg(name="as")] = "pairs",
-    split: str = "train",
-) -> None:
-    """Write a task's examples to a file, for other toolkits.
-
-    Args:
-        task: A name from `iterdec tasks`, a data file, or file.py:name.
-        out: A .tsv, .csv, .xlsx, .jsonl or .src file; .jsonl for traces. Text may end in .gz.
-        settings: As for training.
-        as_: Sources and answers, whole traces, or each step's input and output.
-        split: train, valid, or the name of a test set.
-    """
-    from iterdec.tasks.export import export as write  # Slow to import.
-
-    found, resolved = resolve(task, "fast", given(settings))
-    own = [] if found.kind == "built-in" else [file_of(task)]
-    check_output(Path(out), own + local_files(found, resolved.data))
-    count = write(found, resolved, split, as_, Path(out))
-    print(printable(f"wrote {count:,} {as_} to {out}"), file=sys.stderr)
-    feedback = found.scheme(resolved.scheme).feedback
-    if split == "train" and resolved.augment and found.augment:
-        print("they include augmented examples; --no-augment leaves those out", file=sys.stderr)
-    if as_ != "pairs" and isinstance(feedback, Reformatted):
-        print("they are in the scheme's format; to score a run, export pairs", file=sys.stderr)
-    rule = between_steps(feedback)
-    if as_ == "traces" and rule and rule.rule != "rewrite":
-        joiner = f" --joiner {spell(rule.joiner, resolved.tokens)!r}" if rule.joiner else ""
-        print(f"train on them with --feedback {rule.rule}{joiner}", file=sys.stderr)
 
 
 def download(benchmark: str, /) -> None:

@@ -26,7 +26,7 @@ def reproduce(
 
     Args:
         experiment: table1 to table6, figure4, figure5, rnn, order, depth, accuracy, length,
-            language, cases, confidence, own-tasks, or a grid's .toml file.
+            language, cases, confidence, own-tasks, discovery, or a grid's .toml file.
         out: The folder for the tables, the measured cells and the runs.
         budget: Seconds a cell, as a check; minutes, with a smaller model; or the paper's recipe.
         seeds: How many seeds, from 0; by default the table's, or 3 at the paper budget and else 1.

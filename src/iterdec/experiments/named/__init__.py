@@ -1,6 +1,6 @@
 """The experiments that `reproduce` knows by name. To add some, list their module here."""
 
-from iterdec.experiments.named import defaults, own_tasks, paper, studies
+from iterdec.experiments.named import defaults, discovery, own_tasks, paper, studies
 
 EXPERIMENTS = {
     experiment.name: experiment
@@ -9,5 +9,6 @@ EXPERIMENTS = {
         *studies.EXPERIMENTS,
         *defaults.EXPERIMENTS,
         *own_tasks.EXPERIMENTS,
+        *discovery.EXPERIMENTS,
     )
 }

@@ -19,7 +19,7 @@ from iterdec.experiments.experiment import (
 )
 from iterdec.experiments.named.rewrites import draw_row
 from iterdec.files.writing import write_pairs
-from iterdec.tasks import TASKS
+from iterdec.tasks import built_in
 from iterdec.tasks.export import export
 from iterdec.tasks.official import read_official
 from iterdec.training.choices import resolve
@@ -29,7 +29,9 @@ def official_pairs(name: str, task: str, test: str | None = None) -> MadeFile:
     """A benchmark's named test set, or else its training set, as plain pairs."""
 
     def write(path: Path, seed: int, root: Path | None) -> None:
-        examples = read_official(TASKS[task], str(located(TASKS[task], OFFICIAL, root)), test)
+        found = built_in(task)
+        assert found is not None
+        examples = read_official(found, str(located(found, OFFICIAL, root)), test)
         write_pairs(path, ((" ".join(one.source), " ".join(one.answer)) for one in examples))
 
     return MadeFile(name, write, official=True)

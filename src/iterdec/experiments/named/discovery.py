@@ -1,0 +1,152 @@
+"""Steps discovered from plain files of pairs, beside one step, held against targets."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from iterdec.core.errors import InputError
+from iterdec.core.settings import Layer
+from iterdec.core.steps import Example, Unit, spell, tokenise
+from iterdec.core.task import DISCOVERED
+from iterdec.experiments.cells import MadeFile
+from iterdec.experiments.experiment import (
+    EACH_SEED,
+    MOST,
+    Entry,
+    Experiment,
+    Target,
+    of_training,
+    on_test,
+)
+from iterdec.experiments.named.own_tasks import official_pairs
+from iterdec.files.text import read_records
+from iterdec.files.writing import write_pairs
+from iterdec.tasks.languages import LANGUAGES
+from iterdec.tasks.splits import make_splits
+from iterdec.training.choices import resolve
+
+Make = Callable[[int, Path | None], Iterable[Example]]
+"""Takes the cell's seed and the folder given as --data."""
+
+TEST_EXAMPLES, LISTOPS_EXAMPLES = 500, 30_000
+MOST_MB = 2048
+# A weak model runs on without end. These limits lie above all that a right trace needs.
+LIMITS = {"max_steps": 1024, "max_length": 1024}
+SHORT_LIMITS = {"max_steps": 256, "max_length": 256}
+SMALL = [name for name in LANGUAGES if name not in ("listops", "parity")]
+
+
+def _file(name: str, make: Make, unit: Unit = "words", official: bool = False) -> MadeFile:
+    def write(path: Path, seed: int, root: Path | None) -> None:
+        pairs = ((spell(one.source, unit), spell(one.answer, unit)) for one in make(seed, root))
+        write_pairs(path, pairs)
+
+    return MadeFile(f"{name}.csv", write, official)
+
+
+def _below(root: Path | None, name: str) -> Path:
+    if root is None:
+        raise InputError(f"{name} is not downloaded; give a folder that holds it as --data")
+    return root / name
+
+
+def _programs(split: str, seed: int, root: Path | None) -> list[Example]:
+    return make_splits(*resolve(f"pcfg/{split}", "fast", {"seed": seed})).train
+
+
+def _listops_test(seed: int, root: Path | None) -> list[Example]:
+    def parse(line: str) -> Example:
+        answer, _, source = line.partition("\t")
+        # Round brackets would give the parse away.
+        return Example(tokenise(source.replace("(", "").replace(")", "")), tokenise(answer))
+
+    path = _below(root, "listops/test_d20s.tsv")
+    return read_records(path, parse, "an answer, a tab and an expression")
+
+
+def _listops_train(seed: int, root: Path | None) -> list[Example]:
+    tested = {one.source for one in _listops_test(seed, root)}
+    drawn = LANGUAGES["listops"].train(seed, LISTOPS_EXAMPLES)
+    return [one for one in drawn if one.source not in tested]
+
+
+def _inflection(name: str, seed: int, root: Path | None) -> list[Example]:
+    """Each tag and each letter is a word, with the tags first."""
+
+    def parse(line: str) -> Example:
+        lemma, form, tags = line.replace(" ", "_").split("\t")
+        return Example((*tags.split(";"), *lemma), tuple(form))
+
+    return read_records(_below(root, f"inflection/{name}"), parse, "a lemma, a form and tags")
+
+
+def _row(
+    label: tuple[str, str],
+    train: MadeFile,
+    test: MadeFile,
+    least: float | None,
+    seeds: int = 1,
+    minutes: int = 10,
+    settings: Layer = SHORT_LIMITS,
+) -> Iterator[Entry]:
+    choices = {**settings, "scheme": DISCOVERED}
+    entry = Entry(label, DISCOVERED, train, choices, on_test("test"), seeds=seeds, test_file=test)
+    yield replace(entry, style=EACH_SEED, target=Target(least) if least else None)
+    direct = {**settings, "scheme": "direct"}
+    yield replace(entry, column="direct", settings=direct, style=EACH_SEED, seeds=1)
+    costs = replace(entry, style=MOST)
+    yield replace(costs, column="updates", read=of_training("updates"))
+    seconds, memory = of_training("wall_seconds"), of_training("peak_mb")
+    yield replace(costs, column="training, s", read=seconds, target=Target(most=60 * minutes))
+    yield replace(costs, column="peak MB", read=memory, target=Target(most=MOST_MB))
+
+
+def _language(
+    name: str, data: str, least: float | None, count: int = 10_000, noise: float = 0
+) -> Iterator[Entry]:
+    language = LANGUAGES[name]
+    unit, stem = language.tokens, f"{name}-{count}{'-noisy' * bool(noise)}"
+    train = _file(stem, lambda seed, _: language.train(seed, count, noise), unit)
+    test = _file(f"{name}-test", lambda *_: language.test(0, TEST_EXAMPLES), unit)
+    return _row((name, data), train, test, least, settings={**SHORT_LIMITS, "tokens": unit})
+
+
+def _entries() -> Iterator[Entry]:
+    for split in "productivity", "systematicity":
+        train = _file(split, partial(_programs, split))
+        test = official_pairs(f"{split}-test.tsv", f"pcfg/{split}", "test")
+        yield from _row((f"PCFG {split}", "generated"), train, test, 99.5, 3, settings=LIMITS)
+    for label, split, least, seeds in ("length", "length", 99.5, 3), ("MCD1", "mcd1", 95, 1):
+        train = official_pairs(f"scan-{split}.tsv", f"scan/{split}")
+        test = official_pairs(f"scan-{split}-test.tsv", f"scan/{split}", "test")
+        yield from _row((f"SCAN {label}", "official"), train, test, least, seeds)
+    train = _file("listops", _listops_train, official=True)
+    test = _file("listops-test", _listops_test, official=True)
+    yield from _row(("ListOps", "generated"), train, test, 95, minutes=30, settings=LIMITS)
+    for name in SMALL:
+        yield from _language(name, "clean", 99)
+        yield from _language(name, "noisy", 97, noise=0.02)
+        yield from _language(name, "few", None, count=1000)
+    yield from _language("parity", "clean", 99)
+    train, test = (
+        _file(name, partial(_inflection, name), official=True)
+        for name in ("german-train-medium", "german-uncovered-test")
+    )
+    yield from _row(("German inflection", "official"), train, test, None)
+
+
+EXPERIMENTS = (
+    Experiment(
+        "discovery",
+        "Steps discovered from pairs: exact match, in %",
+        ("task", "pairs"),
+        list(_entries()),
+        notes=[
+            "A small language has 10,000 pairs (clean), the same with 2% wrong answers (noisy), "
+            "or 1,000 (few). It is tested at 4 times the trained size, and parity at 10 times.",
+            "Updates, seconds and memory are those of the discovered run.",
+        ],
+        seeds=(0, 1, 2),
+    ),
+)
