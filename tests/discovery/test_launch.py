@@ -8,7 +8,7 @@ import torch
 
 import iterdec
 from iterdec.core.settings import Settings
-from iterdec.core.steps import Example, spell
+from iterdec.core.steps import Example, fingerprint, spell
 from iterdec.discovery import launch
 from iterdec.files.writing import write_pairs
 from iterdec.loop.options import Options
@@ -103,7 +103,7 @@ def test_discovery_is_given_only_the_training_sources_and_answers(tmp_path, monk
     run = discovered(task, tmp_path)
     assert given == [Example(one.source, one.answer) for one in given]
     tested = {one.source for one in RunFolder(run.path).read_tests()["test"]}
-    assert len(given) == len(PAIRS) - len(tested) - 2
+    assert len(given) == len(PAIRS) - len(PAIRS) // 10 - 2
     assert tested.isdisjoint(one.source for one in given)
 
 
@@ -151,3 +151,18 @@ def test_steps_that_are_not_found_yet_cannot_be_shown(cli, pairs, tmp_path):
     ):
         status, _, err = cli(*command, "--scheme", "discovered")
         assert (status, "iterdec export RUN" in err) == (2, True)
+
+
+def test_a_source_that_the_steps_pass_through_is_trained_on_or_tested_but_never_both(tmp_path):
+    pairs = [(spell(one.source), spell(one.answer)) for one in LANGUAGES["infix"].train(0, 1000)]
+
+    def passed_through(run):
+        folder = RunFolder(run.path)
+        states = {state for one in folder.read_traces() for state in one.outputs[:-1]}
+        tests = {one.source for one in folder.read_tests()["test"]}
+        assert set(folder.read_fingerprints()).isdisjoint(map(fingerprint, tests))
+        return states & tests
+
+    assert not passed_through(discovered(pairs, tmp_path / "own"))
+    write_pairs(test := tmp_path / "test.csv", [("0 + 1", "1"), ("0 - 1", "6")])
+    assert passed_through(discovered(pairs, tmp_path / "given", test=test))

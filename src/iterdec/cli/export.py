@@ -6,10 +6,7 @@ from typing import Annotated
 
 import tyro
 
-from iterdec.cli.options import (
-    ExportFlags,
-    given,
-)
+from iterdec.cli.options import ExportFlags, given
 from iterdec.core.errors import InputError
 from iterdec.core.plugins import file_of
 from iterdec.core.steps import Reformatted, between_steps, spell

@@ -34,6 +34,8 @@ class Splits:
     """How many of `train` the task's augmentation added."""
     skipped: int = 0
     """Examples left out for their length."""
+    released: int = 0
+    """Sources that are not held out after all, because discovered steps pass through them."""
 
     def held_out_sources(self) -> set[Tokens]:
         return _sources(self.valid, *self.tests.values())

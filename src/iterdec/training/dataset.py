@@ -47,9 +47,25 @@ def prepare(
     log = log or console(quiet=True)
     with progress(log, "splitting the examples"):
         splits = make_splits(task, settings)
-    splits = replace(splits, train=traces or splits.train)
+    if traces:
+        splits = _with_traces(splits, traces, task.holds_out_tests and not settings.test)
     with progress(log, "making the steps", total=len(splits.train)) as show:
         return _encode(task, settings, splits, partial(show, advance=1))
+
+
+def _with_traces(splits: Splits, traces: list[Example], may_change_tests: bool) -> Splits:
+    """A source that the traces pass through is no longer held out, where we have the choice.
+
+    Otherwise its step would be left out, and that of `not false` ends a large share of all traces.
+    """
+    states = {state for one in traces for state in one.outputs[:-1]}
+
+    def others(examples: list[Example]) -> list[Example]:
+        return [one for one in examples if one.source not in states] or examples
+
+    tests = {name: others(one) if may_change_tests else one for name, one in splits.tests.items()}
+    new = replace(splits, train=traces, valid=others(splits.valid), tests=tests)
+    return replace(new, released=len(splits.held_out_sources() - new.held_out_sources()))
 
 
 def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[], None]) -> Dataset:

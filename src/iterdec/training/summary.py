@@ -59,6 +59,8 @@ def summarise(
         yield f"note: left out {splits.dropped:,} examples with a held-out source"
     if splits.skipped:
         yield f"note: left out {splits.skipped:,} examples for their length (--skip-longer)"
+    if splits.released:
+        yield f"note: the steps pass through {splits.released:,} sources, so those are not held out"
     if total > len(table):
         yield f"note: left out {total - len(table):,} steps that start from a held-out source"
     if empty := statistics.answer_lengths[0]:

@@ -161,9 +161,10 @@ class Trainer:
         if improved:
             self.best = metrics
             self._write("best")
+        its_loss = f", loss {loss:.2e}" if len(validation.steps) else ""
         self.log.print(
             f"update {metrics.update:>6,}  {metrics.seconds:4.0f} s  loss {metrics.train_loss:.2e}"
-            f"  validation {metrics.valid_exact_match:7.2%}, loss {loss:.2e}{'  best' * improved}"
+            f"  validation {metrics.valid_exact_match:7.2%}{its_loss}{'  best' * improved}"
         )
 
     def _save(self) -> None:
