@@ -29,7 +29,7 @@ from iterdec.training.choices import resolve
 Make = Callable[[int, Path | None], Iterable[Example]]
 """Takes the cell's seed and the folder given as --data."""
 
-TEST_EXAMPLES, LISTOPS_EXAMPLES = 500, 30_000
+TEST_EXAMPLES, LISTOPS_EXAMPLES = 500, 50_000
 MOST_MB = 2048
 # A weak model runs on without end. These limits lie above all that a right trace needs.
 LIMITS = {"max_steps": 1024, "max_length": 1024}
