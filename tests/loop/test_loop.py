@@ -14,6 +14,7 @@ from iterdec.core.vocabulary import HALT, STOP, Vocabulary
 from iterdec.loop import predictor as loop
 from iterdec.loop.options import GREEDY, MAX_BEAM, Options
 from iterdec.loop.predictor import Predictor
+from iterdec.models import batching
 from iterdec.models.search import step_model
 from iterdec.models.search.step_model import NetworkStepModel
 
@@ -275,7 +276,7 @@ def test_a_source_is_traced_the_same_alone_and_beside_a_long_one(count):
 def test_a_wider_beam_takes_fewer_inputs_at_once():
     predictor = scripted(lambda text: {END: 1})
     list(predictor.trace(islice(product("abc", repeat=16), 100), Options(8)))
-    assert max(map(len, predictor.model.network.batches)) * 16 * 8 == step_model.BATCH_TOKENS
+    assert max(map(len, predictor.model.network.batches)) * 16 * 8 == batching.INFERENCE_TOKENS
 
 
 @every_search

@@ -16,6 +16,9 @@ from iterdec.core.vocabulary import STOP, Vocabulary
 POOL_BATCHES = 16
 RARE_SHARE = 0.005
 """A word is rare if it makes up less than this share of the training inputs."""
+LARGE_VOCABULARY = 8192
+"""Past this many words, their scores outweigh all else that a batch computes."""
+INFERENCE_TOKENS = 8192
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +80,11 @@ def by_length(indices: Iterable[int], lengths: Sequence[int], tokens: int) -> li
             batches.append([])
         batches[-1].append(index)
     return batches
+
+
+def inference_tokens(vocabulary: Vocabulary) -> int:
+    """The input tokens in a batch that is not trained on. Each may need a score for every word."""
+    return INFERENCE_TOKENS * LARGE_VOCABULARY // max(len(vocabulary), LARGE_VOCABULARY)
 
 
 def training_batches(

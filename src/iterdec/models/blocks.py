@@ -21,9 +21,16 @@ def in_blocks(attend: Callable[..., Tensor], module: nn.Module | None, *inputs: 
     """
     if inputs[1].shape[-2] <= LONG or inputs[0].shape[-2] <= BLOCK:
         return attend(slice(None), *inputs)
+    return in_blocks_of(BLOCK, attend, module, *inputs)
+
+
+def in_blocks_of(
+    size: int, attend: Callable[..., Tensor], module: nn.Module | None, *inputs: Tensor
+) -> Tensor:
+    """Like `in_blocks`, for `size` queries at a time however few the keys are."""
     parameters = () if module is None else module.parameters()
     return _InBlocks.apply(  # type: ignore[no-untyped-call]
-        attend, len(inputs), *inputs, *parameters
+        size, attend, len(inputs), *inputs, *parameters
     )
 
 
@@ -34,10 +41,12 @@ class _InBlocks(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, attend: Callable[..., Tensor], count: int, *tensors: Tensor) -> Tensor:
+    def forward(
+        ctx: Any, size: int, attend: Callable[..., Tensor], count: int, *tensors: Tensor
+    ) -> Tensor:
         length = tensors[0].shape[-2]
         ctx.attend, ctx.parameters = attend, tensors[count:]
-        ctx.blocks = [slice(start, start + BLOCK) for start in range(0, length, BLOCK)]
+        ctx.blocks = [slice(start, start + size) for start in range(0, length, size)]
         kind = tensors[0].device.type
         precision = torch.get_autocast_dtype(kind), torch.is_autocast_enabled(kind)
         ctx.autocast = partial(torch.autocast, kind, *precision, cache_enabled=False)
@@ -63,8 +72,9 @@ class _InBlocks(torch.autograd.Function):
                 with torch.enable_grad(), ctx.autocast():
                     piece = ctx.attend(block, *inputs)
                 parts = torch.autograd.grad(
-                    piece, list(totals), gradient[..., block, :], materialize_grads=True
+                    piece, list(totals), gradient[..., block, :], allow_unused=True
                 )
                 for total, part in zip(totals.values(), parts, strict=True):
-                    total += part
-        return None, None, *map(totals.get, tensors)
+                    if part is not None:
+                        total += part
+        return None, None, None, *map(totals.get, tensors)

@@ -22,7 +22,7 @@ from iterdec.runs.folder import vocabulary_digest
 from iterdec.runs.records import TrainingData
 from iterdec.tasks.splits import Splits, describe_data, make_splits
 from iterdec.training.summary import Statistics
-from iterdec.training.validation import QUICK, Validation, fits_quick_limits
+from iterdec.training.validation import QUICK, Validation, fits_quick_limits, for_one_step
 
 
 @dataclass(frozen=True)
@@ -132,4 +132,7 @@ def _validation(
     golds = [(one.source, steps) for one in examples if (steps := gold_steps(scheme, one))]
     table = StepTable((step for _, steps in golds for step in steps), vocabulary)
     quick = len(golds) == len(examples) and all(fits_quick_limits(*gold) for gold in golds)
-    return Validation(examples, table, scheme.feedback, unit, QUICK if quick else GREEDY)
+    options = QUICK if quick else GREEDY
+    if len(table) == len(golds) == len(examples):
+        options = for_one_step(options, examples, unit)
+    return Validation(examples, table, scheme.feedback, unit, options)

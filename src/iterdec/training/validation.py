@@ -1,7 +1,8 @@
 """The score that chooses the best checkpoint."""
 
+import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -10,9 +11,9 @@ from iterdec.core.steps import Example, FeedbackRule, Step, Tokens, Unit
 from iterdec.evaluation.scores import is_right
 from iterdec.loop.options import Options
 from iterdec.loop.predictor import Predictor
-from iterdec.models.batching import StepTable, by_length
+from iterdec.models.batching import StepTable, by_length, inference_tokens
 from iterdec.models.interface import Model
-from iterdec.models.search.step_model import BATCH_TOKENS, NetworkStepModel
+from iterdec.models.search.step_model import NetworkStepModel
 
 
 class _Quick(Options):
@@ -28,6 +29,18 @@ def fits_quick_limits(source: Tokens, steps: Sequence[Step]) -> bool:
     return len(steps) <= QUICK.steps_for(source) and longest <= QUICK.length_for(source)
 
 
+def for_one_step(options: Options, examples: Sequence[Example], unit: Unit) -> Options:
+    """Where the first output is the answer, give up on one that is longer than any right answer."""
+    answers = [row.answer for example in examples for row in (example, *example.alternatives)]
+    if unit == "characters":  # A model may write a letter and then its accent.
+        answers = [tuple(unicodedata.normalize("NFD", "".join(answer))) for answer in answers]
+    longest = max(1, *map(len, answers))
+    shortest = min((example.source for example in examples), key=len)
+    return (
+        replace(options, max_length=longest) if longest < options.length_for(shortest) else options
+    )
+
+
 @dataclass(frozen=True)
 class Validation:
     examples: Sequence[Example]
@@ -41,7 +54,7 @@ class Validation:
         steps = self.steps
         if not len(steps):
             return 0
-        batches = by_length(range(len(steps)), steps.sizes(), BATCH_TOKENS)
+        batches = by_length(range(len(steps)), steps.sizes(), inference_tokens(steps.vocabulary))
         losses = (model.loss([steps[index] for index in batch]).sum().item() for batch in batches)
         return sum(losses) / len(steps)
 

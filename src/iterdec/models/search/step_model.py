@@ -11,16 +11,14 @@ from iterdec.core.vocabulary import Vocabulary
 from iterdec.loop.options import Search
 from iterdec.loop.step_model import Proposal, Request
 from iterdec.models.arithmetic import computing_on
-from iterdec.models.batching import StepTable, by_length
+from iterdec.models.batching import StepTable, by_length, inference_tokens
 from iterdec.models.interface import AttentionMap, Model
 from iterdec.models.search.beam import beam_search
 from iterdec.models.search.drafting import drafted
 from iterdec.models.search.greedy import Hypothesis, greedy
 
-BATCH_TOKENS = 8192
-"""Of a batch's inputs."""
-OUTPUT_TOKENS = 2**16
-"""Of the room for its outputs."""
+OUTPUT_ROOM = 8
+"""A batch has room for this many times as many tokens of output as of input."""
 FIRST_ROOM, ROOM_GROWTH = 32, 32
 
 
@@ -61,7 +59,7 @@ class NetworkStepModel:
     ) -> list[list[Hypothesis]]:
         found: dict[int, list[Hypothesis]] = {}
         # The decoder holds a copy of an input for each place in the beam.
-        room = BATCH_TOKENS // search.beam
+        room = inference_tokens(self.vocabulary) // search.beam
         for batch in by_length(range(len(inputs)), list(map(len, inputs)), room):
             results = beam_search(
                 self.network.start([inputs[index] for index in batch]),
@@ -85,7 +83,7 @@ class NetworkStepModel:
         waiting, sizes = list(range(len(inputs))), list(map(len, inputs))
         rooms = [2 * size + FIRST_ROOM for size in sizes]
         while waiting:
-            for batch in by_length(waiting, sizes, BATCH_TOKENS):
+            for batch in by_length(waiting, sizes, inference_tokens(self.vocabulary)):
                 limits = [min(rooms[index], requests[index].max_length) for index in batch]
                 results = self._greedy_batch([inputs[index] for index in batch], limits)
                 found.update(zip(batch, results, strict=True))
@@ -96,7 +94,7 @@ class NetworkStepModel:
             ]
             for index in waiting:
                 rooms[index] = min(ROOM_GROWTH * rooms[index], requests[index].max_length)
-                sizes[index] = max(sizes[index], rooms[index] * BATCH_TOKENS // OUTPUT_TOKENS)
+                sizes[index] = max(sizes[index], rooms[index] // OUTPUT_ROOM)
         return [[found[index]] for index in range(len(inputs))]
 
     def _greedy_batch(self, inputs: list[list[int]], limits: list[int]) -> list[Hypothesis]:

@@ -9,7 +9,6 @@ is consistent from step to step gains probability, and coincidences lose it.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,7 +16,9 @@ from iterdec.core.vocabulary import PAD, UNKNOWN
 from iterdec.models.batching import EncodedStep
 from iterdec.models.span.actions import EMIT, Actions, Memory, take
 from iterdec.models.span.attention import MASKED
+from iterdec.models.span.matches import Matches
 from iterdec.models.span.network import SpanNetwork
+from iterdec.models.span.words import Words
 
 BEAM = 4
 ACTION_COST = 6
@@ -25,35 +26,11 @@ ACTION_COST = 6
 
 With much less, the search puts off long copies, and the model learns to copy a token at a time.
 """
+SURE, SURE_PAST = 64, 768
+"""In an input past that length, a match of this many tokens is no coincidence, and is taken whole.
 
-
-class Matches(NamedTuple):
-    """What can be written at each point of each output. Outputs are padded past their end."""
-
-    tokens: Tensor  # [rows, points]: the id to emit
-    reach: Tensor  # [rows, points, forward starts + backward starts]: the longest valid copy
-    to_come: Tensor  # [rows, points]: the fewest actions that finish from here
-
-
-def find_matches(steps: Sequence[EncodedStep], length: int, vocabulary: int) -> Matches:
-    """`length` is that of the encoded inputs, whose position 0 is a marker."""
-    rows, points = len(steps), max(len(step.output) for step in steps) + 1
-    inputs = np.full((rows, length), -1, np.int64)
-    outputs = np.full((rows, points), PAD, np.int64)
-    for row, step in enumerate(steps):
-        inputs[row, 1 : len(step.input) + 1] = step.input
-        outputs[row, : len(step.output)] = step.output
-    reach = np.zeros((rows, points, 2, length), dtype=np.int16)
-    to_come = np.zeros((rows, points), dtype=np.float32)
-    for point in reversed(range(points - 1)):
-        equal = inputs[:, 1:-1] == outputs[:, point, None]
-        reach[:, point, 0, 1:-1] = equal * (reach[:, point + 1, 0, 2:] + 1)
-        reach[:, point, 1, 1:-1] = equal * (reach[:, point + 1, 1, :-2] + 1)
-        furthest = point + reach[:, point].max(axis=(1, 2)).astype(int).clip(min=1)
-        to_come[:, point] = (outputs[:, point] != PAD) + to_come[np.arange(rows), furthest]
-    # An unseen word must be copied. Where it cannot be, the loss is that of `UNKNOWN`.
-    tokens = np.where(outputs < vocabulary, outputs, UNKNOWN)
-    return Matches(*map(torch.from_numpy, (tokens, reach.reshape(rows, points, -1), to_come)))
+A young model expects every copy to stop soon. Left to itself, it would take thousands of actions.
+"""
 
 
 class _Beams(NamedTuple):
@@ -71,14 +48,15 @@ class _Beams(NamedTuple):
 def choose_programs(model: SpanNetwork, memory: Memory, steps: Sequence[EncodedStep]) -> Actions:
     """A valid program for each step: a draw in training, and otherwise the likeliest found."""
     rows, length, width = memory.states.shape
-    found = find_matches(steps, length, model.embedding.num_embeddings)
-    matches = Matches(*(field.to(memory.states.device) for field in found))
+    matches = Matches(steps, length, model.embedding.num_embeddings, memory.states.device)
+    # The total only weighs one beam against another, so an estimate serves. The loss is exact.
+    words = every.sampled(matches.tokens.flatten()) if (every := model.many_words) else None
     opening = model.opening(memory)
     zeros = memory.states.new_zeros
     beams = _Beams(zeros(rows, 1), opening.firsts, opening, zeros(rows, 1, width))
     history = []
     for _ in range(matches.tokens.shape[1]):  # Each valid action writes a token.
-        beams, parents = _extend(model, memory, matches, beams)
+        beams, parents = _extend(model, words, memory, matches, beams)
         history.append((beams.actions, parents))
         finished = matches.to_come.gather(1, beams.points) == 0
         if finished[:, 0].all():  # The beams are sorted, so the first is the most promising.
@@ -98,19 +76,22 @@ def choose_programs(model: SpanNetwork, memory: Memory, steps: Sequence[EncodedS
 
 
 def _extend(
-    model: SpanNetwork, memory: Memory, matches: Matches, beams: _Beams
+    model: SpanNetwork, words: Words | None, memory: Memory, matches: Matches, beams: _Beams
 ) -> tuple[_Beams, Tensor]:
     """Add one action, pruning after its start and after its end. Also returns each one's parent."""
     length = memory.states.shape[1]
     states, carried = model.decode_beams(memory, beams.actions, beams.carried)
-    log_probs = model.start_logits(memory, states, beams.actions.lasts).log_softmax(-1)
-    tokens, reach = matches.tokens.gather(1, beams.points), take(matches.reach, beams.points)
+    tokens, reach = matches.tokens.gather(1, beams.points), matches.reach(beams.points)
+    total = words.log_total(states, tokens != PAD) if words else None
+    copy, emit = model.start_log_probs(memory, states, beams.actions.lasts, tokens, total)
     # A finished program goes on emitting padding, which is free and writes nothing.
-    emit = log_probs.gather(2, EMIT * length + tokens[..., None])[..., 0].where(tokens != PAD, 0)
-    emit = emit.masked_fill((tokens == UNKNOWN) & reach.any(-1), MASKED)
-    copy = log_probs[..., : EMIT * length].masked_fill(reach == 0, MASKED)
+    emit = emit.where(tokens != PAD, 0).masked_fill((tokens == UNKNOWN) & reach.any(-1), MASKED)
+    copy = copy.masked_fill(reach == 0, MASKED)
     scores = beams.scores[..., None] + torch.cat([copy, emit[..., None]], dim=-1)
     reach = torch.cat([reach.long(), (tokens != PAD)[..., None]], dim=-1)
+    if length > SURE_PAST:
+        longest = reach.amax(-1, keepdim=True)
+        scores = scores.masked_fill((longest >= SURE) & (reach < longest), MASKED)
     parents, starts, scores, furthest = _prune(matches, scores, beams.points[..., None] + reach)
 
     kinds, points = starts // length, beams.points.gather(1, parents)
@@ -120,6 +101,9 @@ def _extend(
     offsets = torch.arange(length, device=firsts.device) - firsts[..., None]
     ends = points[..., None] + offsets.abs() + (furthest > points)[..., None]
     scores = (scores[..., None] + log_probs).masked_fill(ends > furthest[..., None], MASKED)
+    if length > SURE_PAST:
+        sure = (furthest - points >= SURE)[..., None]
+        scores = scores.masked_fill(sure & (ends < furthest[..., None]), MASKED)
     kept, lasts, scores, points = _prune(matches, scores, ends.minimum(furthest[..., None]))
 
     parents, kinds, firsts = (field.gather(1, kept) for field in (parents, kinds, firsts))

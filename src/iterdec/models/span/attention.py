@@ -1,6 +1,6 @@
 """Self-attention that does not blur as the input grows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from iterdec.core.vocabulary import PAD
+from iterdec.models.blocks import in_blocks_of
 from iterdec.models.kernels import Kernels
 from iterdec.models.rows import take_rows
 
@@ -16,6 +17,9 @@ MASKED = -1e9
 
 BLOCK = 32
 """Queries at a time. It bounds memory on long inputs, and spares most keys on the wrong side."""
+
+LONG = 1024
+"""On a longer row, training keeps no scores, and computes them again for the backward pass."""
 
 BIAS_SCALE = 8
 """Biases are stored divided by this, so that they learn faster than the matrices."""
@@ -80,9 +84,16 @@ class NearestAttention(nn.Module):
 
     def forward(self, states: Tensor, sides: Sides) -> Tensor:
         queries, keys, values = self._project(states, sides)
-        blocks = self._blocks(queries, keys, sides)
-        mixed = [weights @ values[..., start:, :] for start, weights in blocks]
-        return self.project_out(sides.merge(torch.cat(mixed, dim=-2)))
+        weigh, terms = self._weighing(queries, keys, sides)
+
+        def attend(block: slice, values: Tensor, *terms: Tensor) -> Tensor:
+            return weigh(block, *terms) @ values[..., block.start + 1 :, :]
+
+        if states.shape[1] > LONG:
+            mixed = in_blocks_of(BLOCK, attend, None, values, *terms)
+        else:
+            mixed = torch.cat([attend(block, values, *terms) for block in _blocks(states)], dim=-2)
+        return self.project_out(sides.merge(mixed))
 
     def packed(self, states: Tensor, ids: Tensor, lengths: Tensor, kernels: Kernels) -> Tensor:
         """`forward` for prediction, on rows of these lengths put end to end: [tokens, width]."""
@@ -94,8 +105,9 @@ class NearestAttention(nn.Module):
     def weights(self, states: Tensor, sides: Sides) -> Tensor:
         """[rows, queries, keys], averaged over the heads on each side."""
         queries, keys, _ = self._project(states, sides)
-        blocks = self._blocks(queries, keys, sides)
-        both = torch.cat([F.pad(weights.mean(2), (start, 0)) for start, weights in blocks], dim=-2)
+        weigh, terms = self._weighing(queries, keys, sides)
+        blocks = [F.pad(weigh(one, *terms).mean(2), (one.start + 1, 0)) for one in _blocks(states)]
+        both = torch.cat(blocks, dim=-2)
         return both[:, 0] + both[:, 1].flip(1, 2)
 
     def _project(self, states: Tensor, sides: Sides) -> tuple[Tensor, ...]:
@@ -103,8 +115,13 @@ class NearestAttention(nn.Module):
         # can only take weight that was left over, and no real query has any on its left.
         return sides.split(self.project_in(states * sides.real))
 
-    def _blocks(self, queries: Tensor, keys: Tensor, sides: Sides) -> Iterator[tuple[int, Tensor]]:
-        """For each block of queries, the first key that it can see, and its weights from there."""
+    def _weighing(
+        self, queries: Tensor, keys: Tensor, sides: Sides
+    ) -> tuple[Callable[..., Tensor], tuple[Tensor, ...]]:
+        """`weigh` and its trained `terms`, which `in_blocks_of` must be handed for their gradients.
+
+        `weigh(block, *terms)` gives a block's weights on the keys that follow its first query.
+        """
         words, length = sides.words, keys.shape[-2]
         queries = queries * queries.shape[-1] ** -0.5
         positions = torch.arange(length, device=words.device)
@@ -112,21 +129,34 @@ class NearestAttention(nn.Module):
         distance_bias = F.pad(BIAS_SCALE * self.distance_bias, (1, 0), value=MASKED)[..., distance]
         same_word_bias = BIAS_SCALE * self.same_word_bias[..., None, None]
         noise = self._noise(keys) if self.training and self.noise else None
-        for start in range(0, length, BLOCK):
-            block, later = slice(start, start + BLOCK), slice(start, length)
+
+        def weigh(
+            block: slice,
+            queries: Tensor,
+            keys: Tensor,
+            distance_bias: Tensor,
+            same_word_bias: Tensor,
+        ) -> Tensor:
+            later, count = slice(block.start, length), length - block.start
             # In floats, since torch is slow with booleans.
             same_word = (words[..., block, None] - words[..., None, later]).eq_(0)
             scores = (queries[..., block, :] @ keys[..., later, :].mT).to(distance_bias.dtype)
-            scores.add_(distance_bias[..., : length - start, : length - start])
+            scores.add_(distance_bias[..., :count, :count])
             scores.addcmul_(same_word, same_word_bias)
             if noise is not None:
                 scores.add_(noise[..., later])
-            yield start + 1, stick_breaking(scores)
+            return stick_breaking(scores)
+
+        return weigh, (queries, keys, distance_bias, same_word_bias)
 
     def _noise(self, keys: Tensor) -> Tensor:
         """[rows, side, head, 1, length]"""
         of_keys = torch.randn(*keys.shape[:3], 1, keys.shape[3], device=keys.device)
         return self.noise * (of_keys + LEAK * torch.rand_like(of_keys[..., :1]))
+
+
+def _blocks(states: Tensor) -> list[slice]:
+    return [slice(start, start + BLOCK) for start in range(0, states.shape[1], BLOCK)]
 
 
 def stick_breaking(scores: Tensor) -> Tensor:

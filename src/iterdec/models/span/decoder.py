@@ -32,7 +32,10 @@ class SpanDecoder:
             logits[:, words : words + STOP] = MASKED  # `PAD`, `UNKNOWN` and `START`.
         else:
             logits = model.end_logits(self._memory, self._states, action.kinds, action.firsts)[:, 0]
-        return F.threshold(logits, MASKED, -torch.inf, inplace=True).log_softmax(-1)
+        F.threshold(logits, MASKED, -torch.inf, inplace=True)
+        # With a large vocabulary, fresh memory for the result costs more than the sums do.
+        in_place = logits.is_cpu and not logits.requires_grad
+        return torch.log_softmax(logits, -1, out=logits if in_place else None)
 
     def advance(self, choices: Tensor) -> tuple[Tensor, Tensor]:
         choices, cursors = choices[:, None], self._action.lasts

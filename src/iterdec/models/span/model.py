@@ -13,7 +13,7 @@ from iterdec.models.batching import EncodedStep
 from iterdec.models.interface import AttentionMap, Model
 from iterdec.models.span.actions import EMIT, Action, Actions, Memory, program, run
 from iterdec.models.span.alignment import choose_programs
-from iterdec.models.span.attention import Sides
+from iterdec.models.span.attention import LONG, Sides
 from iterdec.models.span.decoder import SpanDecoder
 from iterdec.models.span.network import EncoderLayer, SpanNetwork
 from iterdec.models.user_code import UserCode
@@ -21,8 +21,16 @@ from iterdec.models.user_code import UserCode
 
 class SpanModel(SpanNetwork, Model):
     def loss(self, steps: Sequence[EncodedStep]) -> Tensor:
-        memory = self.encode([step.input for step in steps])
-        return self.program_loss(memory, self._programs(memory, steps))
+        # A long step goes alone, or the others would be padded to its length.
+        long = [
+            row for row, step in enumerate(steps) if max(len(step.input), len(step.output)) > LONG
+        ]
+        if not long:
+            return self._loss(steps)
+        short = sorted(set(range(len(steps))).difference(long))
+        parts = [part for part in (short, *([row] for row in long)) if part]
+        losses = torch.cat([self._loss([steps[row] for row in part]) for part in parts])
+        return losses[torch.tensor(short + long).argsort()]
 
     def start(self, inputs: Sequence[Sequence[int]]) -> SpanDecoder:
         return SpanDecoder(self, inputs)
@@ -54,6 +62,10 @@ class SpanModel(SpanNetwork, Model):
             copied[range(point, point + len(origins)), origins] = 1
             point += max(len(origins), 1)
         return [*maps, AttentionMap("copies", "output", copied)]
+
+    def _loss(self, steps: Sequence[EncodedStep]) -> Tensor:
+        memory = self.encode([step.input for step in steps])
+        return self.program_loss(memory, self._programs(memory, steps))
 
     def _programs(self, memory: Memory, steps: Sequence[EncodedStep]) -> Actions:
         """From provenance where a step has any, and otherwise by the model's own alignment."""

@@ -11,12 +11,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from iterdec.core.vocabulary import PAD, START, STOP
-from iterdec.models.batching import by_length
+from iterdec.models.batching import LARGE_VOCABULARY, by_length
+from iterdec.models.blocks import in_blocks_of
 from iterdec.models.ids import known, padded
 from iterdec.models.kernels import Kernels, find_kernels
 from iterdec.models.packing import Packing
 from iterdec.models.span.actions import BACKWARD, EMIT, Actions, Memory
-from iterdec.models.span.attention import MASKED, NearestAttention, Sides
+from iterdec.models.span.attention import BLOCK, LONG, MASKED, NearestAttention, Sides
+from iterdec.models.span.words import Words
 
 PART_TOKENS = 2048
 
@@ -87,16 +89,27 @@ class SpanNetwork(nn.Module):
             nn.Linear(3 * width, hidden), nn.ReLU(), nn.Linear(hidden, width + 2 * radius + 1)
         )
 
+    @property
+    def many_words(self) -> Words | None:
+        """The output layer, if it is too large to keep all of its logits."""
+        layer = self.token_logits
+        return Words(layer.weight, layer.bias) if layer.out_features > LARGE_VOCABULARY else None
+
     def program_loss(self, memory: Memory, gold: Actions) -> Tensor:
         previous = self._fed(memory, gold)
-        states, _ = self.decode(memory, previous, None)
-        length = memory.states.shape[1]
-        starts = gold.kinds * length + torch.where(gold.kinds == EMIT, gold.tokens, gold.firsts)
-        start = self.start_logits(memory, states, previous.lasts).log_softmax(-1)
-        end = self.end_logits(memory, states, gold.kinds, gold.firsts).log_softmax(-1)
-        log_probs = start.gather(2, starts[..., None]) + end.gather(2, gold.lasts[..., None])
-        real = (gold.kinds != EMIT) | (gold.tokens != PAD)
-        return -log_probs[..., 0].where(real, 0).sum(1)
+        states = self._embed(memory, previous)
+        states = states + self._recur(states, None)[0]
+
+        def score(block: slice, states: Tensor, encoded: Tensor) -> Tensor:
+            actions = Actions(*(field[:, block] for field in gold))
+            cursors = previous.lasts[:, block]
+            return self._score(memory._replace(states=encoded), states[:, block], cursors, actions)
+
+        if max(memory.states.shape[1], states.shape[1]) > LONG:
+            log_probs = in_blocks_of(BLOCK, score, self, states, memory.states)
+        else:
+            log_probs = score(slice(None), states, memory.states)
+        return -log_probs[..., 0].sum(1)
 
     def encode(self, inputs: Sequence[Sequence[int]]) -> Memory:
         ids = self._ids(inputs)
@@ -135,9 +148,26 @@ class SpanNetwork(nn.Module):
 
     def start_logits(self, memory: Memory, states: Tensor, cursors: Tensor) -> Tensor:
         """[rows, actions, forward starts + backward starts + vocabulary]"""
-        starts = self._point(memory, self.start_query(states), cursors)
-        starts = starts.masked_fill(~memory.copyable[:, None, None], MASKED)
-        return torch.cat([starts.flatten(2), self.token_logits(states)], dim=-1)
+        copies = self._copy_logits(memory, states, cursors)
+        if not (words := self.many_words) or torch.is_grad_enabled():
+            return torch.cat([copies, self.token_logits(states)], dim=-1)
+        return words.appended_to(copies, states)
+
+    def start_log_probs(
+        self, memory: Memory, states: Tensor, cursors: Tensor, tokens: Tensor, total: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """Of each copy, [rows, actions, starts], and of emitting `tokens`, [rows, actions].
+
+        With the `total` of the vocabulary's logits, no other word is scored.
+        """
+        if total is None:
+            log_probs = self.start_logits(memory, states, cursors).log_softmax(-1)
+            starts = EMIT * memory.states.shape[1]
+            return log_probs[..., :starts], log_probs.gather(2, starts + tokens[..., None])[..., 0]
+        copies, layer = self._copy_logits(memory, states, cursors), self.token_logits
+        emit = (states * F.embedding(tokens, layer.weight)).sum(-1) + layer.bias[tokens]
+        total = total.logaddexp(copies.logsumexp(-1))
+        return copies - total[..., None], emit - total
 
     def end_logits(self, memory: Memory, states: Tensor, kinds: Tensor, firsts: Tensor) -> Tensor:
         """[rows, actions, length]"""
@@ -155,6 +185,22 @@ class SpanNetwork(nn.Module):
             kinds[..., None] == BACKWARD, costs.flip(-1).cumsum(-1).flip(-1), costs.cumsum(-1)
         )
         return (logits - passed).masked_fill(~allowed, MASKED)
+
+    def _score(self, memory: Memory, states: Tensor, cursors: Tensor, gold: Actions) -> Tensor:
+        """Each action's log-probability, given the recurrence's output: [rows, actions, 1]."""
+        states = self._read(memory, states, cursors)
+        emits = gold.kinds == EMIT
+        real = ~emits | (gold.tokens != PAD)
+        total = words.log_total(states, real) if (words := self.many_words) else None
+        copies, emit = self.start_log_probs(memory, states, cursors, gold.tokens, total)
+        starts = (gold.kinds * memory.states.shape[1] + gold.firsts).masked_fill(emits, 0)
+        start = emit.where(emits, copies.gather(2, starts[..., None])[..., 0])
+        ends = self.end_logits(memory, states, gold.kinds, gold.firsts).log_softmax(-1)
+        return (start[..., None] + ends.gather(2, gold.lasts[..., None])).where(real[..., None], 0)
+
+    def _copy_logits(self, memory: Memory, states: Tensor, cursors: Tensor) -> Tensor:
+        starts = self._point(memory, self.start_query(states), cursors)
+        return starts.masked_fill(~memory.copyable[:, None, None], MASKED).flatten(2)
 
     def _encode(self, ids: Tensor) -> Tensor:
         if kernels := find_kernels("nearest", self, self.heads, self.embedding.embedding_dim):
