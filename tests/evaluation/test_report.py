@@ -36,12 +36,11 @@ LIMITS = ("--max-steps", "4", "--max-length", "16")
 
 OWN_MODEL = """
 from iterdec.models.rnn import RecurrentModel
+from iterdec.models.user_code import UserCode
 
 def model(vocabulary, settings):
-    return RecurrentModel(
-        vocabulary, width=8, layers=1, cell="gru", attention="none", decoder_start="encoder",
-        teacher_forcing=1, dropout=0, label_smoothing=0,
-    )
+    tiny = settings.changed({"width": 8, "layers": 1, "attention": "none"})
+    return RecurrentModel(tiny, vocabulary, UserCode())
 """
 
 

@@ -46,14 +46,13 @@ model = "broken.py:Broken"
 
 BROKEN = """
 from iterdec.models.rnn import RecurrentModel
+from iterdec.models.user_code import UserCode
 
 def Broken(vocabulary, settings):
     if vocabulary > 6:  # Passes the check before training, which has a single word.
         raise RuntimeError("out of luck")
-    return RecurrentModel(
-        vocabulary, width=4, layers=1, cell="gru", attention="none", decoder_start="encoder",
-        teacher_forcing=1.0, dropout=0.0, label_smoothing=0.0,
-    )
+    tiny = settings.changed({"width": 4, "layers": 1, "attention": "none"})
+    return RecurrentModel(tiny, vocabulary, UserCode())
 """
 
 

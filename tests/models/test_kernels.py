@@ -14,8 +14,7 @@ from iterdec.models import kernels
 from iterdec.models.build import build_model
 from iterdec.models.devices import using_cpu
 from iterdec.models.ids import padded
-from iterdec.models.transformer.compiled import CompiledReader, compiled_reader
-from iterdec.models.transformer.model import CachedReader
+from iterdec.models.transformer.model import CachedReader, CompiledReader
 from iterdec.models.transformer.positions import Rotary
 from iterdec.models.user_code import UserCode
 
@@ -125,7 +124,7 @@ def test_other_position_encodings_use_torch():
     alibi = build(model="transformer", positions="alibi")
     own = build(UserCode(positions=Own), model="transformer", positions="own.py:Own")
     for model in alibi, own:
-        assert compiled_reader(model, model._source([[RESERVED]])) is None
+        assert isinstance(model._reader(model._source([[RESERVED]])), CachedReader)
 
 
 def test_kernels_serve_only_prediction_in_float32_on_one_thread():

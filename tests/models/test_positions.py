@@ -2,7 +2,6 @@
 
 import cmath
 import math
-from functools import partial
 from itertools import product
 
 import pytest
@@ -10,6 +9,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
+from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import STOP
 from iterdec.models.batching import EncodedStep
 from iterdec.models.packing import Packing
@@ -17,6 +17,7 @@ from iterdec.models.search.greedy import greedy
 from iterdec.models.transformer.attention import Attention, additive
 from iterdec.models.transformer.model import Transformer
 from iterdec.models.transformer.positions import POSITIONS, Positions
+from iterdec.models.user_code import UserCode
 
 WIDTH, HEADS, SIZE, RADIUS, LENGTH = 8, 2, 4, 2, 6
 
@@ -122,18 +123,8 @@ def test_rope_leaves_an_odd_channel_alone(size):
     [(DistanceBias, 3), (Learned, 2), (POSITIONS["relative"], 3), (POSITIONS["rope"], 2)],
 )
 def test_an_encoding_has_an_instance_wherever_it_applies(encoding, instances):
-    model = Transformer(
-        10,
-        width=WIDTH,
-        hidden=8,
-        heads=HEADS,
-        layers=1,
-        positions=partial(encoding, WIDTH, HEADS, RADIUS),
-        copy=False,
-        norm="pre",
-        dropout=0,
-        label_smoothing=0,
-    )
+    settings = Settings(width=WIDTH, feed_forward=8, heads=HEADS, layers=1, radius=RADIUS)
+    model = Transformer(settings, 10, UserCode(positions=encoding))
     assert sum(isinstance(module, Positions) for module in model.modules()) == instances
 
     step = EncodedStep([5, 6, 7], [7, 6, 5, STOP], [])

@@ -4,9 +4,11 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import START, STOP
 from iterdec.models.batching import EncodedStep
 from iterdec.models.rnn import CELLS, RecurrentModel
+from iterdec.models.user_code import UserCode
 
 SOURCE, PREFIX = torch.tensor([[START, 5, 6, 7, STOP]]), torch.tensor([[START, 7, 8, 5]])
 STEP = EncodedStep([5, 6, 7], [7, 8, 5, STOP], [])
@@ -21,13 +23,8 @@ SCORES = {
 
 def build(seed=0, **changes):
     torch.manual_seed(seed)
-    settings = {
-        "cell": "gru",
-        "attention": "luong-dot",
-        "decoder_start": "encoder",
-        "teacher_forcing": 1.0,
-    }
-    return RecurrentModel(10, width=8, layers=2, dropout=0, label_smoothing=0, **settings | changes)
+    settings = Settings(width=8, layers=2, attention="luong-dot").changed(changes)
+    return RecurrentModel(settings, 10, UserCode())
 
 
 @pytest.mark.parametrize("cell", CELLS)

@@ -19,6 +19,7 @@ from iterdec.models.search.greedy import greedy
 from iterdec.models.tokens import TokenModel
 from iterdec.models.transformer.model import Transformer
 from iterdec.models.transformer.positions import POSITIONS
+from iterdec.models.user_code import UserCode
 
 VOCABULARY = 12
 
@@ -37,23 +38,22 @@ class BagOfWords(TokenModel):
 
 
 def transformer(positions="relative", copy=False, norm="pre", dropout=0.0):
-    return Transformer(
-        VOCABULARY,
+    settings = Settings(
         width=16,
-        hidden=32,
+        feed_forward=32,
         heads=2,
         layers=2,
-        positions=partial(POSITIONS[positions], 16, 2, 2),
-        copy=copy,
+        radius=2,
+        positions=positions,
+        copy_decoder=copy,
         norm=norm,
         dropout=dropout,
-        label_smoothing=0,
     )
+    return Transformer(settings, VOCABULARY, UserCode())
 
 
 def rnn(cell="gru", attention="luong-dot", start="encoder", forcing=1.0, layers=2, dropout=0.0):
-    return RecurrentModel(
-        VOCABULARY,
+    settings = Settings(
         width=16,
         layers=layers,
         cell=cell,
@@ -61,8 +61,8 @@ def rnn(cell="gru", attention="luong-dot", start="encoder", forcing=1.0, layers=
         decoder_start=start,
         teacher_forcing=forcing,
         dropout=dropout,
-        label_smoothing=0,
     )
+    return RecurrentModel(settings, VOCABULARY, UserCode())
 
 
 MODELS = {

@@ -1,12 +1,11 @@
 """The Transformer's architecture and its copy decoder."""
 
-from functools import partial
-
 import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
 
+from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import PAD, START, STOP, UNKNOWN
 from iterdec.models import blocks
 from iterdec.models.batching import EncodedStep
@@ -17,21 +16,15 @@ from iterdec.models.transformer.dropout import Dropout
 from iterdec.models.transformer.layers import FeedForward
 from iterdec.models.transformer.model import Transformer
 from iterdec.models.transformer.positions import POSITIONS
+from iterdec.models.user_code import UserCode
 
 VOCABULARY = 10
 
 
-def build(vocabulary=VOCABULARY, width=16, heads=2, positions="relative", **changes):
+def build(vocabulary=VOCABULARY, copy=True, **changes):
     torch.manual_seed(0)
-    settings = {"hidden": 32, "layers": 1, "copy": True, "norm": "pre", "dropout": 0} | changes
-    return Transformer(
-        vocabulary,
-        width=width,
-        heads=heads,
-        positions=partial(POSITIONS[positions], width, heads, 8),
-        label_smoothing=0.1,
-        **settings,
-    )
+    usual = Settings(width=16, heads=2, feed_forward=32, layers=1, radius=8, label_smoothing=0.1)
+    return Transformer(usual.changed({"copy_decoder": copy}, changes), vocabulary, UserCode())
 
 
 def step(input_, output):
@@ -39,7 +32,7 @@ def step(input_, output):
 
 
 def test_the_papers_model_has_its_size_and_first_weights():
-    model = build(535, width=64, heads=4, hidden=256, layers=6, copy=False)
+    model = build(535, width=64, heads=4, feed_forward=256, layers=6, copy=False)
     assert sum(value.numel() for value in model.parameters()) == 735_506
     assert model.embedding.weight.std().item() == pytest.approx(1, abs=0.02)
     for matrix in model.hidden_matrices():

@@ -1,6 +1,6 @@
 """From settings, and any code of the user's, to a network."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 
 import torch
 
@@ -24,7 +24,7 @@ def build_model(settings: Settings, vocabulary: int, code: UserCode) -> Model:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
         if family := family_of(settings):
-            return import_module(family.module).build(settings, vocabulary, code)
+            return resolve_name(family.build)(settings, vocabulary, code)
         assert code.model is not None
         model = instance(code.model, TokenModel, vocabulary, settings)
         model.label_smoothing = settings.label_smoothing

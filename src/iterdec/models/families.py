@@ -13,8 +13,8 @@ from iterdec.core.settings import Layer, Settings
 
 @dataclass(frozen=True)
 class Family:
-    module: str
-    """Has `build(settings, vocabulary, code)`, which makes a `Model`."""
+    build: str
+    """As `module:name`, what makes a `Model` from `(settings, vocabulary, code)`."""
     settings: tuple[str, ...]
     """Those that it reads, of the settings that not every family does."""
     check: Callable[[Settings], None]
@@ -46,19 +46,19 @@ _ATTENTION, _REGULARISERS = ("feed_forward", "heads", "radius"), ("dropout", "la
 
 FAMILIES = {
     "span": Family(
-        "iterdec.models.span.model",
+        "iterdec.models.span.model:build",
         (*_ATTENTION, "attention_noise", "share_layers"),
         _check_span,
         copies=True,
     ),
     "transformer": Family(
-        "iterdec.models.transformer.model",
+        "iterdec.models.transformer.model:Transformer",
         (*_ATTENTION, *_REGULARISERS, "positions", "copy_decoder", "norm"),
         _check_heads,
         defaults={"layers": 6, "feed_forward": 256, "radius": 8},
     ),
     "rnn": Family(
-        "iterdec.models.rnn",
+        "iterdec.models.rnn:RecurrentModel",
         (*_REGULARISERS, "cell", "attention", "decoder_start", "teacher_forcing"),
         _check_rnn,
         defaults={"layers": 1, "width": 128},

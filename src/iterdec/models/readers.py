@@ -74,8 +74,8 @@ class TokenDecoder:
         return list(choices)
 
 
-class TokenVerifier:
-    """A token model as a `Verifier`."""
+class Verifier:
+    """A batch of outputs that can each be read several tokens at a time, from any earlier point."""
 
     def __init__(self, reader: Reader, device: torch.device, vocabulary: int) -> None:
         self._reader, self._device, self._vocabulary = reader, device, vocabulary
@@ -83,12 +83,18 @@ class TokenVerifier:
     def check(
         self, tokens: Sequence[Sequence[int]], firsts: Sequence[int]
     ) -> tuple[list[int], list[float]]:
+        """The likeliest id after each token, row after row, and its log-probability.
+
+        A row's tokens replace all that it has read from position `firsts[row]` on. The start
+        marker is at 0. A row may have no tokens.
+        """
         ids = known(padded(tokens).to(self._device), self._vocabulary)
         logits = self._reader.read(ids, torch.tensor(firsts, device=self._device))
         log_probs, choices = likeliest(_log_probs(logits))
         return choices.tolist(), log_probs.tolist()
 
     def select(self, rows: Sequence[int]) -> None:
+        """Keep these rows."""
         self._reader.select(torch.tensor(rows, device=self._device))
 
 

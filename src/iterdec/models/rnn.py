@@ -1,7 +1,7 @@
 """Recurrent encoder-decoders, with Bahdanau's or Luong's attention or none."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -16,11 +16,7 @@ from iterdec.models.interface import AttentionMap
 from iterdec.models.tokens import TokenModel, matrices_of
 from iterdec.models.user_code import UserCode
 
-Cell = Literal["plain", "gru", "lstm"]
-AttentionKind = Literal["none", "bahdanau", "luong-dot", "luong-general", "luong-product"]
-DecoderStart = Literal["encoder", "random"]
-
-CELLS: dict[Cell, type[nn.RNN | nn.GRU | nn.LSTM]] = {
+CELLS: dict[str, type[nn.RNN | nn.GRU | nn.LSTM]] = {
     "plain": nn.RNN,
     "gru": nn.GRU,
     "lstm": nn.LSTM,
@@ -50,7 +46,7 @@ class Attention(nn.Module):
     luong-product: v . tanh(d * e).
     """
 
-    def __init__(self, kind: AttentionKind, width: int) -> None:
+    def __init__(self, kind: str, width: int) -> None:
         super().__init__()
         self.additive = kind == "bahdanau"
         maps_keys = kind in ("bahdanau", "luong-general")
@@ -81,23 +77,14 @@ class Attention(nn.Module):
 class RecurrentModel(TokenModel):
     random_start: Tensor | None
 
-    def __init__(
-        self,
-        vocabulary: int,
-        *,
-        width: int,
-        layers: int,
-        cell: Cell,
-        attention: AttentionKind,
-        decoder_start: DecoderStart,
-        teacher_forcing: float,
-        dropout: float,
-        label_smoothing: float,
-    ) -> None:
+    def __init__(self, settings: Settings, vocabulary: int, code: UserCode) -> None:
+        width, layers, dropout = settings.width, settings.layers, settings.dropout
+        cell, attention, decoder_start = settings.cell, settings.attention, settings.decoder_start
         if attention == "none" and decoder_start == "random":
             raise ValueError("with a random start and no attention, the source is never seen")
         super().__init__(vocabulary)
-        self.label_smoothing, self.teacher_forcing = label_smoothing, teacher_forcing
+        self.label_smoothing = settings.label_smoothing
+        self.teacher_forcing = settings.teacher_forcing
         self.attends_first = attention == "bahdanau"
         self.embedding = nn.Embedding(vocabulary, width)
         self.dropout = nn.Dropout(dropout)
@@ -177,20 +164,6 @@ class RecurrentModel(TokenModel):
             if maps is not None and weights is not None:
                 maps[:, at : at + size] = weights
         return torch.cat(logits, dim=1)
-
-
-def build(settings: Settings, vocabulary: int, code: UserCode) -> RecurrentModel:
-    return RecurrentModel(
-        vocabulary,
-        width=settings.width,
-        layers=settings.layers,
-        cell=settings.cell,
-        attention=settings.attention,
-        decoder_start=settings.decoder_start,
-        teacher_forcing=settings.teacher_forcing,
-        dropout=settings.dropout,
-        label_smoothing=settings.label_smoothing,
-    )
 
 
 class RecurrentReader:

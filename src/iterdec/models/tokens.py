@@ -9,8 +9,8 @@ from iterdec.core.errors import InputError
 from iterdec.core.vocabulary import PAD, START, STOP
 from iterdec.models.batching import EncodedStep
 from iterdec.models.ids import known, padded
-from iterdec.models.interface import Decoder, Model, Verifier
-from iterdec.models.readers import Reader, TokenDecoder, TokenVerifier, UncachedReader
+from iterdec.models.interface import Decoder, Model
+from iterdec.models.readers import Reader, TokenDecoder, UncachedReader, Verifier
 
 
 class TokenModel(Model):
@@ -49,7 +49,7 @@ class TokenModel(Model):
 
     def verifier(self, inputs: Sequence[Sequence[int]]) -> Verifier | None:
         source = self._source(inputs)
-        return TokenVerifier(self._reader(source), source.device, self.vocabulary_size)
+        return Verifier(self._reader(source), source.device, self.vocabulary_size)
 
     def hidden_matrices(self) -> list[Tensor]:
         outer = {

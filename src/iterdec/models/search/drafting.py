@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 
 from iterdec.core.vocabulary import HALT, START, STOP
-from iterdec.models.interface import Verifier
+from iterdec.models.readers import Verifier
 from iterdec.models.search.greedy import Hypothesis
 
 GROWTH = 2

@@ -52,8 +52,7 @@ class Attention(nn.Module):
 
     def forward(self, states: Tensor, packing: Packing, context: Context, mask: Tensor) -> Tensor:
         def attend(block: slice, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-            queries, places, hidden = _in_block(block, queries, packing, mask)
-            bias = self._bias(queries, places, keys.shape[2])
+            queries, bias, hidden = self._in_block(block, queries, keys, packing, mask)
             if queries.is_cuda:  # On a CPU the fused kernel is the slower, with heads this small.
                 terms = (hidden if bias is None else hidden + bias).to(queries.dtype)
                 return F.scaled_dot_product_attention(
@@ -69,8 +68,7 @@ class Attention(nn.Module):
         """The mean over heads of the weights that `forward` uses: [rows, queries, keys]."""
 
         def attend(block: slice, queries: Tensor, keys: Tensor) -> Tensor:
-            queries, places, hidden = _in_block(block, queries, packing, mask)
-            bias = self._bias(queries, places, keys.shape[2])
+            queries, bias, hidden = self._in_block(block, queries, keys, packing, mask)
             return _weights(queries, keys, bias, hidden).mean(1)
 
         queries = _by_head(self.queries(states, packing), packing)
@@ -85,6 +83,15 @@ class Attention(nn.Module):
             return vectors
         as_one_row = vectors.transpose(0, 1)[None]
         return self.positions.rotate(as_one_row, packing.token_places)[0].transpose(0, 1)
+
+    def _in_block(
+        self, block: slice, queries: Tensor, keys: Tensor, packing: Packing, mask: Tensor
+    ) -> tuple[Tensor, Tensor | None, Tensor]:
+        places = packing.places
+        if block != slice(None):  # Even a whole slice costs a copy in the backward pass.
+            mask = mask if mask.shape[2] == 1 else mask[:, :, block]
+            queries, places = queries[:, :, block], places[..., block]
+        return queries, self._bias(queries, places, keys.shape[2]), mask
 
     def _bias(self, queries: Tensor, places: Tensor, keys: int) -> Tensor | None:
         if self.positions is None:
@@ -122,15 +129,6 @@ class Cache:
 
 def _by_head(vectors: Tensor, packing: Packing) -> Tensor:
     return packing.unpack(vectors).transpose(1, 2).contiguous()
-
-
-def _in_block(
-    block: slice, queries: Tensor, packing: Packing, mask: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    if block == slice(None):  # Even a whole slice costs a copy in the backward pass.
-        return queries, packing.places, mask
-    hidden = mask if mask.shape[2] == 1 else mask[:, :, block]
-    return queries[:, :, block], packing.places[..., block], hidden
 
 
 def _weights(queries: Tensor, keys: Tensor, bias: Tensor | None, mask: Tensor) -> Tensor:

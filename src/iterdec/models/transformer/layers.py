@@ -1,15 +1,17 @@
 """The Transformer's layers, over packed states."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from functools import partial
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from iterdec.models.packing import Packing
-from iterdec.models.transformer.attention import Attention, Cache, Context
+from iterdec.core.settings import Settings
+from iterdec.models.transformer.attention import Attention
 from iterdec.models.transformer.dropout import Dropout
 
-Norm = Literal["pre", "post"]
+Attend = Callable[[Attention, Tensor], Tensor]
+"""Applies an attention to states. It knows where the keys and values are, and what is hidden."""
 
 
 class FeedForward(nn.Sequential):
@@ -31,74 +33,31 @@ class FeedForward(nn.Sequential):
 class Residual(nn.Module):
     """The path around a block, with its LayerNorm before the block or after the sum."""
 
-    def __init__(self, width: int, norm: Norm, dropout: float) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.before = nn.LayerNorm(width) if norm == "pre" else nn.Identity()
-        self.after = nn.LayerNorm(width) if norm == "post" else nn.Identity()
-        self.dropout = Dropout(dropout)
+        self.before = nn.LayerNorm(settings.width) if settings.norm == "pre" else nn.Identity()
+        self.after = nn.LayerNorm(settings.width) if settings.norm == "post" else nn.Identity()
+        self.dropout = Dropout(settings.dropout)
 
-    def forward(self, states: Tensor, change: Tensor) -> Tensor:
+    def forward(self, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
+        change = block(self.before(states))
         return self.after(self.dropout(change).to(states.dtype).add_(states))
 
-    def through(self, block: nn.Module, states: Tensor) -> Tensor:
-        """The whole path, for a block that needs only the states."""
-        return self(states, block(self.before(states)))
 
+class Layer(nn.Module):
+    """Of the encoder or, with an attention to the source, of the decoder."""
 
-class EncoderLayer(nn.Module):
-    def __init__(
-        self, attention: Attention, width: int, hidden: int, norm: Norm, dropout: float
-    ) -> None:
-        super().__init__()
-        self.attention = attention
-        self.around_attention = Residual(width, norm, dropout)
-        self.feed_forward = FeedForward(width, hidden, dropout)
-        self.around_feed_forward = Residual(width, norm, dropout)
-
-    def forward(self, states: Tensor, packing: Packing, mask: Tensor) -> Tensor:
-        inner = self.around_attention.before(states)
-        context = self.attention.context(inner, packing)
-        states = self.around_attention(states, self.attention(inner, packing, context, mask))
-        return self.around_feed_forward.through(self.feed_forward, states)
-
-
-class Masks(NamedTuple):
-    """What a decoder's queries may not see."""
-
-    output: Tensor
-    source: Tensor
-
-
-class DecoderLayer(nn.Module):
-    def __init__(
-        self, own: Attention, cross: Attention, width: int, hidden: int, norm: Norm, dropout: float
-    ) -> None:
+    def __init__(self, settings: Settings, own: Attention, cross: Attention | None = None) -> None:
         super().__init__()
         self.attention = own
-        self.around_attention = Residual(width, norm, dropout)
+        self.around_attention = Residual(settings)
         self.cross = cross
-        self.around_cross = Residual(width, norm, dropout)
-        self.feed_forward = FeedForward(width, hidden, dropout)
-        self.around_feed_forward = Residual(width, norm, dropout)
+        self.around_cross = Residual(settings) if cross else None
+        self.feed_forward = FeedForward(settings.width, settings.feed_forward, settings.dropout)
+        self.around_feed_forward = Residual(settings)
 
-    def forward(
-        self,
-        states: Tensor,
-        packing: Packing,
-        source: Context,
-        masks: Masks,
-        cache: Cache | None,
-        maps: list[Tensor] | None,
-    ) -> Tensor:
-        inner = self.around_attention.before(states)
-        if cache is None:
-            own = self.attention.context(inner, packing)
-        else:
-            new = self.attention.keys_and_values(inner, packing)
-            own = cache.extend(*new, packing, masks.output.shape[-1])
-        states = self.around_attention(states, self.attention(inner, packing, own, masks.output))
-        inner = self.around_cross.before(states)
-        if maps is not None:
-            maps.append(self.cross.weights(inner, packing, source, masks.source))
-        states = self.around_cross(states, self.cross(inner, packing, source, masks.source))
-        return self.around_feed_forward.through(self.feed_forward, states)
+    def forward(self, states: Tensor, attend: Attend) -> Tensor:
+        states = self.around_attention(states, partial(attend, self.attention))
+        if self.cross and self.around_cross:
+            states = self.around_cross(states, partial(attend, self.cross))
+        return self.around_feed_forward(states, self.feed_forward)
