@@ -14,7 +14,7 @@ from iterdec.core.vocabulary import STOP
 from iterdec.models.batching import EncodedStep
 from iterdec.models.packing import Packing
 from iterdec.models.search.greedy import greedy
-from iterdec.models.transformer.attention import Attention, additive
+from iterdec.models.transformer.layers import Attention, additive
 from iterdec.models.transformer.model import Transformer
 from iterdec.models.transformer.positions import POSITIONS, Positions
 from iterdec.models.user_code import UserCode

@@ -12,8 +12,7 @@ from iterdec.models.batching import EncodedStep
 from iterdec.models.packing import Packing
 from iterdec.models.search.greedy import greedy
 from iterdec.models.tokens import token_losses
-from iterdec.models.transformer.dropout import Dropout
-from iterdec.models.transformer.layers import FeedForward
+from iterdec.models.transformer.layers import Dropout, FeedForward
 from iterdec.models.transformer.model import Transformer
 from iterdec.models.transformer.positions import POSITIONS
 from iterdec.models.user_code import UserCode

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from iterdec.models.kernels import PADDING, Kernels, find_kernels
 from iterdec.models.packing import Packing
-from iterdec.models.transformer.attention import Attention
+from iterdec.models.transformer.layers import Attention
 from iterdec.models.transformer.positions import Relative, Rotary
 
 

@@ -16,11 +16,17 @@ from iterdec.models.kernels import Kernels
 from iterdec.models.packing import Packing
 from iterdec.models.readers import Reader
 from iterdec.models.tokens import TokenModel, matrices_of, token_losses
-from iterdec.models.transformer.attention import Attention, Cache, Context, additive
 from iterdec.models.transformer.compiled import Store, View, kernels_for
 from iterdec.models.transformer.copying import CopyHead
-from iterdec.models.transformer.dropout import Dropout
-from iterdec.models.transformer.layers import Attend, Layer
+from iterdec.models.transformer.layers import (
+    Attend,
+    Attention,
+    Cache,
+    Context,
+    Dropout,
+    Layer,
+    additive,
+)
 from iterdec.models.transformer.positions import POSITIONS, Positions, overrides
 from iterdec.models.user_code import UserCode, instance
 
