@@ -10,7 +10,6 @@ from torch import Tensor
 import iterdec
 from iterdec.core.vocabulary import HALT, PAD, START, STOP
 from iterdec.models.batching import EncodedStep, by_length
-from iterdec.models.ids import known, padded
 
 LAYERS, WIDTH, HIDDEN, HEADS = 6, 64, 256, 4
 
@@ -57,7 +56,7 @@ class T5(iterdec.TokenModel):
         return (total / len(steps)).expand(len(steps))
 
     def generate(self, inputs: Sequence[Sequence[int]], most: int, **options: object) -> Tensor:
-        source = known(padded([(START, *ids, STOP) for ids in inputs]), self.vocabulary_size)
+        source = self._source(inputs)
         with torch.inference_mode():
             return self.t5.generate(
                 source, attention_mask=source != PAD, max_new_tokens=most, use_cache=True, **options

@@ -1,12 +1,12 @@
 """What benchmarks/speed.py times. Each function runs in a new process, on one thread."""
 
 import os
-import time
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 from random import Random
+from timeit import timeit
 
 import peers
 import torch
@@ -35,6 +35,8 @@ torch.set_flush_denormal(True)  # As iterdec does, so the peers get it too.
 
 TASK = TASKS["pcfg/productivity"]
 LIMITS = Options(max_steps=64, max_length=1024)
+_open = partial(iterdec.load, device="cpu")
+_seconds = partial(timeit, setup="gc.enable()", number=1)
 Rounds = list[list[peers.Step]]
 """The first step of every trace, then the second, and so on."""
 
@@ -130,7 +132,7 @@ def peer_decoding(
 
 
 def exact_match(run: Path, data: str) -> float:
-    return iterdec.load(run, device="cpu").evaluate(data=data).tests["test"].exact_match
+    return _open(run).evaluate(data=data).tests["test"].exact_match
 
 
 def peer_exact_match(run: Path, data: str, bar: float, **settings: object) -> dict[str, int]:
@@ -178,16 +180,6 @@ def _has_kernels(model: torch.nn.Module) -> bool:
     )
 
 
-def _open(run: Path) -> iterdec.Run:
-    return iterdec.load(run, device="cpu")
-
-
 def _sample(data: str, size: int | None) -> list[Example]:
     examples = held_out_tests(TASK, data)["test"]
     return Random(0).sample(examples, size or len(examples))
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began

@@ -12,26 +12,13 @@ from iterdec.core.trace import Trace
 from iterdec.core.version import __version__
 
 if TYPE_CHECKING:
-    from iterdec.api import Run, load, train
-    from iterdec.evaluation.evaluate import Evaluation
-    from iterdec.models.tokens import TokenModel
-    from iterdec.models.transformer.positions import Positions
-    from iterdec.tasks.python import make_task
-
-__all__ = [
-    "END",
-    "Evaluation",
-    "InputError",
-    "Positions",
-    "Run",
-    "TokenModel",
-    "Trace",
-    "TrainingError",
-    "__version__",
-    "load",
-    "make_task",
-    "train",
-]
+    from iterdec.api import Run as Run
+    from iterdec.api import load as load
+    from iterdec.api import train as train
+    from iterdec.evaluation.evaluate import Evaluation as Evaluation
+    from iterdec.models.tokens import TokenModel as TokenModel
+    from iterdec.models.transformer.positions import Positions as Positions
+    from iterdec.tasks.python import make_task as make_task
 
 # Imported on first use, since torch takes seconds and `--help` must not wait for it.
 _HOMES = {
@@ -43,6 +30,7 @@ _HOMES = {
     "make_task": "tasks.python",
     "train": "api",
 }
+__all__ = ["END", "InputError", "Trace", "TrainingError", "__version__", *_HOMES]
 
 
 def __getattr__(name: str) -> object:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from rich.table import Table
 from rich.text import Text
@@ -13,10 +12,8 @@ from iterdec.core.task import Task
 from iterdec.core.terminal import console, printable
 from iterdec.core.trace import Trace, TraceStep
 from iterdec.evaluation.confidence import Confidence
-from iterdec.evaluation.scores import Score
-
-if TYPE_CHECKING:
-    from iterdec.evaluation.evaluate import Evaluation, Origin, Result
+from iterdec.evaluation.evaluate import Evaluation, Origin, Result
+from iterdec.evaluation.scores import Score, percent
 
 ENDINGS = {
     "did_not_halt": "no answer: did not halt within the limit on steps (--max-steps)",
@@ -93,14 +90,14 @@ def _rewrite_lines(step: TraceStep, unit: Unit) -> tuple[Text, Text]:
 
 
 def score(score: Score) -> str:
-    low, high = map(_percent, score.interval)
+    low, high = (percent(end, 2) for end in score.interval)
     return (
-        f"{_percent(score.exact_match)} ({score.correct:,} of {score.examples:,}; "
+        f"{percent(score.exact_match, 2)} ({score.correct:,} of {score.examples:,}; "
         f"95% interval {low} to {high})"
     )
 
 
-def evaluation(evaluation: "Evaluation") -> None:
+def evaluation(evaluation: Evaluation) -> None:
     _print_origin(evaluation.origin)
     for name, result in evaluation.tests.items():
         console().print(Text(f"\n{name}: exact match {score(result)}", "bold"))
@@ -110,7 +107,7 @@ def evaluation(evaluation: "Evaluation") -> None:
         _print_failures(result)
 
 
-def _print_origin(origin: "Origin") -> None:
+def _print_origin(origin: Origin) -> None:
     limit = f", first {origin.test_limit:,} of each set" if origin.test_limit else ""
     beam = f" and a beam of {origin.search.beam}" if origin.search.beam > 1 else ""
     added = origin.augmented_examples
@@ -127,7 +124,7 @@ def _print_origin(origin: "Origin") -> None:
     print(*map(printable, lines), sep="\n")
 
 
-def _print_counts(result: "Result") -> None:
+def _print_counts(result: Result) -> None:
     if result.single_steps:
         print(f"  single steps {score(result.single_steps)}")
     print(
@@ -149,7 +146,7 @@ def _print_confidence(confidence: Confidence) -> None:
         print(f"    at least {kept.threshold:<5}  {kept.examples:,} answers, {wrong:,} wrong")
 
 
-def _print_breakdowns(result: "Result") -> None:
+def _print_breakdowns(result: Result) -> None:
     tables = Table.grid(padding=(0, 4))
     tables.add_row(
         _table("steps", _binned(result.by_steps)),
@@ -166,7 +163,7 @@ def _table(title: str, scores: Iterable[tuple[str, Score]]) -> Table:
     for heading in title, "examples", "exact match":
         table.add_column(heading, justify="right")
     for label, group in scores:
-        table.add_row(Text(printable(label)), f"{group.examples:,}", _percent(group.exact_match))
+        table.add_row(Text(printable(label)), f"{group.examples:,}", percent(group.exact_match, 2))
     return table
 
 
@@ -180,7 +177,7 @@ def _binned(scores: dict[int, Score]) -> Iterable[tuple[str, Score]]:
         yield label, Score(examples, sum(scores[key].correct for key in keys))
 
 
-def _print_failures(result: "Result") -> None:
+def _print_failures(result: Result) -> None:
     for failure in result.failures[:FAILURES_SHOWN]:
         if step := failure.first_wrong_step:
             print(
@@ -194,8 +191,3 @@ def _print_failures(result: "Result") -> None:
             print(f"    {label:<7}{printable(text[:600])}{' …' * (len(text) > 600)}")
     if (more := len(result.failures) - FAILURES_SHOWN) > 0:
         print(f"  {more:,} more failures; --json lists them all")
-
-
-def _percent(share: float) -> str:
-    """Rounded down, so that only a perfect score reads 100%."""
-    return f"{math.floor(round(share * 10_000, 6)) / 100:.2f}%"

@@ -10,9 +10,6 @@ import iterdec
 from iterdec.core.settings import Settings
 from iterdec.runs.tasks import Selection
 
-if TYPE_CHECKING:
-    from iterdec.api import Run
-
 USUAL = Settings()
 
 SelectionFlags = Annotated[Selection, tyro.conf.UseAppendAction]
@@ -35,7 +32,7 @@ class LoadOptions:
     threads: int = 1
     """CPU threads."""
 
-    def load(self, run: str) -> "Run":
+    def load(self, run: str) -> "iterdec.Run":
         return iterdec.load(run, **asdict(self))
 
 

@@ -3,8 +3,9 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import iterdec
 from iterdec.cli.options import LoadOptions, SelectionFlags
 from iterdec.core.errors import InputError
 from iterdec.core.plugins import names_code
@@ -12,9 +13,6 @@ from iterdec.core.terminal import printable
 from iterdec.files.atomic import replacing
 from iterdec.loop.options import Options
 from iterdec.runs.folder import RunFolder
-
-if TYPE_CHECKING:
-    from iterdec.api import Run
 
 
 def report(
@@ -47,7 +45,7 @@ def report(
     print(printable(f"wrote {out}"), file=sys.stderr)
 
 
-def _load(runs: list[str], loading: LoadOptions) -> list["Run"]:
+def _load(runs: list[str], loading: LoadOptions) -> list["iterdec.Run"]:
     """Load each run once, with as much of the user's code as it needs."""
     paths = {Path(run).resolve(): run for run in runs}.values()
     needs = {}

@@ -4,10 +4,13 @@ import importlib.util
 import sys
 import sysconfig
 import traceback
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from iterdec.core.errors import InputError, unknown_name
 
+T = TypeVar("T")
 PACKAGE = Path(__file__).parents[1]
 
 
@@ -28,15 +31,20 @@ def load_object(text: str) -> object:
     if str(path.parent) not in sys.path:  # So that it can import its neighbours, as a script can.
         sys.path.append(str(path.parent))
     try:
-        spec.loader.exec_module(module)
-    except Exception as error:
-        raise blame(error) from error
+        call(spec.loader.exec_module, module)
     except SystemExit:
         raise InputError(f"{file}: exits when it is loaded; remove the call that does so") from None
     if not hasattr(module, name):
         known = [key for key in vars(module) if not key.startswith("_")]
         raise InputError(f"{file}: {unknown_name('name', name, known)}")
     return getattr(module, name)
+
+
+def call(function: Callable[..., T], *arguments: object) -> T:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        raise blame(error) from error
 
 
 def blame(error: Exception) -> InputError:

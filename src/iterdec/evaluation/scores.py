@@ -1,12 +1,13 @@
 """Exact match. It compares text, never ids, so two unknown words are not equal."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from math import sqrt
+from math import floor, sqrt
 from pathlib import Path
 from statistics import NormalDist
 from typing import TypeVar
+
+from boltons.iterutils import bucketize
 
 from iterdec.core.errors import InputError
 from iterdec.core.steps import Example, Unit, composed
@@ -42,10 +43,13 @@ def wilson_interval(correct: int, total: int) -> tuple[float, float]:
 
 def breakdown(outcomes: Iterable[tuple[Key, bool]]) -> dict[Key, Score]:
     """A score for each key, in rising order."""
-    groups = defaultdict(list)
-    for key, right in outcomes:
-        groups[key].append(right)
+    groups = bucketize(outcomes, lambda pair: pair[0], lambda pair: pair[1])
     return {key: Score(len(groups[key]), sum(groups[key])) for key in sorted(groups)}
+
+
+def percent(share: float, digits: int = 1) -> str:
+    """Rounded down, so that only a perfect score reads 100%."""
+    return f"{floor(round(share * 10 ** (digits + 2), 6)) / 10**digits:.{digits}f}%"
 
 
 def score_files(predictions: Path, gold: Path, unit: Unit = "words") -> Score:

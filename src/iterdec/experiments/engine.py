@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -10,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import torch
+from boltons.iterutils import bucketize
 from rich.console import Console
 
 from iterdec.core.errors import InputError
@@ -52,9 +52,7 @@ def measure_missing(
         return 0
     missing = _with_files(missing, out / "runs" / "data", plan.root)
     _check(missing)
-    by_run = defaultdict(list)
-    for cell in missing:
-        by_run[cell.definition.run_name].append(cell)
+    by_run = bucketize(missing, lambda cell: cell.definition.run_name)
     jobs = [Job(shared, out) for shared in by_run.values()]
     if options:
         on_gpus = any("gpu" in text for text in slurm)

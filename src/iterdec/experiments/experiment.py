@@ -1,7 +1,7 @@
 """What an experiment is made of, whether it is the paper's or a user's."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Literal
 
@@ -54,6 +54,11 @@ class Entry:
     """Only this many of the experiment's."""
     test_file: MadeFile | None = None
     """To score on, as the test set named `test`."""
+
+    def beside(self, column: str, read: Reading, most: float | None = None) -> "Entry":
+        """A count from the same cells."""
+        target = None if most is None else Target(most=most)
+        return replace(self, column=column, read=read, style=MOST, target=target)
 
 
 @dataclass(frozen=True)

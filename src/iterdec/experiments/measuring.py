@@ -3,7 +3,7 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
@@ -55,7 +55,7 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
         outcomes[name] = replace(
             _outcome(result),
             by_steps=_by_steps(sample, result.failures, task.scheme()),
-            mistakes=_mistakes(result.failures),
+            mistakes=list(_mistakes(result.failures)),
             by_case={case: (one.correct, one.examples) for case, one in result.by_case.items()},
             confidence=result.confidence,
         )
@@ -152,23 +152,13 @@ def _by_steps(
     }
 
 
-def _mistakes(failures: Sequence[Failure]) -> list[Mistake]:
+def _mistakes(failures: Sequence[Failure]) -> Iterator[Mistake]:
     """The shortest, which a reader can check by eye."""
-    mistakes = []
     for failure in sorted(failures, key=lambda one: len(one.source + one.gold))[:MISTAKES_KEPT]:
+        source, gold, answer = map(_clipped, (failure.source, failure.gold, failure.answer))
         step = failure.first_wrong_step
-        mistakes.append(
-            Mistake(
-                source=_clipped(failure.source),
-                gold=_clipped(failure.gold),
-                answer=_clipped(failure.answer),
-                status=failure.status,
-                step=step.number if step else None,
-                step_gold=_clipped(step.gold) if step else "",
-                step_output=_clipped(step.output) if step else "",
-            )
-        )
-    return mistakes
+        number, texts = (step.number, (step.gold, step.output)) if step else (None, ("", ""))
+        yield Mistake(source, gold, answer, failure.status, number, *map(_clipped, texts))
 
 
 def _clipped(text: str) -> str:

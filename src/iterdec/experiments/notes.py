@@ -1,9 +1,12 @@
 """The notes under a table, which say what its figures are and where they come from."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+
+from boltons.iterutils import bucketize
 
 from iterdec.core.settings import Settings
+from iterdec.core.terminal import span
 from iterdec.experiments.definition import Definition
 from iterdec.experiments.experiment import on_training_sample
 from iterdec.experiments.plan import Plan
@@ -31,9 +34,7 @@ def notes(plan: Plan, records: Records) -> Iterator[str]:
         yield f"Some cells were measured before these settings existed: {', '.join(added)}."
 
     definitions = plan.definitions()
-    groups = defaultdict(list)
-    for definition in definitions:
-        groups[_plain(definition.task), *data_of_cell(definition)].append(definition)
+    groups = bucketize(definitions, lambda one: (_plain(one.task), *data_of_cell(one)))
     for (task, train, test), members in groups.items():
         found = [records[one] for one in members if one in records]
         yield f"Task {task}: {train} training data, {test} test data{_sizes(found)}."
@@ -43,7 +44,7 @@ def notes(plan: Plan, records: Records) -> Iterator[str]:
     if samples and any(entry.read is on_training_sample for entry in experiment.entries):
         yield (
             "Accuracy on training data is that of whole answers, on a fixed sample of "
-            f"{_span(samples)} examples."
+            f"{span(samples)} examples."
         )
     if found:
         hardware = sorted({record.training.hardware for record in found if record.training})
@@ -81,23 +82,18 @@ def data_of_cell(definition: Definition) -> tuple[str, str]:
 def _sizes(found: Sequence[Record]) -> str:
     if not (trainings := [record.training for record in found if record.training]):
         return ""
-    scored = _span(outcome.examples for record in found for outcome in record.tests.values())
-    whole = _span(size for record in found for size in record.counts.tests.values())
+    scored = span(outcome.examples for record in found for outcome in record.tests.values())
+    whole = span(size for record in found for size in record.counts.tests.values())
     tested = f"all {whole}" if scored == whole else f"a fixed sample of {scored} of the {whole}"
     added = [record.counts.augmented or 0 for record in found]
-    augmented = f" ({_span(added)} of them augmented)" if any(added) else ""
+    augmented = f" ({span(added)} of them augmented)" if any(added) else ""
     return (
-        f"; {_span(one.updates for one in trainings)} updates on "
-        f"{_span(record.counts.examples for record in found)} examples{augmented}, in "
-        f"{_span(round(one.seconds) for one in trainings)} s; scored on {tested} in a test set"
+        f"; {span(one.updates for one in trainings)} updates on "
+        f"{span(record.counts.examples for record in found)} examples{augmented}, in "
+        f"{span(round(one.seconds) for one in trainings)} s; scored on {tested} in a test set"
     )
 
 
 def _plain(name: str) -> str:
     """A file's name without its hash."""
     return name.rpartition("@")[0] or name
-
-
-def _span(numbers: Iterable[int]) -> str:
-    least, *_, most = sorted([*numbers] * 2)
-    return f"{least:,}" if least == most else f"{least:,} to {most:,}"

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
-from iterdec.experiments.experiment import Reading
 from iterdec.experiments.formats import Table, Value
 from iterdec.experiments.notes import data_of_cell, notes
 from iterdec.experiments.plan import Plan
@@ -45,17 +45,14 @@ def _scores(plan: Plan, records: Records) -> Rows:
 def _cases(plan: Plan, records: Records) -> Rows:
     """The scores, with a row for each case that the measured cells name."""
 
-    def on_case(test: str, case: str) -> Reading:
-        def read(record: Record) -> float | None:
-            correct, examples = record.tests[test].by_case.get(case, (0, 0))
-            return 100 * correct / examples if examples else None
-
-        return read
+    def on_case(case: str, record: Record) -> float | None:
+        correct, examples = record.tests[test].by_case.get(case, (0, 0))
+        return 100 * correct / examples if examples else None
 
     [test] = plan.experiment.entries[0].row
     cases = sorted({case for record in records.values() for case in record.tests[test].by_case})
     entries = [
-        (replace(entry, row=(case,), read=on_case(test, case)), cells)
+        (replace(entry, row=(case,), read=partial(on_case, case)), cells)
         for case in cases
         for entry, cells in plan.entries
     ]

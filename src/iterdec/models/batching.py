@@ -8,6 +8,7 @@ from itertools import count, islice
 
 import numpy as np
 import numpy.typing as npt
+from boltons.iterutils import chunked_iter
 
 from iterdec.core.settings import Settings
 from iterdec.core.steps import NOT_COPIED, Step, is_last
@@ -107,14 +108,10 @@ def _shuffled(sizes: list[int], settings: Settings) -> Iterator[list[int]]:
         rng = np.random.default_rng([settings.seed, 0, epoch])
         order = rng.permutation(len(sizes)).tolist()
         if settings.batch_tokens is None:
-            yield from _slices(order, settings.batch_steps or 1)
+            yield from chunked_iter(order, settings.batch_steps or 1)
             continue
         # Sorting small pools, not the whole set, keeps some mix of lengths in each batch.
         pool_size = max(1, POOL_BATCHES * settings.batch_tokens * len(sizes) // sum(sizes))
-        for pool in _slices(order, pool_size):
+        for pool in chunked_iter(order, pool_size):
             batches = by_length(pool, sizes, settings.batch_tokens)
             yield from (batches[index] for index in rng.permutation(len(batches)))
-
-
-def _slices(items: list[int], size: int) -> Iterator[list[int]]:
-    return (items[start : start + size] for start in range(0, len(items), size))

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from iterdec.core.errors import InputError
-from iterdec.core.plugins import blame, load_object, names_code
+from iterdec.core.plugins import blame, call, load_object, names_code
 from iterdec.models.batching import EncodedStep
 from iterdec.models.interface import Model
 
@@ -45,10 +45,7 @@ def _class_in(choice: object) -> Callable[..., object] | None:
 
 
 def instance(make: Callable[..., object], base: Any, *arguments: object) -> Any:
-    try:
-        made = make(*arguments)
-    except Exception as error:
-        raise blame(error) from error
+    made = call(make, *arguments)
     if not isinstance(made, base):
         raise InputError(f"{type(made).__name__} must be a subclass of iterdec.{base.__name__}")
     return made

@@ -49,18 +49,13 @@ def fetch(release: Release, name: str) -> Path:
     return path
 
 
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def blob_id(path: Path) -> str:
     content = path.read_bytes()
     return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
 def _hash_like(expected: str, path: Path) -> str:
-    return sha256(path) if len(expected) == 64 else blob_id(path)
+    return pooch.file_hash(path) if len(expected) == 64 else blob_id(path)
 
 
 def _download(url: str, draft: str, expected: str) -> None:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import pooch
+
 from iterdec.core.errors import InputError
 from iterdec.core.settings import OFFICIAL
 from iterdec.core.steps import Example
@@ -15,7 +17,7 @@ from iterdec.core.terminal import printable
 from iterdec.files.atomic import replacing
 from iterdec.files.pairs import Layout, read_examples
 from iterdec.files.text import open_binary
-from iterdec.tasks.downloads import cache_folder, fetch, sha256
+from iterdec.tasks.downloads import cache_folder, fetch
 
 
 def read_official(task: Task, data: str, test: str | None) -> list[Example]:
@@ -61,7 +63,7 @@ def _local(files: OfficialFiles, names: Sequence[str], place: Path) -> list[Exam
     if archive and (paths := archive.find(place)):
         for path in paths:
             open_binary(path).close()  # Says why, if it cannot be opened.
-        return _converted(files, names, map(sha256, paths), lambda: paths)
+        return _converted(files, names, map(pooch.file_hash, paths), lambda: paths)
     names = [_located(name, place) for name in names]
     for name in names:
         if not (place / name).exists():

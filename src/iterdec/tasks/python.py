@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import TypeVar, get_args
+from typing import get_args
 
 from iterdec.core.errors import InputError, quoted, unknown_name
-from iterdec.core.plugins import blame
+from iterdec.core.plugins import call
 from iterdec.core.steps import (
     END,
     SEP,
@@ -27,7 +27,6 @@ from iterdec.core.task import Draw, Examples, Task, draw_until
 
 Source = str | Sequence[str]
 Sources = Callable[[Random], Source] | Iterable[Source]
-T = TypeVar("T")
 
 
 def make_task(
@@ -60,7 +59,7 @@ def make_task(
         raise InputError('tests must map names to sources, as in {"long": [...]}')
 
     def checked_step(state: list[str]) -> Sequence[str]:
-        output = _token_list(_call(step, state), tokens, "the step function")
+        output = _token_list(call(step, state), tokens, "the step function")
         if END in output[:-1]:
             raise InputError(f"the step function returned {END} before the end of an output")
         return output
@@ -99,11 +98,11 @@ class _OwnRule:
     unit: Unit
 
     def next_input(self, source: Tokens, outputs: Sequence[Tokens]) -> Tokens:
-        result = _call(self.rule.next_input, list(source), [list(one) for one in outputs])
+        result = call(self.rule.next_input, list(source), [list(one) for one in outputs])
         return tuple(_token_list(result, self.unit, "next_input"))
 
     def answer(self, outputs: Sequence[Tokens]) -> Tokens:
-        result = _call(self.rule.answer, [list(one) for one in outputs])
+        result = call(self.rule.answer, [list(one) for one in outputs])
         return tuple(_token_list(result, self.unit, "answer"))
 
 
@@ -134,20 +133,13 @@ def _examples(sources: Sources, scheme: Scheme, unit: Unit) -> Examples:
 
     if callable(sources):
         draw = sources
-        return lambda rng: solved(_call(draw, rng))
+        return lambda rng: solved(call(draw, rng))
     usable = isinstance(sources, Iterable) and not isinstance(sources, str)
     if isinstance(sources, set | frozenset):  # Their order differs from process to process.
         sources = sorted(sources)
     if not usable or not (listed := [solved(source) for source in sources]):
         raise InputError("give a function that draws a source, or a list of one or more sources")
     return listed
-
-
-def _call(function: Callable[..., T], *arguments: object) -> T:
-    try:
-        return function(*arguments)
-    except Exception as error:
-        raise blame(error) from error
 
 
 def _token_list(value: object, unit: Unit, origin: str) -> Sequence[str]:

@@ -2,7 +2,7 @@
 
 import atexit
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from enum import Enum, auto
 from typing import Any
@@ -68,15 +68,7 @@ class ProcessGroup:
 
     def by_leader(self, action: Callable[[], None]) -> None:
         """The others wait for it, and fail if it does."""
-        if not self.leads:
-            self._hear()
-            return
-        try:
-            action()
-        except Exception as error:
-            self._tell(error)
-            raise
-        self._tell(Message.DONE)
+        replace(self, _called=False).work(action, follow=lambda: None)
 
     def share_weights(self, model: nn.Module) -> None:
         """A user's model may start from random numbers that we do not seed."""

@@ -7,6 +7,7 @@ from functools import partial
 
 from iterdec.core.errors import quoted
 from iterdec.core.steps import Example, Step, Tokens, Unit, spell
+from iterdec.core.terminal import span
 from iterdec.models.batching import StepTable
 from iterdec.tasks.splits import Splits
 
@@ -42,10 +43,10 @@ def summarise(
     counts = f"{len(splits.train):,} to train on, {len(splits.valid):,} to validate{tests}"
     yield f"  examples     {counts}"
     total = sum(steps * examples for steps, examples in statistics.step_counts.items())
-    yield f"  steps        {total:,}, {_span(statistics.step_counts)} an example"
+    yield f"  steps        {total:,}, {span(statistics.step_counts)} an example"
     yield (
-        f"  lengths      sources {_span(statistics.source_lengths)}, "
-        f"answers {_span(statistics.answer_lengths)}"
+        f"  lengths      sources {span(statistics.source_lengths)}, "
+        f"answers {span(statistics.answer_lengths)}"
     )
     yield f"  vocabulary   {len(table.vocabulary.words):,} {unit}"
     for number, step in enumerate(statistics.sample[:STEPS_SHOWN]):
@@ -68,7 +69,3 @@ def summarise(
             f"no model can give both. One is {quoted(text(step_input), 100)}, which gives "
             f"{quoted(text(output), 100)} and also something else"
         )
-
-
-def _span(counts: Counter[int]) -> str:
-    return f"{min(counts):,} to {max(counts):,}" if len(counts) > 1 else f"{min(counts):,}"

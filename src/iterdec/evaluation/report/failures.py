@@ -1,9 +1,11 @@
 """Failures, grouped by their first wrong step."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
+
+from boltons.iterutils import bucketize
 
 from iterdec.core.steps import END, Tokens, Unit, differing, is_last, without_end
 from iterdec.evaluation.diagnosis import Failure, WrongStep
@@ -39,14 +41,12 @@ class Grouping:
 
 def groupings(failures: Sequence[Failure], unit: Unit, rewrites: bool) -> list[Grouping]:
     """By the kind of mistake, and for tasks of several steps, by which step and what it does."""
-    found = [_largest("What went wrong", _grouped(failures, lambda one: mistake(one, unit)))]
+    found = [_largest("What went wrong", _by_mistake(failures, unit))]
     wrong = {one.number: one.first_wrong_step for one in failures if one.first_wrong_step}
     if any(step.number > 1 or not is_last(_tokens(step.gold, unit)) for step in wrong.values()):
         found.append(_by_number(wrong))
         if rewrites:
-            starts = defaultdict(list)
-            for number, step in wrong.items():
-                starts[_first_changed(step, unit)].append(number)
+            starts = bucketize(wrong, lambda number: _first_changed(wrong[number], unit))
             found.append(_largest("The first token it should change", starts, tokens=True))
     return found
 
@@ -72,15 +72,12 @@ def mistake(failure: Failure, unit: Unit) -> str:
 def sample(failures: Sequence[Failure], unit: Unit, count: int) -> list[int]:
     """The numbers of the shortest failures of each kind, taking the kinds in turn."""
     shortest = sorted(failures, key=lambda one: len(one.source))
-    kinds = sorted(_grouped(shortest, lambda one: mistake(one, unit)).values(), key=len)
+    kinds = sorted(_by_mistake(shortest, unit).values(), key=len)
     return [number for number in chain(*zip_longest(*kinds[::-1])) if number][:count]
 
 
-def _grouped(failures: Sequence[Failure], key: Callable[[Failure], str]) -> dict[str, list[int]]:
-    groups = defaultdict(list)
-    for failure in failures:
-        groups[key(failure)].append(failure.number)
-    return groups
+def _by_mistake(failures: Sequence[Failure], unit: Unit) -> dict[str, list[int]]:
+    return bucketize(failures, lambda one: mistake(one, unit), lambda one: one.number)
 
 
 def _largest(title: str, members: dict[str, list[int]], tokens: bool = False) -> Grouping:
@@ -91,9 +88,7 @@ def _largest(title: str, members: dict[str, list[int]], tokens: bool = False) ->
 
 def _by_number(wrong: dict[int, WrongStep]) -> Grouping:
     width = -(-max(step.number for step in wrong.values()) // ROWS)
-    members = defaultdict(list)
-    for number, step in wrong.items():
-        members[(step.number - 1) // width * width + 1].append(number)
+    members = bucketize(wrong, lambda number: (wrong[number].number - 1) // width * width + 1)
     groups = [
         Group(f"steps {low:,} to {low + width - 1:,}" if width > 1 else f"step {low}", numbers)
         for low, numbers in sorted(members.items())

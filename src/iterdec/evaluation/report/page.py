@@ -2,9 +2,7 @@
 
 import base64
 import hashlib
-import math
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -15,44 +13,35 @@ from iterdec.core.version import __version__
 from iterdec.evaluation.report import charts
 from iterdec.evaluation.report.comparisons import comparisons
 from iterdec.evaluation.report.findings import Findings
+from iterdec.evaluation.scores import percent
 
 
 def render(runs: Sequence[Findings]) -> str:
+    loader = PackageLoader("iterdec.evaluation.report")
     environment = Environment(
-        loader=PackageLoader("iterdec.evaluation.report"),
+        loader=loader,
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_spelt_out,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": "{:,.0f}".format, "percent": _percent, "bare": _bare}
+    environment.filters |= {"number": "{:,.0f}".format, "percent": percent, "bare": _bare}
     environment.globals["charts"] = charts
-    script = _asset("viewer.js")
+    script = Markup(loader.get_source(environment, "viewer.js")[0])
     return environment.get_template("page.html").render(
         runs=runs,
         comparisons=comparisons(runs),
         version=__version__,
-        style=_asset("style.css"),
+        style=Markup(loader.get_source(environment, "style.css")[0]),
         script=script,
         script_digest=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
-    )
-
-
-def _asset(name: str) -> Markup:
-    return Markup(
-        files("iterdec.evaluation.report").joinpath("templates", name).read_text(encoding="utf-8")
     )
 
 
 def _spelt_out(value: object) -> object:
     """Control characters would be invisible, or would reorder the text around them."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _percent(share: float) -> str:
-    """Rounded down, so that only a perfect score reads 100%."""
-    return f"{math.floor(round(share * 1000, 6)) / 10:.1f}%"
 
 
 def _bare(name: str) -> str:

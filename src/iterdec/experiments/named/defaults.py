@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from iterdec.core.settings import OFFICIAL, Layer
 from iterdec.evaluation.confidence import THRESHOLDS
 from iterdec.experiments.experiment import (
     EACH_SEED,
     MEAN,
-    MOST,
     Entry,
     Experiment,
     Lengths,
-    Reading,
     Style,
     Target,
     of_training,
@@ -41,18 +40,12 @@ def accuracy(task: str, scheme: str, test: str) -> Entry:
     return Entry(row, "lowest seed", task, settings, on_test(test), style=lowest, target=target)
 
 
-def _beside(entry: Entry, column: str, read: Reading, most: float | None = None) -> Entry:
-    """A count from the same cells."""
-    target = None if most is None else Target(most=most)
-    return replace(entry, column=column, read=read, style=MOST, target=target)
-
-
 def _accuracy() -> Iterator[Entry]:
     for (task, scheme), tests in ACCURACY.items():
         for test in tests:
             score = accuracy(task, scheme, test)
-            yield _beside(score, "examples", size_of(test))
-            yield from (score, _beside(score, TRAINING, of_training("seconds")))
+            yield score.beside("examples", size_of(test))
+            yield from (score, score.beside(TRAINING, of_training("seconds")))
 
 
 OFFICIAL_TEST, SLOW = "official test", "1000-digits"
@@ -97,9 +90,9 @@ def _length() -> Iterator[Entry]:
             )
             settings = {"scheme": "direct", **scoring}
             direct = replace(steps, column="direct", settings=settings, target=None, seeds=1)
-            yield from (_beside(steps, "examples", size_of(test)), steps, direct)
+            yield from (steps.beside("examples", size_of(test)), steps, direct)
             for one in steps, direct:
-                yield _beside(one, f"{TRAINING}, {one.column}", of_training("seconds"), 600)
+                yield one.beside(f"{TRAINING}, {one.column}", of_training("seconds"), 600)
 
 
 # A weak model runs on without end. These limits lie above all that a gold trace needs.
@@ -151,8 +144,8 @@ LANGUAGE = (
 def _language() -> Iterator[Entry]:
     for score in LANGUAGE:
         most = MOST_SECONDS[score.row[0].partition("/")[0]]
-        yield from (score, _beside(score, "updates", of_training("updates")))
-        yield _beside(score, TRAINING, of_training("seconds"), most)
+        yield from (score, score.beside("updates", of_training("updates")))
+        yield score.beside(TRAINING, of_training("seconds"), most)
 
 
 FALLIBLE = {
@@ -162,33 +155,29 @@ FALLIBLE = {
 }
 
 
-def _auroc(test: str) -> Reading:
-    return lambda record: found.auroc if (found := record.tests[test].confidence) else None
+def _auroc(test: str, record: Record) -> float | None:
+    return found.auroc if (found := record.tests[test].confidence) else None
 
 
-def _kept(test: str, place: int, right: bool) -> Reading:
+def _kept(test: str, place: int, right: bool, record: Record) -> float | None:
     """The share of examples that a threshold keeps, or the share of those that are right."""
-
-    def read(record: Record) -> float | None:
-        outcome = record.tests[test]
-        if outcome.confidence is None:
-            return None
-        kept = outcome.confidence.thresholds[place]
-        part, whole = (kept.correct, kept.examples) if right else (kept.examples, outcome.examples)
-        return 100 * part / whole if whole else None
-
-    return read
+    outcome = record.tests[test]
+    if outcome.confidence is None:
+        return None
+    kept = outcome.confidence.thresholds[place]
+    part, whole = (kept.correct, kept.examples) if right else (kept.examples, outcome.examples)
+    return 100 * part / whole if whole else None
 
 
 def _confidence() -> Iterator[Entry]:
     for column, (score, test) in FALLIBLE.items():
         entry = replace(score, row=("exact match",), column=column, style=MEAN, target=None)
         yield entry
-        yield replace(entry, row=("AUROC",), read=_auroc(test), style=Style(digits=3))
+        yield replace(entry, row=("AUROC",), read=partial(_auroc, test), style=Style(digits=3))
         for place, threshold in enumerate(THRESHOLDS):
             for label, right in ("kept", False), ("right", True):
                 row = (f"{label} at {threshold}",)
-                yield replace(entry, row=row, read=_kept(test, place, right))
+                yield replace(entry, row=row, read=partial(_kept, test, place, right))
 
 
 EXPERIMENTS = (

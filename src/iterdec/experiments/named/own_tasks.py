@@ -8,7 +8,6 @@ from random import Random
 from iterdec.core.settings import OFFICIAL, Layer
 from iterdec.experiments.cells import MadeFile, located
 from iterdec.experiments.experiment import (
-    MOST,
     Entry,
     Experiment,
     Style,
@@ -60,13 +59,10 @@ def _row(
     test: str = "test",
     test_file: MadeFile | None = None,
 ) -> Iterator[Entry]:
-    size = Entry((name, test), "examples", task, settings, size_of(test), test_file=test_file)
-    yield replace(size, style=MOST)
-    yield replace(
-        size, column="exact match", read=on_test(test), style=Style(digits=2), target=target
-    )
-    seconds = of_training("wall_seconds")
-    yield replace(size, column="training, s", read=seconds, style=MOST, target=Target(most=600))
+    score = Entry((name, test), "exact match", task, settings, on_test(test), test_file=test_file)
+    yield score.beside("examples", size_of(test))
+    yield replace(score, style=Style(digits=2), target=target)
+    yield score.beside("training, s", of_training("wall_seconds"), 600)
 
 
 ENTRIES = [

@@ -19,15 +19,8 @@ from iterdec.experiments.experiment import (
 
 # A weak model runs on without end. These limits lie above all that a gold trace needs.
 PCFG = {"model": "transformer", "test_data": OFFICIAL, "max_steps": 64, "max_length": 1024}
-CARTESIAN = {"model": "transformer", "positions": "relative", "max_steps": 64, "max_length": 256}
-CFQ = {
-    "model": "transformer",
-    "positions": "relative",
-    "data": OFFICIAL,
-    "test_data": OFFICIAL,
-    "max_steps": 64,
-    "max_length": 256,
-}
+RELATIVE = {"model": "transformer", "positions": "relative", "max_steps": 64, "max_length": 256}
+CFQ = {**RELATIVE, "data": OFFICIAL, "test_data": OFFICIAL}
 
 PCFG_SPLITS = ("random", "productivity", "systematicity")
 PCFG_SCHEMES = {"seq2seq": "direct", "iterative": "rightmost"}
@@ -93,7 +86,7 @@ def _pcfg_tests(splits: tuple[str, ...], decodings: tuple[str, ...], model: str)
 
 
 def _counts() -> Iterator[Entry]:
-    benchmarks = {"pcfg": PCFG, "cartesian": CARTESIAN, "cfq": CFQ}
+    benchmarks = {"pcfg": PCFG, "cartesian": RELATIVE, "cfq": CFQ}
     for row, published in PUBLISHED_COUNTS.items():
         task, scheme = row
         shared = {**benchmarks[task.partition("/")[0]], "preset": "paper"}
@@ -135,7 +128,7 @@ EXPERIMENTS = (
             _entry(
                 (name,),
                 "cartesian",
-                {**CARTESIAN, "scheme": "direct" if name == "seq2seq" else name},
+                {**RELATIVE, "scheme": "direct" if name == "seq2seq" else name},
                 part,
                 figure,
             )
