@@ -12,9 +12,6 @@ from iterdec.core.plugins import file_of
 from iterdec.core.settings import Settings
 from iterdec.runs.tasks import Selection
 
-if TYPE_CHECKING:
-    from iterdec.api import Run
-
 USUAL = Settings()
 
 SelectionFlags = Annotated[Selection, tyro.conf.UseAppendAction]
@@ -40,7 +37,7 @@ class LoadOptions:
     def code_files(self) -> list[Path]:
         return [file_of(name) for name in (self.task, self.model, self.positions) if name]
 
-    def load(self, run: str) -> "Run":
+    def load(self, run: str) -> "iterdec.Run":
         return iterdec.load(run, **asdict(self))
 
 

@@ -1,13 +1,14 @@
 """Exact match. It compares text, never ids, so two unknown words are not equal."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
-from math import sqrt
+from math import floor, sqrt
 from pathlib import Path
 from statistics import NormalDist
 from typing import TypeVar
+
+from boltons.iterutils import bucketize
 
 from iterdec.core.errors import InputError
 from iterdec.core.notes import note
@@ -58,10 +59,13 @@ def wilson_interval(correct: int, total: int) -> tuple[float, float]:
 
 def breakdown(outcomes: Iterable[tuple[Key, bool]]) -> dict[Key, Score]:
     """A score for each key, in rising order."""
-    groups = defaultdict(list)
-    for key, right in outcomes:
-        groups[key].append(right)
+    groups = bucketize(outcomes, lambda pair: pair[0], lambda pair: pair[1])
     return {key: Score(len(groups[key]), sum(groups[key])) for key in sorted(groups)}
+
+
+def percent(share: float, digits: int = 1) -> str:
+    """Rounded down, so that only a perfect score reads 100%."""
+    return f"{floor(round(share * 10 ** (digits + 2), 6)) / 10**digits:.{digits}f}%"
 
 
 def score_files(predictions: Path, gold: Path, unit: Unit = "words") -> Score:
