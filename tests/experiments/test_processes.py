@@ -11,8 +11,11 @@ import torch
 
 from iterdec.core.errors import TrainingError
 from iterdec.experiments import engine
+from iterdec.experiments.cells import make_cell
 from iterdec.experiments.measuring import measure
 from iterdec.experiments.plan import make_plan
+from iterdec.experiments.pool import run_jobs
+from iterdec.experiments.worker import Job
 from iterdec.training.trainer import Trainer
 
 from experiments.samples import csv_rows, posix_only, run, write_grid
@@ -101,3 +104,31 @@ def test_no_worker_outlives_its_parent(tmp_path, name):
     finally:
         parent.kill()
         os.close(pipe)
+
+
+AS_ON_WINDOWS = """
+import os, pathlib, select, signal, sys, time, iterdec
+def save(*_):
+    # Input that has ended can keep no thread waiting.
+    pathlib.Path("saved").write_text(str(bool(stdin_ended)))
+    sys.exit()
+def draw(rng):
+    global stdin_ended
+    stdin_ended = select.select([0], [], [], 5)[0]
+    signal.signal(signal.SIGTERM, save)
+    kill, os.kill = os.kill, lambda *_: os._exit(1)
+    kill(os.getppid(), signal.SIGINT)
+    for _ in range(400):
+        time.sleep(0.05)
+task = iterdec.make_task(draw, lambda tokens: [iterdec.END])
+"""
+
+
+@posix_only
+def test_a_worker_saves_without_os_kill_or_a_thread_on_its_input(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "slow.py").write_text(AS_ON_WINDOWS)
+    cell = make_cell("slow.py:task", {}, None, trains=False)
+    with pytest.raises(KeyboardInterrupt):
+        run_jobs([Job([cell], tmp_path)], ["cpu"], print)
+    assert (tmp_path / "saved").read_text() == "True"

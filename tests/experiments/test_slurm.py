@@ -1,13 +1,17 @@
 import os
 
 import pytest
+from submitit.core.utils import DelayedSubmission
 
 from iterdec.core.errors import InputError, TrainingError
 from iterdec.experiments.experiment import Entry, Experiment
 from iterdec.experiments.named import EXPERIMENTS
+from iterdec.experiments.plan import make_plan
 from iterdec.experiments.records import (
     read_records,
 )
+from iterdec.experiments.slurm import parse_options, submit_jobs
+from iterdec.experiments.worker import Job
 
 from experiments.samples import definitions, posix_only, run
 
@@ -58,3 +62,73 @@ def test_options_reach_sbatch_and_its_refusal_is_shown(tmp_path, monkeypatch):
 def test_a_malformed_slurm_option_is_refused(text, tmp_path):
     with pytest.raises(InputError, match="as partition=gpu"):
         run("table2", "--out", tmp_path, "--slurm", text)
+
+
+@pytest.fixture
+def cluster(tmp_path, monkeypatch):
+    """Stand-ins for Slurm's commands. The function sends two jobs through some states."""
+    scripts = {
+        "srun": "",
+        "scancel": "",
+        "sbatch": 'cp "$1" sent; echo Submitted batch job 7',
+        "sacct": 'echo "JobID|State"; echo "7_[0-1]|$(head -1 states)"; '
+        "tail -n +2 states > rest; if [ -s rest ]; then mv rest states; fi",
+    }
+    for name, script in scripts.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\ncd '{tmp_path}'\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr("iterdec.experiments.slurm.POLL_SECONDS", 0)
+    # submitit would wait between calls of sacct, and for a result that is slow to appear.
+    watcher = "submitit.core.core.InfoWatcher.update_if_long_enough"
+    monkeypatch.setattr(watcher, lambda self, mode: mode == "cache" or self.update())
+    monkeypatch.setattr("submitit.core.core.Job._results_timeout_s", 0)
+
+    def submit(options, states=("FAILED",)):
+        (tmp_path / "states").write_text("\n".join(states) + "\n")
+        jobs, causes = [Job(make_plan("table3").cells()[:1], tmp_path)], []
+        submit_jobs(jobs * 2, parse_options(options), 1, lambda *ending: causes.append(ending[2]))
+        return causes
+
+    return submit
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("options", "minutes"),
+    [
+        (["partition=any"], 240),
+        (["time=20"], 20),
+        (["time=20:30"], 21),
+        (["time=2:00:00"], 120),
+        (["time=1-2"], 26 * 60),
+        (["time=1-0:30"], 24 * 60 + 30),
+        (["time=0-1:02:03"], 63),
+        (["time=UNLIMITED", "time-min=45"], 45),
+        (["time=0", "time-min=45"], 45),
+    ],
+)
+def test_submitit_knows_the_time_that_slurm_grants(tmp_path, cluster, options, minutes):
+    cluster(options)
+    sent = DelayedSubmission.load(next((tmp_path / "slurm").glob("*_submitted.pkl")))
+    assert sent._timeout_min == minutes
+
+
+def test_a_time_that_slurm_cannot_read_is_refused():
+    with pytest.raises(InputError, match="'2h' is no time"):
+        parse_options(["time=2h"])
+
+
+@posix_only
+def test_an_option_may_have_no_value(tmp_path, cluster):
+    cluster(["exclusive", "--no-kill"])
+    assert {"#SBATCH --exclusive", "#SBATCH --no-kill"} <= set(
+        (tmp_path / "sent").read_text().splitlines()
+    )
+
+
+@posix_only
+@pytest.mark.parametrize("state", ["SUSPENDED", "CONFIGURING", "REQUEUE_HOLD"])
+def test_a_job_that_may_go_on_is_waited_for(cluster, state):
+    causes = cluster(["partition=any"], [*[state] * 9, "CANCELLED by 1"])
+    assert ["ended as CANCELLED by 1" in cause for cause in causes] == [True, True]

@@ -1,4 +1,5 @@
 from contextlib import nullcontext
+from functools import cache
 
 import pytest
 
@@ -14,15 +15,28 @@ from iterdec.experiments.spreads import Spread
 
 from experiments.samples import csv_rows, make_up, run
 
+planned = cache(make_plan)
+
+
+@pytest.fixture(autouse=True)
+def shared_plans(monkeypatch):
+    """Some plans read large files, and no test here changes one."""
+    monkeypatch.setattr("iterdec.experiments.plan.make_plan", planned)
+
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
-def test_every_experiment_writes_with_none_or_all_of_its_cells(tmp_path, name, capsys, clone):
+def test_every_experiment_writes_with_none_or_all_of_its_cells(
+    tmp_path, name, capsys, clone, monkeypatch
+):
+    # Laying a plot out takes a second, so only one is rendered. All are drawn.
+    if name != "order":
+        monkeypatch.setattr("iterdec.experiments.figures.as_image", lambda *_: b"")
     command = (name, "--out", tmp_path, "--tables-only")
     judged = any(entry.target for entry in EXPERIMENTS[name].entries)
     with pytest.raises(TrainingError, match="is not run") if judged else nullcontext():
         run(*command)
     assert "not run" in capsys.readouterr().out
-    for cell in make_plan(name).cells():
+    for cell in planned(name, "cpu", None, None, False).cells():
         make_up(tmp_path, cell, 50)
     with pytest.raises(TrainingError, match="00, under") if judged else nullcontext():
         run(*command)
@@ -87,7 +101,7 @@ def test_only_a_perfect_score_reads_100():
     ],
 )
 def test_a_missed_target_is_noted_and_fails(tmp_path, clone, capsys, name, only, correct, miss):
-    plan = make_plan(name)
+    plan = planned(name, "cpu", None, None, False)
     for cell in plan.cells():
         baseline = cell.settings.model == "transformer" or cell.settings.scheme == "direct-grouped"
         make_up(tmp_path, cell, 0 if baseline else 100)

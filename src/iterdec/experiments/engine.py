@@ -3,7 +3,7 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
@@ -19,7 +19,7 @@ from iterdec.experiments.cells import Cell, MadeFile
 from iterdec.experiments.plan import Plan
 from iterdec.experiments.pool import run_jobs
 from iterdec.experiments.records import read_records
-from iterdec.experiments.slurm import parse_options, submit_jobs
+from iterdec.experiments.slurm import SbatchOptions, parse_options, submit_jobs
 from iterdec.experiments.worker import Job
 from iterdec.models.build import build_model
 from iterdec.models.user_code import UserCode
@@ -102,9 +102,7 @@ def _check(cells: Sequence[Cell]) -> None:
         build_model(settings, RESERVED + 1, UserCode.among(settings.model_dump()))
 
 
-def _run(
-    jobs: Sequence[Job], devices: Sequence[str], slurm: Mapping[str, str], log: Console
-) -> int:
+def _run(jobs: Sequence[Job], devices: Sequence[str], slurm: SbatchOptions, log: Console) -> int:
     where = "Slurm" if slurm else ", ".join(dict.fromkeys(devices))
     log.print(f"{len(jobs):,} to run, {len(devices)} at a time on {where}")
     failed: list[bool] = []

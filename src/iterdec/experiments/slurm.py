@@ -1,7 +1,10 @@
 """Run jobs as a Slurm array, through submitit."""
 
+import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import mul
 from typing import Any
 
 from iterdec.core.errors import InputError, quoted
@@ -11,38 +14,95 @@ from iterdec.training.signals import deferred_signals
 
 CLUSTER = "slurm"
 POLL_SECONDS = 1
-MINUTES = 240
+DEFAULT_TIME = "4:00:00"
+UNLIMITED = 2**31
 REQUEUES = 20
+SWITCHES = (
+    "contiguous",
+    "exclusive",
+    "get_user_env",
+    "hold",
+    "ignore_pbs",
+    "nice",
+    "no_kill",
+    "no_requeue",
+    "overcommit",
+    "oversubscribe",
+    "propagate",
+    "reboot",
+    "requeue",
+    "spread_job",
+    "use_min_nodes",
+    "verbose",
+)
+"""The options of sbatch that need no value, less those that would hide a job's id from submitit."""
+ENDED = (
+    "BOOT_FAIL",
+    "CANCELLED",
+    "COMPLETED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "REVOKED",
+    "TIMEOUT",
+)
+"""The states that a job never leaves. One that is pre-empted may be queued again."""
+
+SbatchOptions = Mapping[str, str | bool]
 
 
-def parse_options(texts: Sequence[str]) -> dict[str, str]:
-    """sbatch's options, from texts such as partition=gpu."""
-    options = {}
+def parse_options(texts: Sequence[str]) -> SbatchOptions:
+    """sbatch's options, from texts such as partition=gpu or exclusive."""
+    options: dict[str, str | bool] = {}
     for text in texts:
-        name, _, value = text.lstrip("-").partition("=")
-        if not (name.replace("-", "_").isidentifier() and value and value.isprintable()):
+        flag, equals, value = text.lstrip("-").partition("=")
+        name = flag.replace("-", "_")
+        if not equals and name in SWITCHES:
+            options[name] = True
+        elif name.isidentifier() and value and value.isprintable():
+            options[name] = value
+        else:
             raise InputError(f"--slurm {quoted(text)}: give an option of sbatch, as partition=gpu")
-        options[name.replace("-", "_")] = value
+    _least_minutes(options)
     return options
 
 
-def submit_jobs(
-    jobs: Sequence[Job], options: Mapping[str, str], at_once: int, on_end: OnEnd
-) -> None:
+def _least_minutes(options: SbatchOptions) -> int:
+    """The shortest time that Slurm may grant a job."""
+    limits = (options.get("time", DEFAULT_TIME), options.get("time_min", "unlimited"))
+    return min(_minutes(str(limit)) for limit in limits)
+
+
+def _minutes(time: str) -> int:
+    """Slurm reads M, M:S, H:M:S, D-H, D-H:M and D-H:M:S, and rounds up."""
+    if time.lower() in ("infinite", "unlimited", "-1"):
+        return UNLIMITED
+    if not (found := re.fullmatch(r"(?:(\d{1,9})-)?(\d{1,9}(?::\d{1,9}){0,2})", time)):
+        raise InputError(f"--slurm: {quoted(time)} is no time; give minutes, H:M:S or D-H:M:S")
+    days, parts = found[1], found[2].split(":")
+    units = (3600, 60, 1) if days or len(parts) == 3 else (60, 1)
+    seconds = 86400 * int(days or 0) + sum(map(mul, units, map(int, parts)))
+    return math.ceil(seconds / 60) or UNLIMITED
+
+
+def submit_jobs(jobs: Sequence[Job], options: SbatchOptions, at_once: int, on_end: OnEnd) -> None:
     """Wait for them all. None outlives an interruption."""
     executor = _executor(jobs[0])
     executor.update_parameters(
         name="iterdec",
-        timeout_min=MINUTES,
+        # A job that is stopped well before this counts as pre-empted, and is queued without limit.
+        timeout_min=_least_minutes(options),
         slurm_array_parallelism=at_once,
-        slurm_additional_parameters=dict(options),
+        slurm_additional_parameters={"time": DEFAULT_TIME, **options},
     )
     with deferred_signals() as interrupted:
         try:
-            array = map(_Submitted, executor.map_array(_Resumable(), jobs))
+            array = executor.map_array(_Resumable(), jobs)
         except RuntimeError as error:
             raise InputError(f"Slurm refused the jobs: {str(error).strip()}") from None
-        waiting: dict[Pending, Job] = dict(zip(array, jobs, strict=True))
+        _watch(array)
+        waiting: dict[Pending, Job] = dict(zip(map(_Submitted, array), jobs, strict=True))
         await_jobs(waiting, on_end, interrupted, POLL_SECONDS)
 
 
@@ -55,6 +115,21 @@ def _executor(job: Job) -> Any:
         return submitit.AutoExecutor(job.out / "slurm", CLUSTER, slurm_max_num_timeout=REQUEUES)
     except RuntimeError:
         raise InputError("--slurm: Slurm was not found; run this on a login node") from None
+
+
+def _watch(array: Sequence[Any]) -> None:
+    """submitit takes any state that it does not know, such as SUSPENDED, for a job's end."""
+    from submitit.slurm.slurm import SlurmInfoWatcher, SlurmJob
+
+    class Watcher(SlurmInfoWatcher):
+        def is_done(self, job_id: str, mode: str = "standard") -> bool:
+            return self.get_state(job_id, mode).upper().startswith(ENDED)
+
+    watcher = Watcher(delay_s=600)  # As submitit's own, to spare Slurm's database.
+    for job in array:
+        if isinstance(job, SlurmJob):
+            job.watcher = watcher
+            watcher.register_job(job.job_id)
 
 
 @dataclass(frozen=True)

@@ -57,10 +57,14 @@ def _measure(cell: Cell, folder: Path, device: str) -> Record:
 
 
 def _stop_with_parent(lifeline: str) -> None:
-    """The parent holds this lock while it wants the work, and loses it even on SIGKILL."""
+    """The parent holds this lock while it wants the work, and loses it even on SIGKILL.
+
+    Waiting on standard input would do too, but on Windows that can hang the import of NumPy.
+    """
     with filelock.FileLock(lifeline):
         pass
-    os.kill(os.getpid(), signal.SIGTERM)  # Training saves a checkpoint, and then exits.
+    # Training saves a checkpoint, and then exits. On Windows, `os.kill` would run no handler.
+    signal.raise_signal(signal.SIGTERM)
     time.sleep(SECONDS_TO_SAVE)
     os._exit(1)
 
