@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from iterdec.discovery.guessing import Learn, fill_tables
 from iterdec.discovery.nesting import nested_readings
 from iterdec.discovery.reading import SLOT, Pair, Reading, common_answers
 from iterdec.discovery.search import find_grammar
-from iterdec.discovery.traces import Reduction, Tracer
+from iterdec.discovery.traces import Tracer
 
 Say = Callable[[str], None]
 
@@ -143,8 +144,10 @@ def _trace(tracer: Tracer, examples: Sequence[Example], keep_stuck: bool, say: S
             continue
         reductions = list(tracer.trace(pair))
         counts.update(rule for rule, _ in reductions)
-        _keep_clearest(shown, example.source, reductions)
         outputs = [output for _, output in reductions]
+        states = pairwise([example.source, *(output.tokens for output in outputs)])
+        for (rule, _), step in zip(reductions, states, strict=True):
+            shown[rule] = _clearer(rule, shown.get(rule, step), step)
         if stuck or not outputs:
             outputs.append(Output(example.answer, (NOT_COPIED,) * len(example.answer)))
         traced.append((example, outputs))
@@ -164,16 +167,9 @@ def _trace(tracer: Tracer, examples: Sequence[Example], keep_stuck: bool, say: S
     )
 
 
-def _keep_clearest(
-    shown: dict[str, tuple[Tokens, Tokens]], source: Tokens, reductions: Sequence[Reduction]
-) -> None:
-    """For each rule, the shortest step that is not a last one, and so shows what it leaves."""
-    before = source
-    for rule, output in reductions:
-        last = output is reductions[-1].output
-        if rule not in shown or (not last and len(before) < len(shown[rule][0])):
-            shown[rule] = before, output.tokens
-        before = output.tokens
+def _clearer(rule: str, *steps: tuple[Tokens, Tokens]) -> tuple[Tokens, Tokens]:
+    """A step with a few tokens around its part shows best what a rule does."""
+    return min(steps, key=lambda step: abs(len(step[0]) - len(rule) - 4))
 
 
 def _updates(grammar: Grammar, few_answers: bool) -> int:

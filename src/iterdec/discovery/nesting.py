@@ -62,7 +62,7 @@ def _nesting(shapes: Sequence[str], joins: bool, folds: bool) -> float:
     fillers = dict.fromkeys((SLOT, atom(shapes)))
 
     def remains(shape: str) -> bool:
-        return (re.sub(f"{SLOT}+", SLOT, shape) if joins else shape) in known
+        return shape in known or (joins and re.sub(f"{SLOT}+", SLOT, shape) in known)
 
     def nests(shape: str) -> bool:
         return any(

@@ -19,8 +19,8 @@ FIRST_CODE = 0x10000
 FEW_ANSWERS = 64
 RARE = 0.01
 """Words that make up less than this share of the answers are taken to be of one class."""
-ALIKE = 0.25
-"""The greatest total variation between the neighbours of two words of one class."""
+ALIKE = 0.07
+"""The most total variation, beyond sampling noise, between the neighbours of words of a class."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -210,12 +210,14 @@ def _classes(examples: Sequence[Example], counts: Counter[str]) -> list[set[str]
             neighbours[left][True, right] += 1
             neighbours[right][False, left] += 1
 
-    def distance(one: str, other: str) -> float:
-        a, b = neighbours[one], neighbours[other]
-        return sum(abs(a[key] / counts[one] - b[key] / counts[other]) for key in a | b) / 4
+    def alike(one: str, other: str) -> bool:
+        a, b, m, n = neighbours[one], neighbours[other], counts[one], counts[other]
+        distance = sum(abs(a[key] / m - b[key] / n) for key in a | b) / 4
+        noise = sum((count / (m * n)) ** 0.5 for count in (a + b).values()) / 4
+        return distance < ALIKE + noise
 
     classes: dict[str, set[str]] = {}
     for word, _ in counts.most_common(FEW_ANSWERS):
-        leader = next((one for one in classes if distance(one, word) < ALIKE), word)
+        leader = next((one for one in classes if alike(one, word)), word)
         classes.setdefault(leader, set()).add(word)
     return [members for members in classes.values() if len(members) > 1]

@@ -119,6 +119,52 @@ def infix(rng: Random, size: int) -> Example:
     return _example(text, sum(map(prod, terms)) % 7)
 
 
+def melodies(rng: Random, size: int) -> Example:
+    """Postfix operators bind tightest, then `around`, then `then`. Both group from the left."""
+    notes = {"do": "C", "re": "D", "mi": "E", "fa": "F", "so": "G", "la": "A", "ti": "B"}
+
+    def tree(size: int, needed: int = 0) -> tuple[str, list[str]]:
+        if size == 0:
+            return (name := rng.choice(list(notes))), [notes[name]]
+        name = rng.choice(["then", "then", "around", "backwards", "paused"])
+        binding = {"then": 1, "around": 2}.get(name, 3)
+        if binding == 3:
+            text, tune = tree(size - 1, binding)
+            text, tune = f"{text} {name}", tune[::-1] if name == "backwards" else [*tune, "REST"]
+        else:
+            first, second = _split(rng, size)
+            (left, a), (right, b) = tree(first, binding), tree(second, binding + 1)
+            text, tune = f"{left} {name} {right}", a + b + a * (name == "around")
+        return f"( {text} )" if binding < needed else text, tune
+
+    text, tune = tree(size)
+    return _example(text, " ".join(tune))
+
+
+def conditions(rng: Random, size: int) -> Example:
+    """As in C: `!` binds tightest, then `+`, `<` and `?:`, which groups from the right."""
+
+    def tree(size: int, needed: int = 0) -> tuple[str, int]:
+        if size == 0:
+            return str(digit := rng.randrange(4)), digit
+        sign = rng.choice("?<++!")
+        binding = "?<+!".index(sign)
+        if sign == "!":
+            text, value = tree(size - 1, binding)
+            text, value = f"!{text}", int(not value)
+        elif sign == "?":
+            first, rest = _split(rng, size)
+            (test, a), (yes, b), (no, c) = tree(first, 1), *map(tree, _split(rng, rest + 1))
+            text, value = f"{test}?{yes}:{no}", b if a else c
+        else:
+            first, second = _split(rng, size)
+            (left, a), (right, b) = tree(first, binding), tree(second, binding + 1)
+            text, value = f"{left}{sign}{right}", int(a < b) if sign == "<" else (a + b) % 4
+        return f"({text})" if binding < needed else text, value
+
+    return _example(*tree(size), "characters")
+
+
 LIST_OPERATIONS: dict[str, Callable[[list[int]], int]] = {
     "[MAX": max,
     "[MIN": min,
@@ -155,6 +201,8 @@ LANGUAGES = {
     "prefix": Language("sub max 1 2 neg 4 mod 10", prefix),
     "postfix": Language("T F not and, answered by yes or no", postfix),
     "infix": Language("3 - 5 * 2 + 1 mod 7, with precedence", infix),
+    "melodies": Language("( do then mi ) around so backwards, answered by notes", melodies),
+    "conditions": Language("1<2+3?!0:2 mod 4, by characters", conditions, tokens="characters"),
     "listops": Language("[MAX 2 [MIN 4 7 ] 0 ], up to 50 tokens", listops, 50, 200),
     "parity": Language("the parity of up to 20 bits", parity, 20, 200),
 }

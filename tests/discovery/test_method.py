@@ -1,0 +1,240 @@
+"""The search for steps, against solvers that know each notation."""
+
+import os
+import subprocess
+import sys
+from functools import cache
+from itertools import pairwise
+from random import Random
+
+import pytest
+
+from iterdec.core.steps import END, NOT_COPIED, Example
+from iterdec.core.trace import TraceStep
+from iterdec.discovery import discover, looks_compositional
+from iterdec.loop.step_model import Proposal
+from iterdec.tasks import pcfg
+from iterdec.tasks.languages import LANGUAGES
+from iterdec.tasks.pcfg.language import states as pcfg_states
+
+
+def no_network(examples, updates):
+    raise AssertionError("these pairs need no network")
+
+
+def find(examples, learn=no_network):
+    return discover(examples, learn, 0, lambda text: None)
+
+
+def pair(source, answer):
+    return Example(tuple(source.split()), tuple(str(answer).split()))
+
+
+def patterns(found):
+    return {" ".join(kind.pattern) for kind in found.kinds}
+
+
+def trees(count, leaf, operations, sizes=(1, 2, 3, 4)):
+    """Pairs from operations given as {format: function}, whose values are lists of words."""
+    rng = Random(0)
+
+    def tree(size):
+        if size == 0:
+            return leaf(rng)
+        text = rng.choice(list(operations))
+        parts = [0] * text.count("{}")
+        for _ in range(size - 1):
+            parts[rng.randrange(len(parts))] += 1
+        texts, values = zip(*map(tree, parts), strict=True)
+        return text.format(*texts), operations[text](*values)
+
+    drawn = (tree(rng.choice(sizes)) for _ in range(count))
+    return [pair(text, " ".join(value)) for text, value in drawn]
+
+
+def letters(rng):
+    words = rng.choices("abcdefghijklmnop", k=rng.randint(2, 4))
+    return " ".join(words), words
+
+
+@cache
+def pcfg_found():
+    rng = Random(0)
+    return find([pcfg.draw(rng, range(1, 6)) for _ in range(500)])
+
+
+def test_pcfg_gets_exactly_its_rightmost_steps():
+    found = pcfg_found()
+    assert found.explained == found.pairs == len(found.examples) == 500
+    assert found.unexplained is None
+    for example in found.examples:
+        assert [list(one) for one in example.outputs] == list(pcfg_states(list(example.source)))[1:]
+
+
+def test_origins_point_at_the_words_that_were_copied():
+    found = pcfg_found()
+    for example, origins in zip(found.examples, found.origins, strict=True):
+        steps = pairwise([example.source, *example.outputs])
+        for (before, after), places in zip(steps, origins, strict=True):
+            assert NOT_COPIED not in places
+            assert tuple(before[place] for place in places) == after
+
+
+def test_kinds_count_every_step_and_show_a_real_one():
+    found = pcfg_found()
+    steps = [step for one in found.examples for step in pairwise([one.source, *one.outputs])]
+    counts = [kind.count for kind in found.kinds]
+    assert counts == sorted(counts, reverse=True)
+    assert sum(counts) == len(steps)
+    assert all((kind.before, kind.after) in steps for kind in found.kinds)
+    assert "append _ , _" in patterns(found)
+
+
+def test_precedence_is_found_and_wrong_answers_are_left_out():
+    def value(state):
+        return (str(eval(" ".join(state)) % 7),)
+
+    examples = LANGUAGES["infix"].train(0, 1000, noise=0.02)
+    found = find(examples)
+    assert patterns(found) == {"_ + _", "_ - _", "_ * _"}
+    assert 970 <= found.explained <= 980
+    assert value(found.unexplained.source) != found.unexplained.answer
+    for example in found.examples:
+        assert {value(state) for state in (example.source, *example.outputs)} == {example.answer}
+
+
+@pytest.mark.parametrize(("name", "kinds"), [("brackets", 3), ("postfix", 5), ("parity", 1)])
+def test_languages_are_explained_by_one_rule_for_each_operator(name, kinds):
+    found = find(LANGUAGES[name].train(0, 500))
+    assert found.explained == 500
+    assert len(found.kinds) == kinds
+
+
+def test_the_shortest_sources_may_be_missing():
+    def sums(a, b):
+        return [str((int(a[0]) + int(b[0])) % 3)]
+
+    def digit(rng):
+        return (word := rng.choice("012")), [word]
+
+    found = find(trees(400, digit, {"( {} + {} )": sums, "( {} max {} )": max}, sizes=(2, 3, 4)))
+    assert patterns(found) == {"( _ + _ )", "( _ max _ )"}
+
+
+def test_many_arguments_are_folded_two_at_a_time():
+    def digit(rng):
+        return (word := rng.choice("01234")), [word]
+
+    found = find(trees(500, digit, {"[ {} {} ]": max, "[ {} {} {} {} ]": max, "< {} {} >": min}))
+    flat = next(one for one in found.examples if len(one.source) == 6 and "<" not in one.source)
+    _, a, b, c, d, _ = flat.source
+    assert flat.outputs == (("[", max(a, b), c, d, "]"), ("[", max(a, b, c), d, "]"), flat.answer)
+
+
+def test_stack_operations_are_steps_of_their_own():
+    def digit(rng):
+        return (word := rng.choice("012")), [word]
+
+    def minus(a, b):
+        return [str((int(a[0]) - int(b[0])) % 3)]
+
+    operations = {
+        "{} {} sub": minus,
+        "{} {} max": max,
+        "{} {} swap sub": lambda a, b: minus(b, a),
+        "{} {} swap max": max,
+        "{} dup {} max sub": lambda a, b: minus(a, max(a, b)),
+        "{} dup {} sub max": lambda a, b: max(a, minus(a, b)),
+    }
+    found = find(trees(500, digit, operations, sizes=(1, 2, 3)))
+    assert found.explained == 500
+    assert {"_ dup", "_ _ swap"} <= patterns(found)
+
+
+def test_values_that_would_run_together_are_marked_and_words_are_translated():
+    def colour(rng):
+        return (word := rng.choice(["red", "green", "blue", "black"])), [word.upper()]
+
+    operations = {"{} {} then": lambda a, b: a + b, "{} {} under": lambda a, b: b + a}
+    wanted = pair("red green then blue black under under", "BLACK BLUE RED GREEN")
+    found = find([wanted, *trees(400, colour, operations)])
+    outputs = next(one.outputs for one in found.examples if one.source == wanted.source)
+    assert [" ".join(one) for one in outputs] == [
+        "⟦ RED GREEN ⟧ blue black under under",
+        "⟦ RED GREEN ⟧ ⟦ BLACK BLUE ⟧ under",
+        "BLACK BLUE RED GREEN",
+    ]
+
+
+class Sorter:
+    """Stands in for a network that has learned `sort ( ... )`."""
+
+    def propose(self, requests, search):
+        steps = (TraceStep(one.input, (*sorted(one.input[2:-1]), END), 0) for one in requests)
+        return [[Proposal(step, True, 0)] for step in steps]
+
+
+def test_a_network_supplies_the_values_that_no_table_or_template_holds():
+    taught = []
+
+    def learn(examples, updates):
+        taught.extend(examples)
+        return Sorter()
+
+    operations = {"sort ( {} )": sorted, "cut ( {} , {} )": lambda a, b: a[1:] + b}
+    found = find(trees(400, letters, operations), learn)
+    assert found.explained >= 390
+    assert {one.source[0] for one in taught} == {"sort"}
+    assert all(one.outputs == (one.answer,) for one in taught)
+
+
+def inflections():
+    rng = Random(0)
+    endings = {"N;PL": "en", "N;GEN;SG": "es", "V;PST": "te", "V;PST;2": "test"}
+    stems = ("".join(rng.choices("aeioubdfgklmnrst", k=rng.randint(3, 8))) for _ in range(400))
+    rows = ((stem, rng.choice(list(endings))) for stem in stems)
+    return [Example(tuple(f"{stem} {tags}"), tuple(stem + endings[tags])) for stem, tags in rows]
+
+
+def test_inflection_has_no_steps():
+    assert not looks_compositional(inflections())
+    assert not find(inflections()).found
+
+
+def test_sources_that_nest_but_have_random_answers_have_no_steps():
+    rng = Random(0)
+    examples = LANGUAGES["brackets"].train(0, 300)
+    shuffled = [Example(one.source, rng.choice(examples).answer) for one in examples]
+    assert looks_compositional(shuffled)
+    assert not find(shuffled).found
+
+
+def test_majority_is_not_mistaken_for_a_fold():
+    sources = [one.source for one in LANGUAGES["parity"].train(0, 200)]
+    examples = [Example(one, (str(int(2 * one.count("1") > len(one))),)) for one in sources]
+    assert not find(examples).found
+
+
+@pytest.mark.parametrize(
+    "examples",
+    [[], [pair("a", "b")], [pair("", "")] * 9, [pair("1 + " * 2000 + "1", 1)] * 9],
+    ids=["none", "one", "empty", "long"],
+)
+def test_odd_files_have_no_steps(examples):
+    assert not looks_compositional(examples)
+    assert not find(examples).found
+
+
+def test_the_result_does_not_depend_on_the_hash_seed():
+    code = (
+        "from iterdec.discovery import discover; from iterdec.tasks.languages import LANGUAGES;"
+        "print(discover(LANGUAGES['postfix'].train(0, 200, 0.02), None, 0, str))"
+    )
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": n}
+        )
+        for n in "12"
+    )
+    assert first == second
+    assert b"Kind(" in first
