@@ -110,6 +110,13 @@ def test_languages_are_explained_by_one_rule_for_each_operator(name, kinds):
     assert len(found.kinds) == kinds
 
 
+def test_steps_go_from_the_left_where_the_right_would_show_only_short_copies():
+    wanted = pair("add neg 1 neg 2", 7)
+    found = find([wanted, *LANGUAGES["prefix"].train(0, 1000)])
+    outputs = next(one.outputs for one in found.examples if one.source == wanted.source)
+    assert [" ".join(one) for one in outputs] == ["add 9 neg 2", "add 9 8", "7"]
+
+
 def test_the_shortest_sources_may_be_missing():
     def sums(a, b):
         return [str((int(a[0]) + int(b[0])) % 3)]

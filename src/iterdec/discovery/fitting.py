@@ -13,7 +13,7 @@ DEEPEST = 2
 """How many rules are worked backwards from the answer. Each makes the evidence weaker."""
 LONGEST_SEARCHED = 24
 """The longest answer among whose stretches an inner value is sought."""
-MOST_SEARCHES = 60
+MOST_SEARCHES = 600
 TEMPLATE_CASES = 40
 RELIABLE = 0.85
 MARGIN = 0.3
@@ -99,7 +99,7 @@ class _Observer:
             return self._answers
         outer = wanted[0]
         settled = rule not in self._rules or isinstance(self._grammar.rules[rule], Template)
-        if settled or len(outer) > LONGEST_SEARCHED or self._searches[rule] >= MOST_SEARCHES * 10:
+        if settled or len(outer) > LONGEST_SEARCHED or self._searches[rule] >= MOST_SEARCHES:
             return ()
         self._searches[rule] += 1
         ends = range(len(outer) + 1)

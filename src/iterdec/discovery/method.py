@@ -11,6 +11,7 @@ from iterdec.core.steps import NOT_COPIED, Example, Output, Tokens
 from iterdec.discovery.evidence import Evidence
 from iterdec.discovery.grammar import Grammar, Table
 from iterdec.discovery.guessing import Learn, fill_tables
+from iterdec.discovery.judge import spread
 from iterdec.discovery.nesting import nested_readings
 from iterdec.discovery.reading import SLOT, Pair, Reading, common_answers
 from iterdec.discovery.search import find_grammar
@@ -88,7 +89,8 @@ def discover(examples: Sequence[Example], learn: Learn, seed: int, say: Say) -> 
                 break
     if not evidence.convincing:
         return Discovery(len(sample))
-    tracer = Tracer(reading, grammar).suited_to(pairs[:: len(pairs) // 300 + 1])
+    short = [pair for pair in pairs if len(pair.shape) <= LONGEST_SOURCE // 4]
+    tracer = Tracer(reading, grammar).suited_to(spread(short, 300))
     found = _trace(tracer, sample, keep_stuck=evidence.stuck > 0.05, say=say)
     return replace(found, updates=_updates(grammar, few))
 

@@ -8,6 +8,7 @@ from iterdec.core.steps import Example
 from iterdec.discovery.reading import SLOT, Reading, atom, common_answers, readings, shared_start
 
 SAMPLE = 4000
+MOST_TOKENS = 150_000
 LONGEST_SOURCE = 200
 LONGEST_PART = 24
 TRIED = 200
@@ -23,6 +24,7 @@ def looks_compositional(examples: Sequence[Example]) -> bool:
 def nested_readings(examples: Sequence[Example]) -> list[Reading]:
     """The readings under which sources nest, the most promising first."""
     sample = [one for one in _sample(examples) if len(one.source) <= LONGEST_SOURCE]
+    sample = sample[:: sum(len(one.source) for one in sample) // MOST_TOKENS + 1]
     if not sample:
         return []
     few = common_answers(sample) is not None

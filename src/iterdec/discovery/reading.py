@@ -17,6 +17,7 @@ FIRST_CODE = 0x10000
 """Operators are numbered from here, clear of surrogates and of a regular expression's syntax."""
 
 FEW_ANSWERS = 64
+MOST_CLASSES = 6
 RARE = 0.01
 """Words that make up less than this share of the answers are taken to be of one class."""
 ALIKE = 0.07
@@ -220,4 +221,4 @@ def _classes(examples: Sequence[Example], counts: Counter[str]) -> list[set[str]
     for word, _ in counts.most_common(FEW_ANSWERS):
         leader = next((one for one in classes if alike(one, word)), word)
         classes.setdefault(leader, set()).add(word)
-    return [members for members in classes.values() if len(members) > 1]
+    return [members for members in classes.values() if len(members) > 1][:MOST_CLASSES]

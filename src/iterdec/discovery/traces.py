@@ -11,6 +11,7 @@ from iterdec.discovery.reading import Pair, Reading
 from iterdec.discovery.templates import Template
 
 OPEN, CLOSE = "⟦", "⟧"
+LONG_COPY = 8
 
 _Simple = Table | Template | Shuffle
 
@@ -49,25 +50,31 @@ class Tracer:
     """Whether computed values are put in brackets, because they would run into each other."""
 
     def suited_to(self, pairs: Sequence[Pair]) -> Self:
-        """Works from the end nearer to the parts, since a model can find an end at any length."""
+        """Works from the left, unless the parts lie nearer to the right end.
+
+        A model finds an end at any length. But it must also copy what it passes over, and if
+        that is always a few tokens in training, it learns to stop after a few.
+        """
         tracer, mirrored = self, replace(self, from_right=True)
         # After a shuffle the parse is no tree, and only its own order is valid.
-        tree = not any(isinstance(one, Shuffle) for one in self.grammar.rules.values())
-        if tree and sum(map(mirrored._passed, pairs)) < 0.8 * sum(map(self._passed, pairs)):
-            tracer = mirrored
+        if not any(isinstance(one, Shuffle) for one in self.grammar.rules.values()):
+            left, right = (one._passed(pairs) for one in (self, mirrored))
+            long = sum(sum(len(cell.text) for cell in cells) >= LONG_COPY for cells in right)
+            if _operators(right) < 0.8 * _operators(left) and long >= 0.01 * len(right):
+                tracer = mirrored
         return replace(tracer, marked=sum(map(tracer._runs_together, pairs)) > 0.01 * len(pairs))
 
     def trace(self, pair: Pair) -> Iterator[Reduction]:
         """The pair's steps, as far as the grammar knows them."""
         return (Reduction(move.rule, _output(move)) for move in self._moves(pair))
 
-    def _passed(self, pair: Pair) -> int:
-        """How many operators lie between each part and the end from which the steps go."""
-        return sum(
-            cell.value is None
-            for _, cells, part, _, _ in self._moves(pair)
-            for cell in (cells[part.stop :] if self.from_right else cells[: part.start])
-        )
+    def _passed(self, pairs: Sequence[Pair]) -> list[list[_Cell]]:
+        """For each step, what lies between its part and the end from which the steps go."""
+        return [
+            move.cells[move.part.stop :] if self.from_right else move.cells[: move.part.start]
+            for pair in pairs
+            for move in self._moves(pair)
+        ]
 
     def _runs_together(self, pair: Pair) -> bool:
         return any(
@@ -119,6 +126,10 @@ class Tracer:
                 yield slice(first, first + following - previous + 1), function
                 stop -= following - previous
         yield slice(start, stop), function
+
+
+def _operators(stretches: Sequence[Sequence[_Cell]]) -> int:
+    return sum(cell.value is None for cells in stretches for cell in cells)
 
 
 def _output(move: _Move) -> Output:
