@@ -1,16 +1,18 @@
 """`train` and `load`, and the `Run` that both give."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from iterdec.core.errors import InputError, unknown_name
 from iterdec.core.notes import notes_to
 from iterdec.core.plugins import file_of
-from iterdec.core.settings import Settings, merged
-from iterdec.core.steps import Tokens, spell, tokenise
+from iterdec.core.settings import Columns, Settings, as_columns, listed, merged
+from iterdec.core.steps import Tokens
 from iterdec.core.task import DISCOVERED
 from iterdec.core.terminal import console, progress
 from iterdec.core.trace import Trace
@@ -19,9 +21,8 @@ from iterdec.evaluation.evaluate import Evaluation, Origin, Subject, evaluate
 from iterdec.files.config import read_config
 from iterdec.loop.options import Options
 from iterdec.loop.predictor import Predictor
-from iterdec.models.build import build_model
 from iterdec.models.devices import describe_hardware, find_device
-from iterdec.models.search.step_model import NetworkStepModel
+from iterdec.models.search.ensemble import Ensemble
 from iterdec.models.user_code import UserCode
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Request
@@ -29,7 +30,7 @@ from iterdec.runs.tasks import RunTask, Selected, Selection
 from iterdec.tasks import TaskLike
 from iterdec.tasks.presets import find_preset
 from iterdec.training import start
-from iterdec.training.checkpoints import read_checkpoint
+from iterdec.training.checkpoints import load_network
 from iterdec.training.choices import resolve
 from iterdec.training.processes import ProcessGroup
 from iterdec.training.resume import resume as resume_run
@@ -65,11 +66,26 @@ class Run:
             raise InputError(
                 f"{folder.path}: has no checkpoint yet; wait, or continue it with train --resume"
             )
-        self._task, vocabulary = RunTask(folder, manifest, task), folder.read_vocabulary(manifest)
-        network = build_model(manifest.settings, len(vocabulary), code)
-        self._update = read_checkpoint(folder, checkpoint, into=network).position.updates
-        self._model = NetworkStepModel(network.to(self._device).eval(), vocabulary, threads)
-        self._predictor = Predictor(self._model, self._task.feedback, manifest.settings.tokens)
+        self._task = RunTask(folder, manifest, task)
+        self._reopen = partial(
+            Run, task=task, code=code, checkpoint=checkpoint, device=device, threads=threads
+        )
+        load = partial(
+            load_network, name=checkpoint, code=code, device=self._device, threads=threads
+        )
+        self._model, position = load(folder)
+        self._update = position.updates
+        # An unfinished run answers with the members that it has so far.
+        parts = [one for one in folder.members(manifest) if one.has_checkpoint(checkpoint)]
+        if len(parts) + 1 < manifest.settings.ensemble:
+            warnings.warn(
+                f"{folder.path}: has {len(parts) + 1} of its {manifest.settings.ensemble} models; "
+                "train --resume trains the others",
+                stacklevel=3,
+            )
+        members = [self._model, *(load(one)[0] for one in parts)]
+        model = Ensemble(members) if parts else self._model
+        self._predictor = Predictor(model, self._task.feedback, manifest.settings.notation)
 
     def __repr__(self) -> str:
         return f"<Run of {self._manifest.task} in {self.path}>"
@@ -86,11 +102,11 @@ class Run:
     def predict(self, sources: Iterable[str], **options: Any) -> list[str]:
         """One answer for each source; empty if the source is, or if the model did not halt."""
         found = self._decode(self._tokenised(sources), 1, options)
-        return [spell(traces[0].answer, self.settings.tokens) for traces in found]
+        return [self.settings.notation.spell_answer(traces[0].answer) for traces in found]
 
     def trace(self, source: str, **options: Any) -> Trace:
         """The steps that the model takes on one source, their scores, and how they end."""
-        [traces] = self._decode([tokenise(source, self.settings.tokens)], 1, options)
+        [traces] = self._decode([self.settings.notation.read_source(source)], 1, options)
         return traces[0]
 
     def nbest(self, sources: Iterable[str], count: int = 1, **options: Any) -> list[list[Trace]]:
@@ -104,7 +120,8 @@ class Run:
         data: AnyPath | None = None,
         test_sets: Iterable[str] = (),
         limit: int | None = None,
-        source_column: str | None = None,
+        source_column: str | Sequence[str] | None = None,
+        feature_column: str | Sequence[str] | None = None,
         target_column: str | None = None,
         quiet: bool = False,
         **options: Any,
@@ -119,9 +136,25 @@ class Run:
         checked = Options.from_keywords(options)
         names = (test_sets,) if isinstance(test_sets, str) else tuple(test_sets)
         data, test = (None if path is None else os.fspath(path) for path in (data, test))
-        selection = Selection(data, test, names, source_column, target_column, limit)
+        sources, features = (
+            listed(cast(Columns, as_columns(one))) if one else ()
+            for one in (source_column, feature_column)
+        )
+        selection = Selection(data, test, names, sources, features, target_column, limit)
         with notes_to(console(stderr=True, quiet=quiet)):
-            return self._evaluate(self._task.select(selection), checked)
+            run, selected = self._tested(selection)
+            return run._evaluate(selected, checked)
+
+    def _tested(self, selection: Selection) -> tuple["Run", Selected]:
+        """The examples to score on, and the run to score: the trial, if this one has seen them."""
+        if selection.test or selection.data or not self._manifest.has_trial:
+            return self, self._task.select(selection)
+        if not (trial := self._folder.trial(self._manifest)).holds_run():
+            raise InputError(f"{self.path}: has no test score yet; continue it with train --resume")
+        run = self._reopen(trial.path)
+        selected = run._task.select(selection)
+        data = f"{selected.data} in a first training (the final model trained on every row)"
+        return run, replace(selected, data=data)
 
     @cached_property
     def _subject(self) -> Subject:
@@ -140,7 +173,7 @@ class Run:
             seed=settings.seed,
             updates=manifest.updates,
             seconds=manifest.total_seconds,
-            finished=manifest.finished,
+            finished=self._folder.is_finished(manifest),
             hardware=manifest.hardware,
             version=manifest.version,
             checkpoint=self._checkpoint,
@@ -149,6 +182,7 @@ class Run:
             test_limit=selected.limit,
             search=options.search,
             test_hardware=describe_hardware(self._device, self._model.threads),
+            ensemble=settings.ensemble,
         )
         return Evaluation(evaluate(self._subject, selected.tests, options), origin)
 
@@ -165,7 +199,7 @@ class Run:
         tokens = []
         for index, source in enumerate(sources):
             try:
-                tokens.append(tokenise(source, self.settings.tokens))
+                tokens.append(self._predictor.notation.read_source(source))
             except InputError as error:
                 raise InputError(f"source {index}: {error}") from None
         return tokens

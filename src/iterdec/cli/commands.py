@@ -11,6 +11,7 @@ from iterdec.cli import display
 from iterdec.cli.export import export
 from iterdec.cli.options import (
     LoadOptions,
+    Repeated,
     SchemeFlags,
     SelectionFlags,
     TrainFlags,
@@ -21,7 +22,7 @@ from iterdec.cli.report import report
 from iterdec.cli.reproduce import reproduce
 from iterdec.core.errors import InputError, unknown_name
 from iterdec.core.settings import GENERATED
-from iterdec.core.steps import Example, Unit, tokenise
+from iterdec.core.steps import Example, Unit
 from iterdec.evaluation.scores import score_files
 from iterdec.loop.options import Options
 from iterdec.runs.guard import check_output, check_output_of_run
@@ -44,11 +45,11 @@ def steps(task: str, source: str, /, settings: SchemeFlags, answer: str | None =
         answer: The example's answer, for a scheme whose steps are made from it.
     """
     found, resolved = resolve(task, "fast", given(settings))
-    unit = resolved.tokens
-    if not (tokens := tokenise(source, unit)):
+    notation = resolved.notation
+    if not (tokens := notation.read_source(source)):
         raise InputError("the source is empty; put its text in quotes")
-    example = None if answer is None else Example(tokens, tokenise(answer, unit))
-    display.gold_steps(found.steps_of(example or tokens, resolved.scheme), unit)
+    example = None if answer is None else Example(tokens, notation.read_answer(answer))
+    display.gold_steps(found.steps_of(example or tokens, resolved.scheme), notation)
 
 
 def train(
@@ -92,8 +93,8 @@ def evaluate(
         run: A folder made by `iterdec train`.
         json: Print one JSON object, with every breakdown and failure.
     """
-    loaded = loading.load(run)
-    evaluation = loaded._evaluate(loaded._task.select(selection), decoding)
+    tested, selected = loading.load(run)._tested(selection)
+    evaluation = tested._evaluate(selected, decoding)
     if json:
         print(json_format.dumps(asdict(evaluation)))
     else:
@@ -115,7 +116,8 @@ def predict(
     min_confidence: float = 0.0,
     json: bool = False,
     out: str | None = None,
-    source_column: str | None = None,
+    source_column: Repeated = (),
+    feature_column: Repeated = (),
 ) -> None:
     """Print one answer for each input line, in order, or add a column of answers to a table.
 
@@ -126,18 +128,20 @@ def predict(
         min_confidence: Give no answer that the model is less sure of than this, from 0 to 1.
         json: Print one JSON object a line, with the status, score and steps.
         out: Read FILE as a table, and write it here with a column of answers.
-        source_column: The table's column of sources, if not as in training.
+        source_column: The table's column of sources, if not as in training. May repeat.
+        feature_column: The table's column of features, if not as in training. May repeat.
     """
+    columns = source_column, feature_column
     answering = AnswerOptions(decoding, nbest, min_confidence)
     if out is not None:
         if file == "-" or json or nbest != 1:
             raise InputError("--out needs a table as FILE, and takes neither --json nor --nbest")
         check_output(Path(out), [Path(file), *loading.code_files()])
         check_output_of_run(Path(out), Path(run), Path(file))
-        answer_rows(loading.load(run), Path(file), Path(out), source_column, answering)
+        answer_rows(loading.load(run), Path(file), Path(out), columns, answering)
     elif file != "-":
-        answer_file(Printer(loading.load(run), file, json, answering), Path(file), source_column)
-    elif source_column is not None:
+        answer_file(Printer(loading.load(run), file, json, answering), Path(file), columns)
+    elif any(columns):
         raise InputError(
             "standard input is read as lines; for --source-column, name a table as FILE"
         )
@@ -157,7 +161,7 @@ def trace(run: str, source: str, /, decoding: Options, loading: LoadOptions) -> 
     if not source.strip():
         raise InputError("the source is empty; put its text in quotes")
     loaded = loading.load(run)
-    display.trace(loaded.trace(source, **asdict(decoding)), loaded.settings.tokens)
+    display.trace(loaded.trace(source, **asdict(decoding)), loaded.settings.notation)
 
 
 def score(predictions: str, gold: str, /, tokens: Unit = "words", json: bool = False) -> None:

@@ -7,6 +7,7 @@ from itertools import groupby
 from rich.table import Table
 from rich.text import Text
 
+from iterdec.core.notation import Notation
 from iterdec.core.steps import SEP2, Step, Tokens, Unit, differing, spell, without_end
 from iterdec.core.task import Task
 from iterdec.core.terminal import console, printable
@@ -37,21 +38,26 @@ def tasks(tasks: Iterable[Task]) -> None:
         print(f"  data       {', '.join(data)}")
 
 
-def gold_steps(steps: Sequence[Step], unit: Unit) -> None:
+def gold_steps(steps: Sequence[Step], notation: Notation) -> None:
     if _rewrites(steps[0].input, steps) and SEP2 not in steps[0].input:
-        for tokens in steps[0].input, *(step.output for step in steps):
-            print(_shown(tokens, unit))
+        print(_shown(steps[0].input, notation.source))
+        for step in steps:
+            print(_shown(step.output, notation.answer))
     else:
         for step in steps:
-            print(f"{_shown(step.input, unit)}  ->  {_shown(step.output, unit)}")
+            print(
+                f"{_shown(step.input, notation.source)}  ->  {_shown(step.output, notation.answer)}"
+            )
 
 
-def trace(trace: Trace, unit: Unit) -> None:
+def trace(trace: Trace, notation: Notation) -> None:
     first = trace.steps[0].input if trace.steps else trace.source
     # An input that merely adds to the source is not worth showing, but a new format is.
     start = trace.source if first[: len(trace.source)] == trace.source else first
-    out, rewrites = console(), _rewrites(start, trace.steps)
-    out.print(f"{'source':<13}{_shown(start, unit)}")
+    out, unit = console(), notation.answer
+    # Where the two sides are written differently, all of the output is a change.
+    rewrites = _rewrites(start, trace.steps) and notation == Notation(unit, unit)
+    out.print(f"{'source':<13}{_shown(start, notation.source)}")
     for number, step in enumerate(trace.steps, 1):
         out.print(f"{number:>4} {math.exp(step.score):>6.1%}  ", end="")
         if rewrites:
@@ -110,10 +116,11 @@ def evaluation(evaluation: Evaluation) -> None:
 def _print_origin(origin: Origin) -> None:
     limit = f", first {origin.test_limit:,} of each set" if origin.test_limit else ""
     beam = f" and a beam of {origin.search.beam}" if origin.search.beam > 1 else ""
+    several = f" (an ensemble of {origin.ensemble})" if origin.ensemble > 1 else ""
     added = origin.augmented_examples
     data = origin.training_data + f", {added:,} of them augmented" * bool(added)
     lines = (
-        f"{origin.task}, {origin.scheme}, {origin.model} model, seed {origin.seed}, "
+        f"{origin.task}, {origin.scheme}, {origin.model} model{several}, seed {origin.seed}, "
         f"iterdec {origin.version}",
         f"trained on {origin.training_examples:,} examples ({data}): "
         f"{origin.updates:,} updates in {origin.seconds:,.0f} s on {origin.hardware}"

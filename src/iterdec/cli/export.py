@@ -67,8 +67,8 @@ def _export_run(run: Path, out: Path, form: Form, has_flags: bool) -> None:
         )
     check_output(out, [])
     check_output_of_run(out, run)
-    unit = manifest.settings.tokens
-    count = write_examples(folder.read_traces(), FOUND_STEPS, unit, form, out)
+    notation = manifest.settings.notation
+    count = write_examples(folder.read_traces(), FOUND_STEPS, notation, form, out)
     print(printable(f"wrote {count:,} {form} to {out}"), file=sys.stderr)
-    if unit == "characters":
+    if notation.source == "characters":
         print("train on them with --tokens characters", file=sys.stderr)

@@ -15,6 +15,10 @@ from iterdec.runs.tasks import Selection
 USUAL = Settings()
 
 SelectionFlags = Annotated[Selection, tyro.conf.UseAppendAction]
+Repeated = Annotated[tuple[str, ...], tyro.conf.UseAppendAction]
+REPEATED = ("source_column", "feature_column")
+CHOSEN = ("model", "tokens", "updates", "redraw")
+"""For a user's pairs, the defaults of these and some others are chosen from the data."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,8 @@ def given(flags: object) -> dict[str, object]:
     return {
         name: value
         for name, value in vars(flags).items()
-        if value is not None and not (isinstance(value, bool) and value == getattr(USUAL, name))
+        if value not in (None, ())
+        and not (isinstance(value, bool) and value == getattr(USUAL, name))
     }
 
 
@@ -57,9 +62,12 @@ def _setting_flags(names: Iterable[str]) -> type:
         setting = Settings.model_fields[name]
         switch = setting.annotation is bool
         hint = "" if switch or setting.default in (None, "") else f"(default: {setting.default})"
+        hint = hint.replace(")", ", or chosen from your pairs)") if name in CHOSEN else hint
         flag = tyro.conf.arg(help=setting.description, help_behavior_hint=hint)
         kind: Any = setting.annotation
         kind, default = (kind, setting.default) if switch else (kind | None, None)
+        if name in REPEATED:
+            kind, default = Repeated, ()
         flags.append((name, Annotated[kind, flag], field(default=default)))
     return make_dataclass("SettingFlags", flags, frozen=True)
 
@@ -69,7 +77,8 @@ if TYPE_CHECKING:
     ExportFlags = object
     TrainFlags = object
 else:
-    _SCHEME = ("scheme", "tokens", "source_column", "target_column", "feedback", "joiner")
+    _COLUMNS = (*REPEATED, "target_column")
+    _SCHEME = ("scheme", "tokens", "target_tokens", *_COLUMNS, "feedback", "joiner")
     SchemeFlags = _setting_flags(_SCHEME)
     ExportFlags = _setting_flags((*_SCHEME, "data", "seed", "examples", "augment", "hold_out"))
     TrainFlags = _setting_flags(Settings.model_fields)

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from iterdec.cli.display import ENDINGS
 from iterdec.core.errors import InputError, quoted
-from iterdec.core.steps import Tokens, Unit, spell, tokenise, without_end
+from iterdec.core.notation import Notation
+from iterdec.core.steps import Tokens, Unit, spell, without_end
 from iterdec.core.terminal import printable
 from iterdec.core.trace import Trace
 from iterdec.files.answering import answer_table, names_sources, read_sources
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 
 Numbered = tuple[int, str | InputError]
 """A line's number, and its source or why it has none."""
+
+Renamed = tuple[Sequence[str], Sequence[str]]
+"""A table's source and feature columns, where they are not as in training."""
 
 HELD_CHARACTERS = 2**21
 """Lines are answered together until they hold this many, or until the next is waited for."""
@@ -79,7 +83,9 @@ class Printer:
             self.refused += outcome.refusal is not None
             if outcome.problem:
                 _warn(f"{self.name}, line {number}: {outcome.problem}")
-            print(_line(outcome, self.run.settings.tokens, self.as_json, self.options.count))
+            print(
+                _line(outcome, self.run.settings.notation.answer, self.as_json, self.options.count)
+            )
         sys.stdout.flush()
 
     def finish(self) -> None:
@@ -88,15 +94,15 @@ class Printer:
             raise InputError(f"{self.name}: {counts} lines refused; each kept its place")
 
 
-def answer_file(printer: Printer, path: Path, column: str | None) -> None:
+def answer_file(printer: Printer, path: Path, columns: Renamed) -> None:
     """Answer a table by its column of sources, and any other file by its lines."""
-    layout = _layout(printer.run, column)
-    if column or names_sources(path, layout.source_column):
+    layout = _layout(printer.run, columns)
+    if any(columns) or names_sources(path, layout):
         printer.answer(read_sources(path, layout))
         printer.finish()
     elif suffix_of(path) in WORKBOOKS:
         raise InputError(
-            f"{path}: has no column named {quoted(layout.source_column)}; "
+            f"{path}: has no column named {quoted(layout.inputs[0].name)}; "
             "pass --source-column with the name or the number of another"
         )
     else:
@@ -131,7 +137,7 @@ def answer_lines(printer: Printer, stream: BinaryIO) -> None:
 
 
 def answer_rows(
-    run: "Run", table: Path, out: Path, column: str | None, options: AnswerOptions
+    run: "Run", table: Path, out: Path, columns: Renamed, options: AnswerOptions
 ) -> None:
     unanswered = 0  # By the model, which is no fault of the input.
 
@@ -139,17 +145,17 @@ def answer_rows(
         nonlocal unanswered
         for outcome in _decode(run, sources, options):
             unanswered += outcome.problem is not outcome.refusal
-            yield outcome.problem or spell(outcome.traces[0].answer, run.settings.tokens)
+            yield outcome.problem or run.settings.notation.spell_answer(outcome.traces[0].answer)
 
-    problems = answer_table(table, out, _layout(run, column), answer)
+    problems = answer_table(table, out, _layout(run, columns), answer)
     for problem in problems:
         _warn(str(problem))
     if refused := len(problems) - unanswered:
         raise InputError(f"{out}: written, but {refused:,} rows were refused and have no answer")
 
 
-def _layout(run: "Run", column: str | None) -> Layout:
-    return replace(layout_of(run.settings), source_column=column or run.settings.source_column)
+def _layout(run: "Run", columns: Renamed) -> Layout:
+    return layout_of(run.settings).renamed(*columns, target=None)
 
 
 def _would_wait(stream: BinaryIO) -> bool:
@@ -163,17 +169,18 @@ def _would_wait(stream: BinaryIO) -> bool:
 def _decode(
     run: "Run", lines: Iterable[str | InputError], options: AnswerOptions
 ) -> Iterator[Outcome]:
-    ahead, checked = itertools.tee(_checked(line, run.settings.tokens) for line in lines)
+    notation = run.settings.notation
+    ahead, checked = itertools.tee(_checked(line, notation) for line in lines)
     found = run._predictor.nbest((tokens for *_, tokens in ahead), options.decoding, options.count)
     for traces, (text, refusal, _) in zip(found, checked, strict=True):
         yield Outcome(text, refusal, options.sure_enough(traces))
 
 
-def _checked(line: str | InputError, unit: Unit) -> tuple[str, InputError | None, Tokens]:
+def _checked(line: str | InputError, notation: Notation) -> tuple[str, InputError | None, Tokens]:
     if isinstance(line, InputError):
         return "", line, ()
     try:
-        return line, None, tokenise(line, unit)
+        return line, None, notation.read_source(line)
     except InputError as error:
         return line, error.with_traceback(None), ()  # Its frames hold all the line's tokens.
 

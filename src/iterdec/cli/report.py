@@ -41,10 +41,10 @@ def report(
     for path in runs:
         check_output_of_run(Path(out), Path(path))
     loaded = _load(runs, loading)
-    chosen = [run._task.select(selection) for run in loaded]
+    chosen = [run._tested(selection) for run in loaded]
     names, findings = short_names([run.path for run in loaded]), []
     with replacing(Path(out)) as (file,):
-        for run, name, selected in zip(loaded, names, chosen, strict=True):
+        for name, (run, selected) in zip(names, chosen, strict=True):
             scores = run._evaluate(selected, decoding)
             findings += [examine(run._folder, name, run._subject, selected.tests, decoding, scores)]
         file.write(render(findings).encode())

@@ -1,11 +1,12 @@
 """The typed settings of a training run."""
 
 from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from iterdec.core.errors import InputError, describe, unknown_name
+from iterdec.core.notation import Notation
 from iterdec.core.plugins import names_code
 from iterdec.core.steps import Rule, Unit
 
@@ -20,6 +21,22 @@ Layer = Mapping[str, object]
 """Some settings, by name, to be laid over others."""
 
 
+def as_columns(value: object) -> object:
+    """A column may be given by its number, and a list of one column is that column."""
+    given = value if isinstance(value, list | tuple) else [value]
+    names = tuple(str(name) if type(name) is int else name for name in given)
+    if not names or any(name == "" for name in names):
+        raise ValueError("a column needs a name or a number")
+    return names[0] if len(names) == 1 else names
+
+
+Columns = Annotated[str | tuple[str, ...], BeforeValidator(as_columns)]
+
+
+def listed(columns: Columns | None) -> tuple[str, ...]:
+    return (columns,) if isinstance(columns, str) else columns or ()
+
+
 class Settings(BaseModel):
     """Each field is also a flag of `train`, a key of its TOML file and a keyword in Python."""
 
@@ -30,7 +47,9 @@ class Settings(BaseModel):
     scheme: str | None = None
     """How to unroll examples into steps: the task's best by default, or discovered from pairs."""
     model: str = "span"
-    """span, transformer, rnn, or your own as file.py:name."""
+    """span, transducer (chosen for few, short pairs), transformer, rnn, or file.py:name."""
+    ensemble: int = Field(default=1, ge=1, le=64)
+    """Models to train, side by side on the free cores. They answer together."""
     data: str | None = Field(default=None, min_length=1)
     """A built-in task's data: generated (where it can be), official, or a folder of those files."""
     seed: int = Field(default=0, ge=0, lt=2**63)
@@ -39,29 +58,37 @@ class Settings(BaseModel):
     """The budget, in moves of the optimiser."""
     seconds: float | None = Field(default=None, gt=0)
     """A budget in seconds, in place of updates. Such a run cannot be repeated exactly."""
+    patience: int | None = Field(default=None, ge=1)
+    """Stop before the budget's end, after this many validations in a row with no gain."""
 
     examples: int | None = Field(default=None, ge=1, le=2_000_000)
     """Examples to train on; by default 30,000 generated ones, or all that the files hold."""
     skip_longer: int | None = Field(default=None, ge=1)
     """Leave examples with more tokens than this out of training and validation."""
     augment: bool = True
-    """The task's augmentation, which is on by default. Only cogs and scan/addprim_jump have one."""
+    """Add made-up examples, for cogs, scan/addprim_jump and your own pairs. On by default."""
+    redraw: float = Field(default=0.0, ge=0, le=1)
+    """For your own pairs: the share of examples in which what is copied is drawn again."""
     valid: str | None = Field(default=None, min_length=1)
     """A file to validate on, in place of held-out examples."""
     test: str | None = Field(default=None, min_length=1)
     """A file to test on. The run keeps it for `eval`, and never trains on its sources."""
-    hold_out: Literal["random", "longest"] = "random"
-    """Which tenth of a file's sources to test on. The longest show whether a model will hold."""
+    hold_out: Literal["random", "longest", "none"] = "random"
+    """Which tenth of a file's sources to test on. With none, a first training gives the score."""
     valid_examples: int = Field(default=512, ge=1, le=100_000)
     """Examples to hold out for validation; from files, at most a tenth."""
     valid_every: int = Field(default=500, ge=1)
     """Updates between validations, each of which saves a checkpoint."""
 
     tokens: Unit = "words"
-    """How to split text. By characters, spaces are kept exactly."""
-    source_column: str = Field(default="source", min_length=1)
-    """The name of a file's column of sources, or its number from 1."""
-    target_column: str = Field(default="target", min_length=1)
+    """How to split text; for pairs, chosen from them. By characters, spaces are kept exactly."""
+    target_tokens: Unit | None = None
+    """How to split the answers of pairs, if not like their sources."""
+    source_column: Columns = "source"
+    """The name of a file's column of sources, or its number from 1. May repeat."""
+    feature_column: Columns | None = None
+    """A column of tags such as V;PST;1;SG, each of which is one token. May repeat."""
+    target_column: Annotated[str, BeforeValidator(as_columns)] = "target"
     """The name of a file's column of answers, or its number from 1."""
     feedback: Rule = "rewrite"
     """For a trace file: an output replaces the input, or the last or all follow the source."""
@@ -78,8 +105,10 @@ class Settings(BaseModel):
     """The peak rate."""
     warmup: int = Field(default=50, ge=0)
     """Updates over which the rate rises."""
-    schedule: Literal["linear", "inverse-sqrt"] = "linear"
-    """After warm-up: flat, then to zero over the budget's second half; or as 1 / sqrt(update)."""
+    schedule: Literal["linear", "inverse-sqrt", "flat"] = "linear"
+    """After warm-up: to zero over the budget's second half, as 1 / sqrt(update), or flat."""
+    average: int | None = Field(default=None, ge=1)
+    """Validate and answer with the weights' moving average over about this many updates."""
     weight_decay: float = Field(default=0.1, ge=0)
     """Weight decay on the hidden matrices."""
     clip: float = Field(default=1.0, ge=0)
@@ -102,7 +131,7 @@ class Settings(BaseModel):
     share_layers: bool = False
     """For span: all of the encoder's layers have the same weights."""
     dropout: float = Field(default=0.0, ge=0, lt=1)
-    """For transformer and rnn: the share of activations dropped in training."""
+    """For all but span: the share of activations dropped in training."""
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)
     """For transformer and rnn: the share of a target spread over the vocabulary."""
     positions: str = "relative"
@@ -141,6 +170,11 @@ class Settings(BaseModel):
         if self.joiner and self.feedback == "rewrite":
             raise ValueError("a joiner needs feedback last or all")
         return self
+
+    @property
+    def notation(self) -> Notation:
+        counts = len(listed(self.source_column)), len(listed(self.feature_column))
+        return Notation(self.tokens, self.target_tokens or self.tokens, *counts)
 
     def spent(self, updates: int, seconds: float) -> float:
         """The share of the budget that this much training has used."""

@@ -10,8 +10,10 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import filterfalse, groupby
 from typing import Literal, Protocol
+
+from boltons.iterutils import bucketize
 
 from iterdec.core.errors import InputError
 
@@ -22,9 +24,12 @@ Rule = Literal["rewrite", "last", "all"]
 END = "[END]"
 SEP = "[SEP]"
 SEP2 = "[SEP2]"
+TAB = "\t"
+"""As a token, it parts two source columns. A tag of feature column n starts with n of them."""
 
 MAX_TOKENS = 8192
 """The longest source, step input or step output."""
+TOO_LONG = f"more than the limit of {MAX_TOKENS:,} tokens; shorten or split it"
 
 MAX_GOLD_STEPS = 100_000
 MAX_GOLD_TOKENS = 2**24
@@ -44,7 +49,7 @@ def tokenise(text: str, unit: Unit = "words") -> Tokens:
     else:
         tokens = list(composed(text)[: MAX_TOKENS + 1])
     if len(tokens) > MAX_TOKENS:
-        raise InputError(f"more than the limit of {MAX_TOKENS:,} tokens; shorten or split it")
+        raise InputError(TOO_LONG)
     if END in tokens:
         raise InputError(f"the token {END} is reserved for the model; remove or rename it")
     if "\n" in tokens or "\r" in tokens:
@@ -80,8 +85,18 @@ def spell(tokens: Sequence[str], unit: Unit = "words") -> str:
     """The normalised text of these tokens. `END` stands apart even among characters."""
     tokens = normalised(tuple(tokens), unit)
     if unit == "characters" and is_last(tokens):
-        return f"{''.join(tokens[:-1])} {END}"
-    return (" " if unit == "words" else "").join(tokens)
+        return f"{spell(tokens[:-1], unit)} {END}"
+    gap = " " if unit == "words" else ""
+    if TAB not in (text := gap.join(tokens)):
+        return text
+    text = gap.join(filterfalse(is_tag, tokens)).replace(gap + TAB, TAB).replace(TAB + gap, TAB)
+    columns = bucketize(filter(is_tag, tokens), lambda tag: tag.count(TAB), str.lstrip)
+    tags = (";".join(columns.get(number + 1, ())) for number in range(max(columns, default=0)))
+    return TAB.join([text, *tags])
+
+
+def is_tag(token: str) -> bool:
+    return len(token) > 1 and token[0] == TAB
 
 
 @dataclass(frozen=True, slots=True)

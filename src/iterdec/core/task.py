@@ -94,6 +94,12 @@ class Task:
     kind: TaskKind = "built-in"
 
     @property
+    def pairs(self) -> Sequence[Example]:
+        """A user's examples, if they came as pairs with no steps."""
+        is_plain = self.kind == "file" and "steps" not in self.schemes
+        return self.train if is_plain and isinstance(self.train, Sequence) else ()
+
+    @property
     def default_scheme(self) -> str:
         return next(iter(self.schemes))
 

@@ -7,22 +7,23 @@ from dataclasses import replace
 from functools import partial
 
 from iterdec.core.errors import quoted
-from iterdec.core.settings import Settings
-from iterdec.core.steps import NOT_COPIED, Example, Unit, direct, spell
+from iterdec.core.notation import Notation
+from iterdec.core.settings import Layer, Settings
+from iterdec.core.steps import NOT_COPIED, Example, direct
 from iterdec.core.task import DISCOVERED, Task
 from iterdec.core.terminal import console, printable, progress
 from iterdec.discovery.method import Discovery, discover
 from iterdec.discovery.nesting import looks_compositional
 from iterdec.loop.step_model import StepModel
-from iterdec.models.build import build_model
 from iterdec.models.devices import find_device
-from iterdec.models.search.step_model import NetworkStepModel
 from iterdec.models.user_code import UserCode
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Discovered, Request
 from iterdec.tasks.splits import make_splits
 from iterdec.training import start
-from iterdec.training.checkpoints import read_checkpoint
+from iterdec.training.checkpoints import load_network
+from iterdec.training.choices import settings_for
+from iterdec.training.recipes import REDRAW
 from iterdec.training.resume import resume
 
 KINDS_SHOWN = 8
@@ -50,15 +51,29 @@ def find_steps_and_begin(
             log.print("stopped while finding steps; continue with --resume")
             raise
     record = Discovered(found.pairs, found.explained, round(time.perf_counter() - began, 2))
-    for line in describe(found, settings.tokens):
+    for line in describe(found, settings.notation):
         log.print(printable(line))
-    if (
-        found.found
-        and not {"updates", "seconds"} & request.choices.keys()
-        and request.preset == "fast"
-    ):
-        settings = settings.changed({"updates": found.updates})
+    if found.found and request.preset == "fast":
+        settings = settings.changed(_recipe(found, settings, request.choices))
+    elif not found.found and task.pairs:
+        as_read = settings.model_dump(include={"tokens", "target_tokens"})
+        choices = request.choices | as_read | {"scheme": "direct"}
+        settings = settings_for(task, request.preset, choices).changed({"scheme": DISCOVERED})
+        pairs = make_splits(task, settings).train
     start.begin(task, settings, place, overwrite, start.Found(_traces(found, pairs), record))
+
+
+def _recipe(found: Discovery, settings: Settings, choices: Layer) -> Layer:
+    """What the steps that were found call for, where the user has not chosen."""
+    layer: dict[str, object] = {}
+    if not {"updates", "seconds"} & choices.keys():
+        layer["updates"] = found.updates
+    if settings.model == "span":
+        # With a file's wider radius, only the end of a short state is ever far from its step.
+        layer["radius"] = Settings().radius
+    if found.from_left and settings.augment:
+        layer["redraw"] = REDRAW
+    return {name: value for name, value in layer.items() if name not in choices}
 
 
 def suggestion(pairs: Sequence[Example]) -> str | None:
@@ -70,8 +85,8 @@ def suggestion(pairs: Sequence[Example]) -> str | None:
     )
 
 
-def describe(found: Discovery, unit: Unit) -> Iterator[str]:
-    text = partial(spell, unit=unit)
+def describe(found: Discovery, notation: Notation) -> Iterator[str]:
+    text = notation.spell_source
     if not found.found:
         yield "found no steps in these pairs, so the model will answer in one step, as with direct"
         return
@@ -84,7 +99,9 @@ def describe(found: Discovery, unit: Unit) -> Iterator[str]:
         yield f"  {'':9}  and {len(found.kinds) - KINDS_SHOWN:,} rarer kinds"
     if one := found.unexplained:
         place = f", on line {one.line}" if one.line else ""
-        pair = f"{quoted(text(one.source), 100)} -> {quoted(text(one.answer), 100)}"
+        pair = (
+            f"{quoted(text(one.source), 100)} -> {quoted(notation.spell_answer(one.answer), 100)}"
+        )
         yield f"  one that they do not explain{place}: {pair}"
 
 
@@ -103,11 +120,8 @@ def _learn(
         resume(task, shared, inner)
     else:
         start.begin(task, settings, inner, overwrite=True)
-    vocabulary = folder.read_vocabulary(folder.read_manifest())
-    network = build_model(settings, len(vocabulary), UserCode())
-    read_checkpoint(folder, "last", into=network)
-    network = network.to(find_device(settings.device)).eval()
-    return NetworkStepModel(network, vocabulary, settings.threads)
+    device = find_device(settings.device)
+    return load_network(folder, "last", UserCode(), device, settings.threads)[0]
 
 
 def _traces(found: Discovery, pairs: Sequence[Example]) -> list[Example]:

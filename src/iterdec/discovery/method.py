@@ -57,6 +57,8 @@ class Discovery:
     """The shortest pair that the steps do not lead to."""
     updates: int = 0
     """What the final model needs."""
+    from_left: bool = False
+    """Whether each step rewrites the first part that it can, so that what follows cannot matter."""
 
     @property
     def found(self) -> bool:
@@ -92,7 +94,7 @@ def discover(examples: Sequence[Example], learn: Learn, seed: int, say: Say) -> 
     short = [pair for pair in pairs if len(pair.shape) <= LONGEST_SOURCE // 4]
     tracer = Tracer(reading, grammar).suited_to(spread(short, 300))
     found = _trace(tracer, sample, keep_stuck=evidence.stuck > 0.05, say=say)
-    return replace(found, updates=_updates(grammar, few))
+    return replace(found, updates=_updates(grammar, few), from_left=not tracer.from_right)
 
 
 def _sample(examples: Sequence[Example], rng: Random) -> list[Example]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from iterdec.core.errors import InputError
-from iterdec.core.steps import Example, Scheme, Step, Unit, spell
+from iterdec.core.notation import Notation
+from iterdec.core.steps import Example, Scheme, Step
 from iterdec.core.trace import Status, Trace
 from iterdec.loop.options import Options
 from iterdec.loop.predictor import Predictor
@@ -41,15 +41,15 @@ def gold_steps(scheme: Scheme | None, example: Example) -> list[Step]:
 
 
 def describe_failure(
-    number: int, example: Example, trace: Trace, gold: Sequence[Step], unit: Unit
+    number: int, example: Example, trace: Trace, gold: Sequence[Step], notation: Notation
 ) -> Failure:
-    text = partial(spell, unit=unit)
+    read, text = notation.spell_source, notation.spell_answer
     wrong = (
-        WrongStep(place, *map(text, (step.input, step.output, taken.output)))
+        WrongStep(place, read(step.input), text(step.output), text(taken.output))
         for place, (step, taken) in enumerate(zip(gold, trace.steps, strict=False), 1)
         if text(taken.output) != text(step.output)
     )
-    source, expected, answer = map(text, (example.source, example.answer, trace.answer))
+    source, expected, answer = read(example.source), text(example.answer), text(trace.answer)
     return Failure(number, source, expected, answer, trace.status, next(wrong, None))
 
 
@@ -60,7 +60,7 @@ def count_right_steps(
     options: Options,
 ) -> int:
     """How many gold steps the model gets right when it is given each one's gold input."""
-    right, text = 0, partial(spell, unit=predictor.unit)
+    right, text = 0, predictor.notation.spell_answer
     missed: list[Step] = []
     max_lengths = []
     for trace, steps in zip(traces, gold, strict=True):

@@ -70,6 +70,8 @@ class Origin:
     test_limit: int | None
     search: Search
     test_hardware: str
+    ensemble: int = 1
+    """How many models answer together. The updates and seconds are those of the first."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ def _score(
     single_steps: bool,
     on_done: Callable[[], object],
 ) -> Result:
-    predictor, scheme, unit = subject.predictor, subject.scheme, subject.predictor.unit
+    predictor, scheme, unit = subject.predictor, subject.scheme, subject.predictor.notation.answer
     statuses: Counter[str] = Counter()
     rights, step_counts, failures = [], [], []
     confidences: dict[bool, list[float]] = {True: [], False: []}
@@ -135,7 +137,8 @@ def _score(
             if trace.status == "halted":
                 confidences[rights[-1]].append(trace.confidence)
             if not rights[-1]:
-                failures.append(describe_failure(len(rights), example, trace, gold, unit))
+                number = len(rights)
+                failures.append(describe_failure(number, example, trace, gold, predictor.notation))
     # A model never writes a reformatted answer's own words.
     reformatted = isinstance(predictor.feedback, Reformatted)
     texts = (one.source if reformatted else one.source + one.answer for one in examples)

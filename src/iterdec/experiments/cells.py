@@ -1,7 +1,7 @@
 """A cell: one task, trained with one seed's settings, and scored with one search."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from iterdec.training.choices import resolve
 FILE_SETTINGS = ("valid", "test")
 CODE_SETTINGS = ("model", "positions")
 ALWAYS_CHOSEN = ("scheme", "model", "data", "seed")
-SCORING = tuple(field.name for field in fields(Scoring))
+SCORING = tuple(one.name for one in fields(Scoring))
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,13 @@ class Cell:
     settings: Settings
     test_data: str | None
     test_file: str | MadeFile | None = None
+    made: Mapping[str, MadeFile] = field(default_factory=dict)
+    """The files that settings such as `valid` name, where they are made on the spot."""
 
     @property
     def reads_official_files(self) -> bool:
-        made = (one for one in (self.task, self.test_file) if isinstance(one, MadeFile))
+        files = self.task, self.test_file, *self.made.values()
+        made = (one for one in files if isinstance(one, MadeFile))
         return self.definition.reads_official_files or any(one.official for one in made)
 
     def with_seed(self, seed: int) -> "Cell":
@@ -58,7 +61,7 @@ class Cell:
         """A file may be edited while the cell waits, and its result would then be misfiled."""
         planned = self.definition
         task = _portable(str(self.task), self.settings) if "@" in planned.task else planned.task
-        settings = planned.settings.changed(_portable_files(self.settings))
+        settings = planned.settings.changed(_portable_files(self.settings, self.made))
         if (task, settings) != (planned.task, planned.settings):
             raise InputError("one of its files has changed since the command began")
 
@@ -72,6 +75,8 @@ def make_cell(
 ) -> Cell:
     """The cell of a task and an entry's settings. `root` has a folder for each benchmark."""
     choices = {name: value for name, value in layer.items() if name not in ("preset", *SCORING)}
+    made = {name: value for name, value in choices.items() if isinstance(value, MadeFile)}
+    choices |= {name: file.name for name, file in made.items()}
     preset, scoring = str(layer.get("preset", "fast")), scoring_in(layer)
     if isinstance(named, MadeFile):
         task, settings = resolve(_unread(named), preset, choices)
@@ -83,7 +88,7 @@ def make_cell(
     test_data = None if settings.test or test_file else _kind_of_data(task, scoring.test_data)
     definition = Definition(
         task=name,
-        settings=settings.changed(_portable_files(settings), {"data": data}),
+        settings=settings.changed(_portable_files(settings, made), {"data": data}),
         scoring=scoring_in({**layer, "test_data": test_data}),
         trains=trains,
         test_file=test_file.name if test_file else None,
@@ -91,7 +96,7 @@ def make_cell(
         chosen=tuple(sorted({*choices, *ALWAYS_CHOSEN})),
     )
     settings = settings.changed({"data": located(task, data, root)})
-    return Cell(definition, named, settings, located(task, test_data, root), test_file)
+    return Cell(definition, named, settings, located(task, test_data, root), test_file, made)
 
 
 def scoring_in(layer: Layer) -> Scoring:
@@ -103,6 +108,13 @@ def located(task: Task, data: str | None, root: Path | None) -> str | None:
     if data == OFFICIAL and root is not None and task.official is not None:
         return str(root.absolute() / task.official.release.name)
     return data
+
+
+def below(root: Path | None, name: str) -> Path:
+    """A public file in the folder given as --data."""
+    if root is None:
+        raise InputError(f"{name} is not downloaded; give a folder that holds it as --data")
+    return root / name
 
 
 def _unread(file: MadeFile) -> Task:
@@ -117,11 +129,13 @@ def _kind_of_data(task: Task, data: str | None) -> str | None:
     return GENERATED if callable(task.train) else None
 
 
-def _portable_files(settings: Settings) -> dict[str, str]:
+def _portable_files(settings: Settings, made: Container[str]) -> dict[str, str]:
     return {
         key: _portable(text, settings)
         for key in (*FILE_SETTINGS, *CODE_SETTINGS)
-        if (text := getattr(settings, key)) and (key in FILE_SETTINGS or names_code(text))
+        if key not in made
+        and (text := getattr(settings, key))
+        and (key in FILE_SETTINGS or names_code(text))
     }
 
 

@@ -16,7 +16,7 @@ from iterdec.core.steps import Example, Scheme
 from iterdec.core.version import __version__
 from iterdec.evaluation.diagnosis import Failure, gold_steps
 from iterdec.evaluation.evaluate import Result, evaluate
-from iterdec.experiments.cells import Cell
+from iterdec.experiments.cells import CODE_SETTINGS, Cell
 from iterdec.experiments.definition import Scoring
 from iterdec.experiments.records import Counts, Group, Mistake, Outcome, Record, Training
 from iterdec.files.atomic import replacing
@@ -26,6 +26,7 @@ from iterdec.runs.folder import RunFolder
 from iterdec.runs.tasks import Selection
 from iterdec.tasks import find_task
 from iterdec.tasks.splits import make_splits
+from iterdec.training.start import PATHS
 
 TRAINING_SAMPLE = 1000
 MISTAKES_KEPT = 5
@@ -42,16 +43,18 @@ class _History:
 
 
 def measure(cell: Cell, path: Path, device: str) -> Record:
-    history, settings, scoring = _train(cell, path, device), cell.settings, cell.definition.scoring
+    history, scoring = _train(cell, path, device), cell.definition.scoring
+    settings = cell.settings.changed(fitted := _fitted(cell, path, history))
     task, code = find_task(str(cell.task), settings), UserCode.among(settings.model_dump())
     run = api.Run(path, task if task.kind == "python" else None, code, device=device)
     test_file = None if cell.test_file is None else str(cell.test_file)
     manifest, data = run._manifest, run._manifest.data
-    tests = run._task.select(Selection(cell.test_data, test_file, scoring.test_sets)).tests
+    tested, selected = run._tested(Selection(cell.test_data, test_file, scoring.test_sets))
+    tests = selected.tests
     outcomes = {}
     for name, examples in tests.items():
         sample = _sample(examples, scoring.test_limit or len(examples))
-        result = _score(run, sample, scoring)
+        result = _score(tested, sample, scoring)
         outcomes[name] = replace(
             _outcome(result),
             by_steps=_by_steps(sample, result.failures, task.scheme()),
@@ -77,6 +80,7 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
             version=manifest.version,
             wall_seconds=history.wall_seconds,
             peak_mb=_peak_mb(),
+            fitted=fitted,
         ),
         train=_outcome(train),
         tests=outcomes,
@@ -90,7 +94,7 @@ def _train(cell: Cell, path: Path, device: str) -> _History:
         history = parse(file, file.read_bytes(), _History)
     else:  # Release 1 kept no history, and its runs are found only by their exact settings.
         history = _History(definition.settings, None if begun else 0)
-    if begun and folder.read_manifest().finished:
+    if begun and folder.is_finished(folder.read_manifest()):
         return history
 
     def save() -> None:
@@ -108,6 +112,13 @@ def _train(cell: Cell, path: Path, device: str) -> _History:
             history.wall_seconds = round(history.wall_seconds + time.perf_counter() - began, 2)
             save()
     return history
+
+
+def _fitted(cell: Cell, path: Path, history: _History) -> dict[str, object]:
+    """The settings that the run chose from its data, which a plan does not read."""
+    planned = history.settings.model_dump(exclude={*PATHS, *CODE_SETTINGS, "device"})
+    used = RunFolder(path).read_manifest().settings.model_dump(exclude_none=True)
+    return {name: used[name] for name in planned if name in used and used[name] != planned[name]}
 
 
 def _peak_mb() -> int | None:

@@ -6,6 +6,7 @@ A field that may be None is so where the figure was not recorded.
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -39,6 +40,8 @@ class Training:
     """Of the whole of training, with reading the data and making the steps."""
     peak_mb: int | None = None
     """Of the cell's process, in training and scoring."""
+    fitted: dict[str, Any] = field(default_factory=dict)
+    """The settings that the run chose from its data, in place of the definition's."""
 
 
 @dataclass(frozen=True)

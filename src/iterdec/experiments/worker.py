@@ -1,11 +1,7 @@
 """The process that measures the cells of one run."""
 
-import os
 import pickle
-import signal
 import sys
-import threading
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,8 +11,7 @@ from iterdec.core.errors import InputError, TrainingError
 from iterdec.experiments.cells import Cell
 from iterdec.experiments.counting import count
 from iterdec.experiments.records import Record, read_records, write_record
-
-SECONDS_TO_SAVE = 30
+from iterdec.training.lifeline import stop_with_parent
 
 
 @dataclass(frozen=True)
@@ -39,7 +34,7 @@ class Job:
 
 def main(device: str, lifeline: str) -> None:
     job = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_stop_with_parent, args=[lifeline], daemon=True).start()
+    stop_with_parent(lifeline)
     # Another command may want the same run, or a killed one's worker may still be saving it.
     with filelock.FileLock(job.folder / ".cells.lock"):
         for cell in job.cells:
@@ -54,19 +49,6 @@ def _measure(cell: Cell, folder: Path, device: str) -> Record:
     from iterdec.experiments.measuring import measure  # Slow to import.
 
     return measure(cell, folder, device)
-
-
-def _stop_with_parent(lifeline: str) -> None:
-    """The parent holds this lock while it wants the work, and loses it even on SIGKILL.
-
-    Waiting on standard input would do too, but on Windows that can hang the import of NumPy.
-    """
-    with filelock.FileLock(lifeline):
-        pass
-    # Training saves a checkpoint, and then exits. On Windows, `os.kill` would run no handler.
-    signal.raise_signal(signal.SIGTERM)
-    time.sleep(SECONDS_TO_SAVE)
-    os._exit(1)
 
 
 if __name__ == "__main__":

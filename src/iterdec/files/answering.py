@@ -24,6 +24,7 @@ from iterdec.files.pairs import (
     PARALLEL,
     WORKBOOKS,
     Layout,
+    Record,
     has_key,
     is_json_lines,
     json_text,
@@ -80,7 +81,7 @@ def answer_table(
     asked = {
         slot.line: slot.source
         for slot in slots
-        if isinstance(slot.source, str) and slot.source.strip()
+        if isinstance(slot.source, str) and not layout.notation.is_blank(slot.source)
     }
     errors = []
     with replacing(out) as (file,):  # Opened first, so that a bad path wastes no decoding.
@@ -103,11 +104,12 @@ def read_sources(path: Path, layout: Layout) -> list[tuple[int, str | InputError
     return [(slot.line, slot.source) for slot in _open(path, layout)[0]]
 
 
-def names_sources(path: Path, column: str) -> bool:
-    """Whether a file has a table's suffix, and this column in its header or among its keys."""
-    suffix = suffix_of(path)
+def names_sources(path: Path, layout: Layout) -> bool:
+    """Whether a file has a table's suffix, and the source's column in its header or its keys."""
+    suffix, wanted = suffix_of(path), layout.inputs[:1]
+    column = wanted[0].name
     if suffix in WORKBOOKS:
-        return find_header(read_sheet(path, [column])[1], [column]) is not None
+        return find_header(read_sheet(path, wanted)[1], wanted) is not None
     # A named pipe can be read only once.
     if suffix not in DELIMITED + JSON_LINES or not os.path.isfile(path):  # noqa: PTH113 (Path's can raise)
         return False
@@ -118,7 +120,7 @@ def names_sources(path: Path, column: str) -> bool:
     if suffix in JSON_LINES:
         found = any(_has_key(line, column) for line in top)
     else:
-        found = header_separator(path, top, [column]) is not None
+        found = header_separator(path, top, wanted) is not None
     if not found and (first := next(filter(str.strip, top), "")):
         note(
             f"{path} has no column named {quoted(column)}, so each whole line is a source, "
@@ -155,7 +157,9 @@ def _free_name(taken: Iterable[str]) -> str:
     return next(name for name in names if name not in labels)
 
 
-def _table_slots(path: Path, table: Table, put: Callable[[Row, str], None]) -> list[_Slot]:
+def _table_slots(
+    path: Path, table: Table, layout: Layout, put: Callable[[Row, str], None]
+) -> list[_Slot]:
     """Name the new column in each header, and give every other row a slot."""
     note_reading(path, table)
     slots = []
@@ -164,7 +168,7 @@ def _table_slots(path: Path, table: Table, put: Callable[[Row, str], None]) -> l
             put(row, _free_name(row.cells))
             continue
         try:
-            (text,) = table.select(row)
+            text = layout.notation.joined(table.select(row))
             source = text if is_text(text) else InputError(NOT_TEXT)
         except InputError as error:
             source = error
@@ -187,9 +191,8 @@ def _text_file(path: Path, layout: Layout) -> tuple[list[_Slot], _Save]:
 
 def _delimited_slots(path: Path, lines: list[str], layout: Layout) -> list[_Slot]:
     """Slots that add a cell to `lines`."""
-    names = [layout.source_column]
-    text = split_rows(path, list(map(as_read, lines)), names, layout.unit == "characters")
-    table = find_table(path, text.rows, names)
+    text = split_rows(path, list(map(as_read, lines)), layout.inputs, layout.keeps_spaces)
+    table = find_table(path, text.rows, layout.inputs)
     width = max([table.max_width, *(len(row.cells) for row in table.body)])
 
     def put(row: Row, answer: str) -> None:
@@ -198,12 +201,12 @@ def _delimited_slots(path: Path, lines: list[str], layout: Layout) -> list[_Slot
             last_line = row.line + "".join(row.cells).count("\n")
             lines[last_line - 1] += text.separator * (width + 1 - len(row.cells)) + cell
 
-    return _table_slots(path, table, put)
+    return _table_slots(path, table, layout, put)
 
 
 def _json_slots(path: Path, lines: list[str], layout: Layout) -> list[_Slot]:
     """Slots that add a key to `lines`."""
-    name, keys, slots = layout.source_column, set[str](), []
+    keys, slots = set[str](), []
 
     def put(index: int, has_keys: bool, answer: str) -> None:
         start, _, end = lines[index].rpartition("}")
@@ -218,17 +221,25 @@ def _json_slots(path: Path, lines: list[str], layout: Layout) -> list[_Slot]:
             record = parse_record(as_read(line))
             keys.update(key for key, _ in record)
             fill = partial(put, index, bool(record))
-            value = json_value(record, name, [name])
-            if isinstance(value, str) and not is_text(value):
-                raise InputError(NOT_TEXT)
-            source: str | InputError = "" if value is None else json_text(value, quoted(name))
+            source: str | InputError = record_source(record, layout)
         except InputError as error:
             source = error
         slots.append(_Slot(index + 1, source, fill))
-    if slots and label(name) not in map(label, keys):
+    if slots and not {label(name) for _, name in layout.inputs} <= set(map(label, keys)):
         raise line_error(path, slots[0].line, slots[0].source)
     answer_key = _free_name(keys)
     return slots
+
+
+def record_source(record: Record, layout: Layout) -> str:
+    """A missing value is an empty cell."""
+    cells = []
+    for _, name in layout.inputs:
+        value = json_value(record, name, layout.inputs)
+        if isinstance(value, str) and not is_text(value):
+            raise InputError(NOT_TEXT)
+        cells.append("" if value is None else json_text(value, quoted(name)))
+    return layout.notation.joined(cells)
 
 
 def _leave(answer: str) -> None:
@@ -236,9 +247,8 @@ def _leave(answer: str) -> None:
 
 
 def _workbook(path: Path, layout: Layout) -> tuple[list[_Slot], _Save]:
-    names = [layout.source_column]
-    title, rows = read_sheet(path, names)
-    table = find_table(path, rows, names)
+    title, rows = read_sheet(path, layout.inputs)
+    table = find_table(path, rows, layout.inputs)
     if not rows:
         raise InputError(f"{path}: {_NO_ROWS}")
     with reading_workbook(path) as file:
@@ -255,7 +265,7 @@ def _workbook(path: Path, layout: Layout) -> tuple[list[_Slot], _Save]:
                 setattr(cell, style, copy.copy(getattr(beside, style)))
         set_text(cell, answer)
 
-    return _table_slots(path, table, put), partial(save_workbook, book)
+    return _table_slots(path, table, layout, put), partial(save_workbook, book)
 
 
 def _used_width(sheet: Any, top: int) -> int:

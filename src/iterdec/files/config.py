@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from iterdec.core.errors import InputError, about, describe, quoted, unknown_name
-from iterdec.core.settings import Layer, Settings
+from iterdec.core.settings import Layer, Settings, as_columns
 from iterdec.files.text import read_lines
 
 NO_PRESET = {"preset": "a preset is no setting; pass it with --preset"}
@@ -46,8 +46,7 @@ def check_settings(
             raise InputError(refused[name])
         if name not in Settings.model_fields and name not in also:
             raise unknown_name("setting", key, [*Settings.model_fields, *also])
-        # A column may be given by its number, without quotes.
-        values[name] = str(value) if name.endswith("_column") and type(value) is int else value
+        values[name] = as_columns(value) if name.endswith("_column") and value else value
     try:
         Settings.model_validate({name: values[name] for name in values if name not in also})
     except ValidationError as error:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from iterdec.files.tables import QUOTED, Row, find_header, find_separator
+from iterdec.files.tables import QUOTED, Row, Wanted, find_header, find_separator
 from iterdec.files.text import line_error
 
 Quoting = Literal["never", "where needed", "always"]
@@ -21,20 +21,18 @@ class Delimited:
     quoting: Quoting
 
 
-def split_rows(
-    path: Path, lines: Sequence[str], names: Sequence[str], keep_spaces: bool
-) -> Delimited:
+def split_rows(path: Path, lines: Sequence[str], wanted: Wanted, keep_spaces: bool) -> Delimited:
     """Split lines at whichever separator the file uses."""
     if lines and (hint := re.fullmatch(r"sep=([\t,;|])", lines[0])):  # Written for Excel.
         separator, lines = hint[1], ["", *lines[1:]]
     else:
-        separator = find_separator(path, lines, names)
+        separator = find_separator(path, lines, wanted)
     if separator == "\t":
         rows, quoting = _tab_rows(lines)
     else:
         rows, quoting = _csv_rows(lines, separator, keep_spaces), "where needed"
     filled = [row for row in rows if row.width]
-    if keep_spaces and (index := find_header(filled, names)) is not None:
+    if keep_spaces and (index := find_header(filled, wanted)) is not None:
         _check_not_padded(path, filled[index])
     return Delimited(filled, separator, quoting)
 

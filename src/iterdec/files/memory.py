@@ -28,10 +28,11 @@ def listed_examples(rows: Rows, layout: Layout) -> list[Example]:
 
 
 def _example(row: object, layout: Layout) -> Example:
-    if isinstance(row, list | tuple) and len(row) == 2:
-        row = dict(zip(layout.columns, row, strict=True))
+    if isinstance(row, list | tuple) and len(row) == len(layout.columns):
+        row = dict(zip((name for _, name in layout.columns), row, strict=True))
     if not isinstance(row, Mapping):
-        raise InputError("expected a (source, target) pair or a dictionary")
+        roles = ", ".join(role for role, _ in layout.columns)
+        raise InputError(f"expected a ({roles}) tuple or a dictionary")
     example = record_example(tuple((str(key), value) for key, value in row.items()), layout, 0)
     if not is_text("".join(example.source + example.answer)):
         raise InputError("holds a NUL character, which is not text; remove it")

@@ -3,11 +3,14 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from iterdec.core.errors import InputError, quoted
-from iterdec.core.settings import Settings
+from iterdec.core.notation import Notation
+from iterdec.core.settings import Columns, Settings, listed
 from iterdec.core.steps import (
     Example,
     Feedback,
@@ -20,7 +23,16 @@ from iterdec.core.steps import (
     tokenise,
 )
 from iterdec.files.delimited import split_rows
-from iterdec.files.tables import COLUMNS, Row, absent, find_table, label, note_reading
+from iterdec.files.tables import (
+    COLUMNS,
+    Column,
+    Row,
+    Wanted,
+    absent,
+    find_table,
+    label,
+    note_reading,
+)
 from iterdec.files.text import filled_length, line_error, read_lines
 from iterdec.files.workbooks import read_sheet
 
@@ -38,21 +50,61 @@ class Layout:
     """How to read a user's file."""
 
     unit: Unit = "words"
-    source_column: str = "source"
+    source_column: Columns = "source"
     """A header name or JSON key in any letter case, or a column's number from 1."""
     target_column: str = "target"
     feedback: FeedbackRule = Feedback()  # noqa: RUF009 (frozen)
     """Builds a trace's answer from its steps."""
+    feature_column: Columns | None = None
+    target_unit: Unit | None = None
+
+    @cached_property
+    def inputs(self) -> list[Column]:
+        sources = [Column("source", name) for name in listed(self.source_column)]
+        return sources + [Column("feature", name) for name in listed(self.feature_column)]
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return [*self.inputs, Column("target", self.target_column)]
+
+    @cached_property
+    def notation(self) -> Notation:
+        counts = len(listed(self.source_column)), len(listed(self.feature_column))
+        return Notation(self.unit, self.target_unit or self.unit, *counts)
 
     @property
-    def columns(self) -> list[str]:
-        return [self.source_column, self.target_column]
+    def keeps_spaces(self) -> bool:
+        return "characters" in (self.unit, self.target_unit)
+
+    def renamed(self, source: Sequence[str], features: Sequence[str], target: str | None) -> Self:
+        """For a file whose columns are not named as in training, which has as many of each."""
+        for role, new, old in (
+            ("source", source, self.notation.source_columns),
+            ("feature", features, self.notation.feature_columns),
+        ):
+            if new and len(new) != old:
+                raise InputError(
+                    f"the run has {old} {role} column{'s' * (old != 1)}, not {len(new)}; "
+                    f"give --{role}-column once for each"
+                )
+        return replace(
+            self,
+            source_column=tuple(source) or self.source_column,
+            feature_column=tuple(features) or self.feature_column,
+            target_column=target or self.target_column,
+        )
 
 
 def layout_of(settings: Settings) -> Layout:
     joiner = tokenise(settings.joiner, settings.tokens)
-    feedback = built_in_rule(settings.feedback, joiner)
-    return Layout(settings.tokens, settings.source_column, settings.target_column, feedback)
+    return Layout(
+        settings.tokens,
+        settings.source_column,
+        settings.target_column,
+        built_in_rule(settings.feedback, joiner),
+        settings.feature_column,
+        settings.target_tokens,
+    )
 
 
 _DEFAULT = Layout()
@@ -62,22 +114,24 @@ def read_examples(path: Path, layout: Layout = _DEFAULT) -> list[Example]:
     """The pairs in a table, JSON Lines or `.src` and `.tgt` files, or the traces in JSON Lines."""
     suffix = suffix_of(path)
     if suffix == ".src":
-        return read_parallel(path, _partner(path, ".tgt"), layout.unit)
+        return read_parallel(path, _partner(path, ".tgt"), layout.notation)
     if suffix == ".tgt":
-        return read_parallel(_partner(path, ".src"), path, layout.unit)
+        return read_parallel(_partner(path, ".src"), path, layout.notation)
     if suffix in WORKBOOKS:
         _, rows = read_sheet(path, layout.columns)
     else:
         lines = read_lines(path)
         if is_json_lines(path, lines):
             return _at_least_one(path, _json_examples(path, lines, layout))
-        rows = split_rows(path, lines, layout.columns, layout.unit == "characters").rows
+        rows = split_rows(path, lines, layout.columns, layout.keeps_spaces).rows
     return _at_least_one(path, _table_examples(path, rows, layout))
 
 
-def read_parallel(source_path: Path, target_path: Path, unit: Unit = "words") -> list[Example]:
+def read_parallel(
+    source_path: Path, target_path: Path, notation: Notation = _DEFAULT.notation
+) -> list[Example]:
     """The pairs in two files whose lines correspond."""
-    return _at_least_one(source_path, _parallel_examples(source_path, target_path, unit))
+    return _at_least_one(source_path, _parallel_examples(source_path, target_path, notation))
 
 
 def suffix_of(path: Path) -> str:
@@ -130,25 +184,28 @@ def _at_least_one(path: Path, examples: Iterable[Example]) -> list[Example]:
     raise InputError(f"{path}: no examples; add a source and its target")
 
 
-def _source(text: str, unit: Unit) -> Tokens:
-    if not text.strip():
+def _source(text: str, notation: Notation) -> Tokens:
+    if notation.is_blank(text):
         raise InputError("the source is empty; fill it in or remove it")
-    return tokenise(text, unit)
+    return notation.read_source(text)
 
 
 def _table_examples(path: Path, rows: Sequence[Row], layout: Layout) -> Iterator[Example]:
-    table, unit = find_table(path, rows, layout.columns), layout.unit
+    table, notation = find_table(path, rows, layout.columns), layout.notation
     for row in table.body:
         if not table.is_header(row):
             try:
-                source, target = table.select(row)
-                yield Example(_source(source, unit), tokenise(target, unit), line=row.line)
+                *cells, target = table.select(row)
+                source = _source(notation.joined(cells), notation)
+                yield Example(source, notation.read_answer(target), line=row.line)
             except InputError as error:
                 raise line_error(path, row.line, error) from None
     note_reading(path, table)  # Last, since a file that is refused needs only its error.
 
 
-def _parallel_examples(source_path: Path, target_path: Path, unit: Unit) -> Iterator[Example]:
+def _parallel_examples(
+    source_path: Path, target_path: Path, notation: Notation
+) -> Iterator[Example]:
     sources, targets = read_lines(source_path), read_lines(target_path)
     source_count, target_count = filled_length(sources), filled_length(targets)
     # Blank lines that end the target file are empty answers for as long as there are sources.
@@ -165,9 +222,9 @@ def _parallel_examples(source_path: Path, target_path: Path, unit: Unit) -> Iter
         if source.strip() or target.strip():
             at_fault = source_path
             try:
-                tokens = _source(source, unit)
+                tokens = _source(source, notation)
                 at_fault = target_path
-                yield Example(tokens, tokenise(target, unit), line=number)
+                yield Example(tokens, notation.read_answer(target), line=number)
             except InputError as error:
                 raise line_error(at_fault, number, error) from None
 
@@ -190,8 +247,9 @@ def record_example(record: Record, layout: Layout, line: int) -> Example:
     def text(name: str) -> str:
         return json_text(json_value(record, name, layout.columns), quoted(name))
 
-    unit, target = layout.unit, layout.target_column
-    source = _source(text(layout.source_column), unit)
+    notation, target = layout.notation, layout.target_column
+    source = _source(notation.joined([text(name) for _, name in layout.inputs]), notation)
+    unit = notation.answer
     if not has_key(record, "steps"):
         return Example(source, tokenise(text(target), unit), line=line)
 
@@ -221,10 +279,10 @@ def parse_record(line: str) -> Record:
     return record
 
 
-def json_value(record: Record, name: str, names: Sequence[str]) -> object:
+def json_value(record: Record, name: str, wanted: Wanted) -> object:
     values = [value for key, value in record if label(key) == label(name)]
     if not values:
-        raise absent(name, names, [key for key, _ in record])
+        raise absent(name, wanted, [key for key, _ in record])
     if len(values) > 1:
         raise InputError(f"{quoted(name)} is repeated; keep one")
     return values[0]

@@ -1,6 +1,7 @@
 """Finding a table's separator, its header and the columns that are wanted.
 
-Throughout, `names` holds the source's column and, unless only sources are read, the target's.
+Throughout, `wanted` holds the source's columns, any of features, and the target's unless only
+sources are read.
 """
 
 import difflib
@@ -8,9 +9,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from iterdec.core.errors import InputError, quoted
 from iterdec.core.notes import note
@@ -29,6 +30,15 @@ _HEADING = re.compile(
     r"src|tgt|trg|(source|target|input|output|question|answer|prompt|completion|response"
     r"|sentence|text|label|id)s?"
 )
+
+
+class Column(NamedTuple):
+    role: Literal["source", "feature", "target"]
+    name: str
+    """A heading or a JSON key in any letter case, or a number from 1."""
+
+
+Wanted = Sequence[Column]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +68,8 @@ class Table:
     max_width: int
     above: Sequence[Row] = ()
     """The rows above the header, such as a title."""
+    roles: Sequence[str] = COLUMNS
+    """Those of `columns`."""
 
     def is_header(self, row: Row) -> bool:
         """Files that were joined repeat it."""
@@ -81,29 +93,25 @@ class Table:
         return [row.cells[column] for column in self.columns]
 
 
-def find_table(path: Path, rows: Sequence[Row], names: Sequence[str]) -> Table:
+def find_table(path: Path, rows: Sequence[Row], wanted: Wanted) -> Table:
     """The header, if there is one, the rows below it, and where the wanted columns are."""
     if not rows:
         return Table(None, [], [], 0, 0)
-    index = find_header(rows, names)
+    index = find_header(rows, wanted)
     if index is None:
-        _check_names_are_optional(path, rows, names)
-        _check_first_example(path, rows, names)
+        _check_names_are_optional(path, rows, wanted)
+        _check_first_example(path, rows, wanted)
         above, header, body = rows[:0], None, rows
     else:
         above, header, body = rows[:index], rows[index], rows[index + 1 :]
     first = header or rows[0]
-    columns = [_position(path, header, name) for name in names]
-    if len(set(columns)) < len(columns):
-        raise InputError(
-            f"{path}: column {columns[0] + 1} is both the source and the target; "
-            "give --source-column and --target-column different values"
-        )
-    if not header and len(names) > 1 and columns[0] < first.width and not first.filled(columns[0]):
+    columns, roles = _positions(path, header, wanted), [column.role for column in wanted]
+    is_pair = tuple(roles) == COLUMNS
+    if not header and is_pair and columns[0] < first.width and not first.filled(columns[0]):
         _refuse_unnamed_column(path, first)
     # Someone who fills in only the sources may leave the rest of a row out.
     min_width = 1 if columns == [0] else max(first.width, max(columns) + 1)
-    return Table(header, body, columns, min_width, len(first.cells), above)
+    return Table(header, body, columns, min_width, len(first.cells), above, roles)
 
 
 def note_reading(path: Path, table: Table) -> None:
@@ -115,14 +123,14 @@ def note_reading(path: Path, table: Table) -> None:
         cells = [first.cells[column] for column in table.columns if column < len(first.cells)]
         note(
             f"{path} has no header, so its first row, {_listed(first.cells)}, is read as data; "
-            f"if it is a header, pass {_flags(cells or first.cells[:1])}"
+            f"if it is a header, pass {_flags(cells or first.cells[:1], table.roles)}"
         )
     elif table.above:
         note(
             f"{path} has its header on line {first.line}, so the rows above it are skipped, "
             f"starting with {_listed(table.above[0].cells)}"
         )
-    if table.header and len(table.columns) == 1:  # A table to be answered is expected to hold more.
+    if table.header and "target" not in table.roles:  # A table to be answered may well hold more.
         return
 
     def name(column: int) -> str:
@@ -131,9 +139,9 @@ def note_reading(path: Path, table: Table) -> None:
 
     others = (column for column in range(table.max_width) if column not in table.columns)
     if unused := [column for column in others if any(row.filled(column) for row in table.body)]:
-        roles = zip(table.columns, COLUMNS, strict=False)
+        roles = zip(table.columns, table.roles, strict=True)
         used = " and ".join(f"column {name(column)} is the {role}" for column, role in roles)
-        flags = " and ".join(f"--{role}-column" for role in COLUMNS[: len(table.columns)])
+        flags = " and ".join(f"--{role}-column" for role in dict.fromkeys(table.roles))
         note(
             f"in {path}, {used}; not used: column {_listed(unused, name)}; "
             f"to choose others, pass {flags}"
@@ -145,13 +153,13 @@ def label(text: str) -> str:
     return " ".join(text.strip().strip('"').split()).casefold()
 
 
-def absent(name: str, names: Sequence[str], present: Iterable[str]) -> InputError:
-    """The error for one of `names` that is not among the columns or keys that are `present`."""
-    others = {label(text): text.strip() for text in present if label(text) not in _named(names)}
+def absent(name: str, wanted: Wanted, present: Iterable[str]) -> InputError:
+    """The error for a wanted name that is not among the columns or keys that are `present`."""
+    others = {label(text): text.strip() for text in present if label(text) not in _named(wanted)}
     others.pop("", None)
     nearest = difflib.get_close_matches(label(name), others, n=1, cutoff=0)
     hint = f" (the nearest is {quoted(others[nearest[0]])})" if nearest else ""
-    flag = f"--{COLUMNS[names.index(name)]}-column"
+    flag = next(f"--{column.role}-column" for column in wanted if column.name == name)
     return InputError(f"{quoted(name)} is missing{hint}; add it, or name another with {flag}")
 
 
@@ -160,13 +168,13 @@ def _listed(items: Sequence[Any], show: Callable[[Any], str] = quoted, most: int
     return ", ".join(map(show, items[:most])) + rest
 
 
-def _flags(headings: Sequence[str]) -> str:
+def _flags(headings: Sequence[str], roles: Sequence[str] = COLUMNS) -> str:
     """The flags that name these columns. A heading that is blank or a number cannot be a name."""
     names = (
         quoted(text) if text and not _is_number(text) else "NAME"
         for text in map(str.strip, headings)
     )
-    return " ".join(f"--{role}-column {name}" for role, name in zip(COLUMNS, names, strict=False))
+    return " ".join(f"--{role}-column {name}" for role, name in zip(roles, names, strict=False))
 
 
 def _refuse_unnamed_column(path: Path, first: Row) -> None:
@@ -185,18 +193,35 @@ def _is_number(name: str) -> bool:
     return re.fullmatch(r"[0-9]{1,9}", name) is not None
 
 
-def _named(names: Sequence[str]) -> set[str]:
-    return {label(name) for name in names if not _is_number(name)}
+def _named(wanted: Wanted) -> set[str]:
+    return {label(name) for _, name in wanted if not _is_number(name)}
 
 
 def _labels(row: Row) -> list[str]:
     return [label(cell) for cell in row.cells]
 
 
-def find_header(rows: Sequence[Row], names: Sequence[str]) -> int | None:
-    named = _named(names)
+def find_header(rows: Sequence[Row], wanted: Wanted) -> int | None:
+    named = _named(wanted)
     top = enumerate(rows[:HEADER_ROWS])
     return next((index for index, row in top if named and named <= set(_labels(row))), None)
+
+
+def _positions(path: Path, header: Row | None, wanted: Wanted) -> list[int]:
+    found: list[int] = []
+    for role, name in wanted:
+        if header is None and name == "target" and len(found) > 1:
+            position = next(column for column in count() if column not in found)
+        else:
+            position = _position(path, header, name)
+        if position in found:
+            other = wanted[found.index(position)].role
+            raise InputError(
+                f"{path}: column {position + 1} is both the {other} and the {role}; "
+                f"give --{other}-column and --{role}-column different values"
+            )
+        found.append(position)
+    return found
 
 
 def _position(path: Path, header: Row | None, name: str) -> int:
@@ -212,19 +237,19 @@ def _position(path: Path, header: Row | None, name: str) -> int:
     return labels.index(label(name))
 
 
-def _check_names_are_optional(path: Path, rows: Sequence[Row], names: Sequence[str]) -> None:
+def _check_names_are_optional(path: Path, rows: Sequence[Row], wanted: Wanted) -> None:
     """Only the default names may stand for the first columns of a file with no header."""
-    if all(name == usual or _is_number(name) for name, usual in zip(names, COLUMNS, strict=False)):
+    if all(name == role != "feature" or _is_number(name) for role, name in wanted):
         return
-    named = _named(names)
+    named = _named(wanted)
     likeliest = max(rows[:HEADER_ROWS], key=lambda row: (len(named & set(_labels(row))), row.width))
-    name = next(name for name in names if label(name) in named - set(_labels(likeliest)))
-    raise line_error(path, likeliest.line, absent(name, names, likeliest.cells))
+    name = next(name for _, name in wanted if label(name) in named - set(_labels(likeliest)))
+    raise line_error(path, likeliest.line, absent(name, wanted, likeliest.cells))
 
 
-def _check_first_example(path: Path, rows: Sequence[Row], names: Sequence[str]) -> None:
+def _check_first_example(path: Path, rows: Sequence[Row], wanted: Wanted) -> None:
     """Refuse a header with other names, or a title, which would pass for an example."""
-    first, usual = rows[0], COLUMNS[: len(names)]
+    first, usual = rows[0], [*dict.fromkeys(column.role for column in wanted)]
     widest = max(rows[:HEADER_ROWS], key=lambda row: row.width)
     for row in (first, widest):
         labels = set(_labels(row)) - {""}
@@ -239,9 +264,9 @@ def _check_first_example(path: Path, rows: Sequence[Row], names: Sequence[str]) 
         raise line_error(path, first.line, f"{quoted(first.cells[0])} looks like a title; {remedy}")
 
 
-def header_separator(path: Path, lines: Sequence[str], names: Sequence[str]) -> str | None:
+def header_separator(path: Path, lines: Sequence[str], wanted: Wanted) -> str | None:
     """The separator by which one of the top lines is a header with these names, if one is."""
-    named = _named(names)
+    named = _named(wanted)
     for line in islice(filter(str.strip, lines), HEADER_ROWS if named else 0):
         for separator in _usual_separator(path) + "\t,;|":
             if named <= set(map(label, line.split(separator))):
@@ -249,14 +274,14 @@ def header_separator(path: Path, lines: Sequence[str], names: Sequence[str]) -> 
     return None
 
 
-def find_separator(path: Path, lines: Sequence[str], names: Sequence[str]) -> str:
-    if separator := header_separator(path, lines, names):
+def find_separator(path: Path, lines: Sequence[str], wanted: Wanted) -> str:
+    if separator := header_separator(path, lines, wanted):
         return separator
     top, by_name = [line for line in lines[:TOP_LINES] if line.strip()], _usual_separator(path)
     if 2 * sum("\t" in line for line in top) >= len(top):
         return "\t"
-    if by_name == "\t" and names in (["source"], ["1"]):  # One column, whose commas are text.
-        return "\t"
+    if by_name == "\t" and [name for _, name in wanted] in (["source"], ["1"]):
+        return "\t"  # One column, whose commas are text.
 
     # Sources and answers hold commas and semicolons too, but as spaced tokens, in quotes, or in
     # numbers that vary from line to line.

@@ -6,14 +6,14 @@ import sys
 import traceback
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from iterdec.core.errors import InputError, quoted
-from iterdec.files.tables import Row, find_header
+from iterdec.files.tables import Row, Wanted, find_header
 from iterdec.files.text import check_size, is_text, open_binary
 
 NEEDS_OPENPYXL = "needs openpyxl; run: pip install openpyxl"
@@ -55,16 +55,16 @@ def save_workbook(book: Any, file: BinaryIO) -> None:
         raise
 
 
-def read_sheet(path: Path, names: Sequence[str]) -> tuple[str, list[Row]]:
+def read_sheet(path: Path, wanted: Wanted) -> tuple[str, list[Row]]:
     """The title and filled rows of the visible sheet that has the header or is alone."""
     with reading_workbook(path) as file:
         sheets = _read_sheets(path, file)
-    with_header = [sheet for sheet in sheets if find_header(sheet[1], names) is not None]
+    with_header = [sheet for sheet in sheets if find_header(sheet[1], wanted) is not None]
     candidates = with_header or sheets
     if len(candidates) > 1:
         raise InputError(
             f"{path}: {len(candidates)} sheets could hold the examples; "
-            f"give exactly one a header with {' and '.join(names)}"
+            f"give exactly one a header with {' and '.join(name for _, name in wanted)}"
         )
     return candidates[0] if candidates else ("", [])
 

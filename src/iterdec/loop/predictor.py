@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from iterdec.core.steps import FeedbackRule, Tokens, Unit
+from iterdec.core.notation import Notation
+from iterdec.core.steps import FeedbackRule, Tokens
 from iterdec.core.trace import Trace, TraceStep
 from iterdec.loop.frontier import Frontier
 from iterdec.loop.memo import Memo
@@ -26,7 +27,7 @@ class Predictor:
 
     model: StepModel
     feedback: FeedbackRule
-    unit: Unit = "words"
+    notation: Notation = Notation()  # noqa: RUF009 (frozen)
 
     def trace(self, sources: Iterable[Tokens], options: Options = GREEDY) -> Iterator[Trace]:
         """The best trace for each source, in order."""
@@ -63,8 +64,9 @@ class _Pool:
     """Sources that take their steps together. A new one joins as soon as another leaves room."""
 
     def __init__(self, predictor: Predictor, options: Options, count: int) -> None:
+        feedback, unit = predictor.feedback, predictor.notation.answer
         self._frontier = partial(
-            Frontier, feedback=predictor.feedback, unit=predictor.unit, options=options, count=count
+            Frontier, feedback=feedback, unit=unit, options=options, count=count
         )
         # A quick first trace sets a floor, which spares most of the search for runners-up.
         passes = [replace(options, across_steps=False)] * (options.traces > 1) + [options]

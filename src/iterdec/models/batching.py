@@ -10,6 +10,7 @@ import numpy as np
 import numpy.typing as npt
 from boltons.iterutils import chunked_iter
 
+from iterdec.core.kinds import KindsVocabulary
 from iterdec.core.settings import Settings
 from iterdec.core.steps import NOT_COPIED, Step, is_last
 from iterdec.core.vocabulary import STOP, Vocabulary
@@ -56,6 +57,14 @@ class StepTable:
         outputs = slice(self._output_ends[index], self._output_ends[index + 1])
         return EncodedStep(self._inputs[inputs], self._outputs[outputs], self._origins[outputs])
 
+    def __iter__(self) -> Iterator[EncodedStep]:
+        return map(self.__getitem__, range(len(self)))
+
+    @property
+    def all_inputs(self) -> Sequence[int]:
+        """One after another."""
+        return self._inputs
+
     def sizes(self) -> list[int]:
         """Each step's share of a batch: its input's length, or its uncopied output's if greater."""
         uncopied = np.asarray(self._origins) == NOT_COPIED
@@ -93,14 +102,16 @@ def training_batches(
 ) -> Iterator[list[EncodedStep]]:
     """Endless shuffled batches. They depend on the settings alone, so `skip` resumes them."""
     rare, vocabulary = table.rare_words(), len(table.vocabulary)
+    if isinstance(table.vocabulary, KindsVocabulary):  # Its model hides words, but not their kinds.
+        rare = rare[:0]
     batches = _shuffled(table.sizes(), settings)
     for update, batch in islice(enumerate(batches), skip, None):
         draws = np.random.default_rng([settings.seed, 1, update]).random(len(rare))
         hidden = set(rare[draws < settings.unknown_rate].tolist())
-        yield [_hide(table[index], hidden, vocabulary) for index in batch]
+        yield [hide(table[index], hidden, vocabulary) for index in batch]
 
 
-def _hide(step: EncodedStep, words: set[int], vocabulary: int) -> EncodedStep:
+def hide(step: EncodedStep, words: set[int], vocabulary: int) -> EncodedStep:
     """Make these words unseen where the input has them, by moving them past the vocabulary."""
     present = words.intersection(step.input)
     if not present:

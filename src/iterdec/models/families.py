@@ -7,8 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from iterdec.core.errors import InputError, unknown_name
+from iterdec.core.kinds import KindsVocabulary
 from iterdec.core.plugins import names_code
 from iterdec.core.settings import Layer, Settings
+from iterdec.core.steps import MAX_TOKENS
+from iterdec.core.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,9 @@ class Family:
     defaults: Layer = field(default_factory=dict)
     copies: bool = False
     """Whether it can always write a word that it does not know."""
+    vocabulary: type[Vocabulary] = Vocabulary
+    longest: int = MAX_TOKENS
+    """The most tokens on either side of a step that it can be trained on."""
 
 
 def _check_heads(settings: Settings) -> None:
@@ -42,7 +48,13 @@ def _check_rnn(settings: Settings) -> None:
         raise InputError("an rnn trains in float32 only; omit the precision")
 
 
-_ATTENTION, _REGULARISERS = ("feed_forward", "heads", "radius"), ("dropout", "label_smoothing")
+def _check_transducer(settings: Settings) -> None:
+    if settings.precision == "bfloat16":
+        raise InputError("the transducer trains in float32 only; omit the precision")
+
+
+_ATTENTION = ("layers", "feed_forward", "heads", "radius")
+_REGULARISERS = ("dropout", "label_smoothing")
 
 FAMILIES = {
     "span": Family(
@@ -50,6 +62,23 @@ FAMILIES = {
         (*_ATTENTION, "attention_noise", "share_layers"),
         _check_span,
         copies=True,
+    ),
+    "transducer": Family(
+        "iterdec.models.transducer.model:build",
+        ("dropout",),
+        _check_transducer,
+        defaults={
+            "optimiser": "adam",
+            "learning_rate": 5e-3,
+            "schedule": "flat",
+            "average": 100,
+            "dropout": 0.4,
+            "unknown_rate": 0.1,
+            "batch_tokens": 256,
+        },
+        copies=True,
+        vocabulary=KindsVocabulary,
+        longest=256,
     ),
     "transformer": Family(
         "iterdec.models.transformer.model:Transformer",
@@ -59,7 +88,7 @@ FAMILIES = {
     ),
     "rnn": Family(
         "iterdec.models.rnn:RecurrentModel",
-        (*_REGULARISERS, "cell", "attention", "decoder_start", "teacher_forcing"),
+        ("layers", *_REGULARISERS, "cell", "attention", "decoder_start", "teacher_forcing"),
         _check_rnn,
         defaults={"layers": 1, "width": 128},
     ),
@@ -74,6 +103,10 @@ def family_of(settings: Settings) -> Family | None:
         raise unknown_name("model", settings.model, FAMILIES)
     FAMILIES[settings.model].check(settings)
     return FAMILIES[settings.model]
+
+
+def vocabulary_type(settings: Settings) -> type[Vocabulary]:
+    return FAMILIES[settings.model].vocabulary if settings.model in FAMILIES else Vocabulary
 
 
 def readers_of(setting: str) -> list[str]:

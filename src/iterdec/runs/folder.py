@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import json
+import re
 import shutil
 import zlib
 from collections.abc import Iterator, Sequence
@@ -22,7 +23,7 @@ from iterdec.core.version import __version__
 from iterdec.core.vocabulary import Vocabulary
 from iterdec.files.atomic import PARTIAL
 from iterdec.runs import files
-from iterdec.runs.records import FORMAT, Manifest, Metrics, Request
+from iterdec.runs.records import FORMAT, PARTS, Manifest, Metrics, Request
 
 CheckpointName = Literal["best", "last", "plateau"]
 
@@ -67,6 +68,24 @@ class RunFolder:
     def in_training(self) -> "RunFolder":
         return self.successor if self.successor.path.is_dir() else self
 
+    def members(self, manifest: Manifest) -> list["RunFolder"]:
+        """Those of an ensemble's models after the first, which is this folder's own."""
+        numbers = range(2, manifest.settings.ensemble + 1)
+        return [RunFolder(self.path / str(manifest.parts) / str(number)) for number in numbers]
+
+    def trial(self, manifest: Manifest) -> "RunFolder":
+        return RunFolder(self.path / str(manifest.parts) / "trial")
+
+    def parts(self, manifest: Manifest) -> list["RunFolder"]:
+        """All of its further models. Each is a run of its own."""
+        return self.members(manifest) + [self.trial(manifest)] * manifest.has_trial
+
+    def is_finished(self, manifest: Manifest) -> bool:
+        parts = self.parts(manifest)
+        return manifest.finished and all(
+            p.holds_run() and p.read_manifest().finished for p in parts
+        )
+
     def holds_run(self) -> bool:
         return (self.path / MANIFEST).exists()
 
@@ -83,11 +102,11 @@ class RunFolder:
         return [name for name in CONTENTS if (self.path / name).exists()]
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, wait: float = 0) -> Iterator[None]:
         """Make the folder, and keep other processes from training in it."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = filelock.FileLock(self.path / LOCK, timeout=0)
+            lock = filelock.FileLock(self.path / LOCK, timeout=wait)
             lock.acquire()
         except filelock.Timeout:
             raise InputError(f"{self.path}: another process is training here; stop it") from None
@@ -121,6 +140,11 @@ class RunFolder:
         if self.awaits_successor():
             self.take_successor()
         shutil.rmtree(self.successor.path, ignore_errors=True)
+        with suppress(InputError):  # Only a manifest can tell which parts are another run's.
+            own = self.read_manifest().parts
+            for path in self.path.iterdir():
+                if re.fullmatch(PARTS, path.name) and path.name != own:
+                    shutil.rmtree(path, ignore_errors=True)
 
     def write_manifest(self, manifest: Manifest) -> None:
         content = TypeAdapter(Manifest).dump_json(manifest, indent=2)
@@ -145,9 +169,11 @@ class RunFolder:
         content = json.dumps(vocabulary.words, ensure_ascii=False, indent=0) + "\n"
         files.write_atomically(self.path / VOCABULARY, content.encode())
 
-    def read_vocabulary(self, manifest: Manifest) -> Vocabulary:
+    def read_vocabulary(
+        self, manifest: Manifest, kind: type[Vocabulary] = Vocabulary
+    ) -> Vocabulary:
         path = self.path / VOCABULARY
-        vocabulary = Vocabulary(files.parse(path, files.read_bytes(path), list[str]))
+        vocabulary = kind(files.parse(path, files.read_bytes(path), list[str]))
         if vocabulary_digest(vocabulary) != manifest.data.vocabulary_sha256:
             raise files.damaged(path, "not the vocabulary that it was trained with")
         return vocabulary

@@ -1,7 +1,12 @@
 """What a run's files hold. A change that an earlier release cannot read needs a new `FORMAT`."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from random import Random
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from iterdec.core.settings import Settings
 from iterdec.core.steps import Feedback
@@ -9,6 +14,8 @@ from iterdec.core.task import TaskKind
 
 FORMAT = 2
 """Format 2 only adds to format 1, so the defaults of the new fields are the whole migration."""
+
+PARTS = "models-[0-9a-f]{8}"
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,27 @@ class Manifest:
     inputs: tuple[str, ...] = ()
     """The absolute paths of the files and folders that the run was made from."""
     discovered: Discovered | None = None
+    parts: Annotated[str, Field(pattern=f"^{PARTS}$")] | None = None
+    """The folder with the run's further models. Its name is new for each run that is begun."""
+    member: int = 0
+    """Which of an ensemble's models this is. They share their data, and no other random draws."""
+
+    @property
+    def seeded(self) -> Settings:
+        """The settings, with the seed of this model's weights and batches."""
+        seed = Random(f"member {self.member} {self.settings.seed}").getrandbits(63)
+        return self.settings.changed({"seed": seed}) if self.member else self.settings
+
+    def is_extended_by(self, settings: Settings) -> bool:
+        """Whether these settings let it train for longer than its own do."""
+        spent, before = (one.spent(self.updates, self.seconds) for one in (settings, self.settings))
+        lifted = self.finished and settings.patience != self.settings.patience
+        return spent < 1 and (spent < before or lifted)
+
+    @property
+    def has_trial(self) -> bool:
+        """Whether it trains on every row, so that another model must give its test score."""
+        return self.settings.hold_out == "none" and not self.settings.test
 
     @property
     def total_seconds(self) -> float:
@@ -69,7 +97,8 @@ class Manifest:
     @property
     def keeps_tests(self) -> bool:
         """Whether the test examples are a user's, which may change, and so are kept in the run."""
-        return self.task_kind != "built-in" or self.settings.test is not None
+        is_users = self.task_kind != "built-in" or self.settings.test is not None
+        return is_users and not self.has_trial
 
 
 @dataclass(frozen=True)
@@ -87,6 +116,16 @@ class Metrics:
         if other is None or self.valid_exact_match != other.valid_exact_match:
             return other is None or self.valid_exact_match > other.valid_exact_match
         return smoothed or self.valid_loss <= other.valid_loss
+
+
+def since_gain(history: Sequence[Metrics]) -> int:
+    """How many validations have followed the last to raise the score or clearly lower the loss."""
+    score, loss, last = -1.0, math.inf, 0
+    for number, one in enumerate(history, 1):
+        if one.valid_exact_match > score or one.valid_loss < 0.98 * loss - 0.005:
+            last, loss = number, min(loss, one.valid_loss)
+        score = max(score, one.valid_exact_match)
+    return len(history) - last
 
 
 @dataclass

@@ -25,12 +25,18 @@ class Selection:
     """A file of pairs or traces to score on instead."""
     test_set: tuple[str, ...] = ()
     """Score only this set, which may be a harder one from `iterdec tasks`. May repeat."""
-    source_column: str | None = None
-    """The test file's column of sources, if not as in training."""
+    source_column: tuple[str, ...] = ()
+    """The test file's column of sources, if not as in training. May repeat."""
+    feature_column: tuple[str, ...] = ()
+    """The test file's column of features, if not as in training. May repeat."""
     target_column: str | None = None
     """The test file's column of answers, if not as in training."""
     limit: int | None = None
     """Score only the first examples of each set."""
+
+    @property
+    def columns(self) -> tuple[tuple[str, ...], tuple[str, ...], str | None]:
+        return self.source_column, self.feature_column, self.target_column
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,7 @@ class RunTask:
     def select(self, wanted: Selection) -> Selected:
         if wanted.test is not None and wanted.data is not None:
             raise InputError("--test and --data both name test examples; pass only one")
-        if wanted.test is None and (wanted.source_column or wanted.target_column):
+        if wanted.test is None and any(wanted.columns):
             raise InputError("the column flags are for a file; name one with --test, or omit them")
         if wanted.limit is not None and wanted.limit < 1:
             raise InputError(f"the limit on examples must be at least 1, not {wanted.limit}")
@@ -72,11 +78,7 @@ class RunTask:
     def _read(self, wanted: Selection) -> tuple[str, Tests]:
         settings, data = self._settings, wanted.data
         if wanted.test is not None:
-            layout = replace(
-                layout_of(settings),
-                source_column=wanted.source_column or settings.source_column,
-                target_column=wanted.target_column or settings.target_column,
-            )
+            layout = layout_of(settings).renamed(*wanted.columns)
             if self._manifest.task_kind != "file":
                 layout = replace(layout, feedback=self.feedback)
             examples = read_for(self._task, settings.scheme, Path(wanted.test), layout)

@@ -1,13 +1,13 @@
 """A task's examples as files, for other toolkits."""
 
-from functools import partial
 from itertools import starmap
 from pathlib import Path
 from typing import Literal
 
 from iterdec.core.errors import InputError, unknown_name
+from iterdec.core.notation import Notation
 from iterdec.core.settings import Settings
-from iterdec.core.steps import Example, Reformatted, Scheme, Step, Unit, spell, without_end
+from iterdec.core.steps import Example, Reformatted, Scheme, Step, without_end
 from iterdec.core.task import DISCOVERED, NOT_YET_FOUND, Task
 from iterdec.files.writing import write_pairs, write_traces
 from iterdec.tasks.splits import make_splits, named_tests
@@ -20,18 +20,18 @@ def export(task: Task, settings: Settings, split: str, form: Form, path: Path) -
     if settings.scheme == DISCOVERED and form != "pairs":
         raise InputError(NOT_YET_FOUND)
     examples, scheme = _examples(task, settings, split), task.scheme(settings.scheme)
-    return write_examples(examples, scheme, settings.tokens, form, path)
+    return write_examples(examples, scheme, settings.notation, form, path)
 
 
 def write_examples(
-    examples: list[Example], scheme: Scheme, unit: Unit, form: Form, path: Path
+    examples: list[Example], scheme: Scheme, notation: Notation, form: Form, path: Path
 ) -> int:
-    text = partial(spell, unit=unit)
+    read, text = notation.spell_source, notation.spell_answer
     if form == "pairs":
-        return write_pairs(path, ((text(one.source), text(one.answer)) for one in examples))
+        return write_pairs(path, ((read(one.source), text(one.answer)) for one in examples))
     golds = ((one, scheme.gold_steps(one)) for one in examples)
     if form == "steps":
-        pairs = ((text(step.input), text(step.output)) for _, steps in golds for step in steps)
+        pairs = ((read(step.input), text(step.output)) for _, steps in golds for step in steps)
         return write_pairs(path, pairs)
 
     def trace(example: Example, steps: list[Step]) -> tuple[str, list[str], str]:
@@ -39,7 +39,7 @@ def write_examples(
         outputs = [without_end(step.output) for step in steps]
         if isinstance(feedback, Reformatted):  # A file's steps must lead to its answer as they are.
             source, answer = feedback.prepare(source), feedback.inner.answer(outputs)
-        return text(source), list(map(text, outputs)), text(answer)
+        return read(source), list(map(text, outputs)), text(answer)
 
     return write_traces(path, starmap(trace, golds))
 

@@ -36,9 +36,11 @@ class Splits:
     """Examples left out for their length."""
     released: int = 0
     """Sources that are not held out after all, because discovered steps pass through them."""
+    validates_on_train: bool = False
+    """Whether `valid` is only a sample of `train`, since no row is held out."""
 
     def held_out_sources(self) -> set[Tokens]:
-        return _sources(self.valid, *self.tests.values())
+        return _sources([] if self.validates_on_train else self.valid, *self.tests.values())
 
 
 def make_splits(task: Task, settings: Settings) -> Splits:
@@ -65,6 +67,10 @@ def _all_splits(task: Task, settings: Settings) -> Splits:
     has_own = official is None and bool(task.tests or not settings.test)
     if settings.hold_out == "longest":
         own = {"test": _longest(task, settings, _sources(valid))}
+    elif settings.hold_out == "none":
+        if not (task.holds_out_tests and isinstance(task.train, Sequence)):
+            raise InputError("--hold-out none needs a file or a list of examples; omit it")
+        own = {}
     else:
         own = held_out_tests(task, avoid=_sources(valid)) if has_own else {}
     tests = {"test": read(settings.test)} if settings.test else own
@@ -92,6 +98,9 @@ def _all_splits(task: Task, settings: Settings) -> Splits:
     augment = task.augment if settings.augment else None
     added = augment(train, Random(f"augment {settings.seed}")) if augment else []
     dropped = sum(example.source in given for example in examples)
+    if not valid:
+        sample = [*map(_merged, _by_source(train).values())][: settings.valid_examples]
+        return Splits(train + added, sample, tests, dropped, len(added), validates_on_train=True)
     return Splits(train + added, valid, tests, dropped, len(added))
 
 
@@ -104,7 +113,8 @@ def _divide(
 ) -> tuple[list[Example], list[Example]]:
     """A list's training examples, and its validation examples unless there are some already."""
     rest = [example for example in examples if example.source not in tested]
-    valid = valid or _hold_out(rest, f"valid {settings.seed}", settings.valid_examples)
+    if settings.hold_out != "none":
+        valid = valid or _hold_out(rest, f"valid {settings.seed}", settings.valid_examples)
     validated = _sources(valid)
     train = [example for example in rest if example.source not in validated]
     if not train:

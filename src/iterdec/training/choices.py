@@ -1,30 +1,69 @@
 """How a user's choices combine with a preset and the defaults of a task and a model."""
 
+import os
+from pathlib import Path
+
 from iterdec.core.errors import InputError
-from iterdec.core.settings import Layer, Settings
-from iterdec.core.task import Task
+from iterdec.core.notes import note
+from iterdec.core.settings import Layer, Settings, merged
+from iterdec.core.task import DISCOVERED, Task
 from iterdec.models.families import family_of, readers_of, uses
 from iterdec.tasks import TaskLike, find_task
 from iterdec.tasks.presets import PRESETS, find_preset
+from iterdec.tasks.tokens import choose_units
+from iterdec.training.recipes import recipe
 
-FOR_FILES = ("tokens", "feedback", "joiner")
+FOR_FILES = ("tokens", "target_tokens", "feature_column", "feedback", "joiner")
 
 
 def resolve(task: TaskLike, preset: str, choices: Layer) -> tuple[Task, Settings]:
     """The task and its settings: the family's, the task's, the preset's, then the user's."""
     chosen = Settings().changed(find_preset(preset), choices)
-    family, found = family_of(chosen), find_task(task, chosen)
+    family_of(chosen)
+    found = find_task(task, chosen)
     found.scheme(chosen.scheme)
-    scheme = chosen.scheme or found.default_scheme
-    published = found.paper.get(scheme, {}) if preset == "paper" else {}
+    if "tokens" not in choices and (units := _units(task, found, chosen)):
+        choices = merged(choices, units)
+        found = find_task(task, chosen.changed(units))
+    return found, settings_for(found, preset, choices)
+
+
+def settings_for(task: Task, preset: str, choices: Layer) -> Settings:
+    settings = _layered(task, preset, choices)
+    if task.pairs and settings.scheme == "direct" and preset == "fast":
+        settings = _layered(task, preset, merged(recipe(task.pairs, settings, choices), choices))
+    _refuse_unused(task, settings, choices)
+    return settings
+
+
+def _layered(task: Task, preset: str, choices: Layer) -> Settings:
+    chosen = Settings().changed(find_preset(preset), choices)
+    family, scheme = family_of(chosen), chosen.scheme or task.default_scheme
+    published = task.paper.get(scheme, {}) if preset == "paper" else {}
     defaults = dict(family.defaults if family else {})
     if not ((family and family.copies) or chosen.copy_decoder):
         defaults["unknown_rate"] = 0.0  # It could not write a word that is hidden.
-    recipe = {name: value for name, value in PRESETS[preset].items() if uses(chosen.model, name)}
-    layers = (defaults, found.settings, recipe, published, choices, {"scheme": scheme})
-    settings = Settings().changed(*layers)
-    _refuse_unused(found, settings, choices)
-    return found, settings
+    usual = {name: value for name, value in PRESETS[preset].items() if uses(chosen.model, name)}
+    return Settings().changed(
+        defaults, task.settings, usual, published, choices, {"scheme": scheme}
+    )
+
+
+def _units(named: TaskLike, task: Task, settings: Settings) -> Layer:
+    """Where words cannot work for pairs that were read by words, the tokens to read them by."""
+    if not task.pairs or (isinstance(named, str | os.PathLike) and not Path(named).is_file()):
+        return {}  # A pipe cannot be read again.
+    source, answer = choose_units(task.pairs)
+    if settings.scheme == DISCOVERED and all(len(one.answer) <= 1 for one in task.pairs):
+        answer = source = "characters" if "characters" in (source, answer) else "words"
+    answer = settings.target_tokens or answer
+    if source == answer == "words":
+        return {}
+    note(
+        f"chose to split sources into {source} and answers into {answer}, since too few whole "
+        "words come again; to choose, pass --tokens and --target-tokens"
+    )
+    return {"tokens": source} | ({"target_tokens": answer} if answer != source else {})
 
 
 def _refuse_unused(task: Task, settings: Settings, choices: Layer) -> None:
@@ -38,7 +77,11 @@ def _refuse_unused(task: Task, settings: Settings, choices: Layer) -> None:
                 f"{name} is a setting of --model {' or '.join(readers_of(name))}, "
                 f"not of {settings.model}; change the model or omit it"
             )
-        if name == "augment" and task.augment is None:
+        if name == "augment" and task.augment is None and task.kind != "file":
             raise InputError(f"{task.name} has no augmentation to turn off; omit that setting")
         if name in FOR_FILES and task.kind != "file":
             raise InputError(f"{name} is a setting for data files; {task.name} has its own")
+    if settings.notation.source_columns > 1 and task.kind != "file":
+        raise InputError(f"{task.name} has one source; give --source-column once")
+    if settings.scheme == "steps" and settings.notation.source != settings.notation.answer:
+        raise InputError("a trace's outputs become inputs, so both need the same tokens")

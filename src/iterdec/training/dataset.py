@@ -10,14 +10,16 @@ from itertools import filterfalse
 from rich.console import Console
 
 from iterdec.core.errors import InputError, quoted
+from iterdec.core.notation import Notation
 from iterdec.core.settings import Settings
-from iterdec.core.steps import Example, Scheme, Step, Unit, fingerprint, spell
+from iterdec.core.steps import MAX_TOKENS, Example, Scheme, Step, Unit, fingerprint, spell
 from iterdec.core.task import DISCOVERED, Task
 from iterdec.core.terminal import console, progress
 from iterdec.core.vocabulary import Vocabulary
 from iterdec.evaluation.diagnosis import gold_steps
 from iterdec.loop.options import GREEDY
 from iterdec.models.batching import StepTable
+from iterdec.models.families import family_of, vocabulary_type
 from iterdec.runs.folder import vocabulary_digest
 from iterdec.runs.records import TrainingData
 from iterdec.tasks.splits import Splits, describe_data, make_splits
@@ -70,7 +72,8 @@ def _with_traces(splits: Splits, traces: list[Example], may_change_tests: bool) 
 
 def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[], None]) -> Dataset:
     scheme = task.scheme(settings.scheme)
-    vocabulary, statistics, name = Vocabulary(), Statistics(), describe_data(task, settings.data)
+    statistics, name = Statistics(), describe_data(task, settings.data)
+    vocabulary, family = vocabulary_type(settings)(), family_of(settings)
 
     held_out = {scheme.feedback.next_input(source, []) for source in splits.held_out_sources()}
     fingerprints = {fingerprint(example.source) for example in splits.train}
@@ -82,6 +85,8 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
         # One example at a time, so that the steps need not all be held as text.
         for example in splits.train:
             steps = unroll(scheme, example, name, settings.tokens)
+            if family and family.longest < MAX_TOKENS:
+                _check_length(example, steps, settings, family.longest)
             statistics.count(example, steps)
             on_done()
             for step in steps:
@@ -96,7 +101,7 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
     table = StepTable(list(training_steps()) if is_label else training_steps(), vocabulary)
     if not len(table):
         raise InputError(f"{name}: every step's input is also a held-out one; check the feedback")
-    validation = _validation(splits.valid, scheme, vocabulary, settings.tokens)
+    validation = _validation(splits.valid, scheme, vocabulary, settings.notation)
     if settings.scheme == DISCOVERED and all(  # Validation examples have no steps to judge by.
         fits_quick_limits(one.source, scheme.gold_steps(one)) for one in splits.train[::16]
     ):
@@ -125,8 +130,17 @@ def unroll(scheme: Scheme, example: Example, data: str, unit: Unit) -> list[Step
         raise InputError(f"{data}: for the source {source}, {error}") from error
 
 
+def _check_length(example: Example, steps: list[Step], settings: Settings, most: int) -> None:
+    if max(max(len(step.input), len(step.output) - 1) for step in steps) > most:
+        source = quoted(settings.notation.spell_source(example.source))
+        raise InputError(
+            f"the source {source} has a step of over {most} tokens, the limit for the "
+            f"{settings.model}; pass --model span, or --skip-longer {most}"
+        )
+
+
 def _validation(
-    examples: Sequence[Example], scheme: Scheme, vocabulary: Vocabulary, unit: Unit
+    examples: Sequence[Example], scheme: Scheme, vocabulary: Vocabulary, notation: Notation
 ) -> Validation:
     # A file of pairs can validate a model of traces. It has no steps, and so gives no loss.
     golds = [(one.source, steps) for one in examples if (steps := gold_steps(scheme, one))]
@@ -134,5 +148,5 @@ def _validation(
     quick = len(golds) == len(examples) and all(fits_quick_limits(*gold) for gold in golds)
     options = QUICK if quick else GREEDY
     if len(table) == len(golds) == len(examples):
-        options = for_one_step(options, examples, unit)
-    return Validation(examples, table, scheme.feedback, unit, options)
+        options = for_one_step(options, examples, notation.answer)
+    return Validation(examples, table, scheme.feedback, notation, options)

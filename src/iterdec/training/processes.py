@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from enum import Enum, auto
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
@@ -13,6 +13,8 @@ from torch import Tensor, nn
 
 from iterdec.core.errors import InputError, TrainingError
 from iterdec.models.devices import find_device
+
+T = TypeVar("T")
 
 PATIENCE = timedelta(hours=6)
 """The others wait while the leader reads data or validates. torchrun itself notices a death."""
@@ -69,6 +71,12 @@ class ProcessGroup:
     def by_leader(self, action: Callable[[], None]) -> None:
         """The others wait for it, and fail if it does."""
         replace(self, _called=False).work(action, follow=lambda: None)
+
+    def from_leader(self, value: T) -> T:
+        values = [value]
+        if self.size > 1:
+            dist.broadcast_object_list(values, src=0)
+        return values[0]
 
     def share_weights(self, model: nn.Module) -> None:
         """A user's model may start from random numbers that we do not seed."""

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from rich.console import Console
-
 from iterdec.core.errors import InputError
 from iterdec.core.settings import Layer, Settings
 from iterdec.core.terminal import progress
@@ -12,7 +10,7 @@ from iterdec.models.user_code import UserCode
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Manifest
 from iterdec.tasks import TaskLike, find_task
-from iterdec.training.checkpoints import read_checkpoint, write_checkpoint
+from iterdec.training.checkpoints import read_checkpoint, rewind
 from iterdec.training.start import (
     PATHS,
     Workplace,
@@ -20,6 +18,7 @@ from iterdec.training.start import (
     checked_model,
     same_dataset,
     train_in,
+    trial_dataset,
     with_absolute_paths,
 )
 
@@ -27,6 +26,7 @@ from iterdec.training.start import (
 MAY_CHANGE = {
     "updates",
     "seconds",
+    "patience",
     "valid_every",
     "tensorboard",
     "device",
@@ -49,23 +49,23 @@ def resume(named: TaskLike, choices: Layer, place: Workplace) -> None:
         if task.kind != manifest.task_kind or renamed:
             raise InputError(f"{folder.path}: a run of {manifest.task}, not of {task.name}")
         spent = settings.spent(manifest.updates, manifest.seconds)
-        extended = spent < manifest.settings.spent(manifest.updates, manifest.seconds)
-        if manifest.finished and not (extended and spent < 1):
+        extended = manifest.is_extended_by(settings)
+        if folder.is_finished(manifest) and not extended:
             log.print("the run is finished; to train on, give more --updates or --seconds")
             return
-        if spent >= 1:
+        if spent >= 1 and not manifest.finished:
             raise InputError(f"{folder.path}: has already used up that budget; give a larger one")
         if manifest.updates:
             read_checkpoint(folder, "last")  # Without it, training would start again in silence.
         dataset = same_dataset(task, settings, place, manifest)
         model = checked_model(settings, dataset, code)
         if extended and folder.has_checkpoint("last"):
-            _rewind(folder, log)
+            rewind(folder, log)
         if hardware not in manifest.hardware.split("; "):
             manifest = replace(manifest, hardware=f"{manifest.hardware}; {hardware}")
         inputs = tuple(dict.fromkeys([*manifest.inputs, *place.inputs]))  # They may have moved.
         manifest = replace(manifest, settings=settings, finished=False, inputs=inputs)
-        train_in(place, manifest, dataset, model)
+        train_in(place, manifest, dataset, model, trial_dataset(task, manifest, dataset))
 
 
 def _resumed_settings(
@@ -74,6 +74,11 @@ def _resumed_settings(
     # A user's code may have moved too, so its saved name stands.
     kept = {name: choices[name] for name in choices if not getattr(code, name, None)}
     settings = with_absolute_paths(manifest.settings.changed(kept))
+    if (settings.updates, settings.seconds) != (
+        manifest.settings.updates,
+        manifest.settings.seconds,
+    ):
+        settings = settings.changed({"patience": kept.get("patience")})  # A given budget is spent.
     family_of(settings)
     for name in sorted(kept.keys() - MAY_CHANGE):
         if (old := getattr(manifest.settings, name)) != getattr(settings, name):
@@ -82,15 +87,3 @@ def _resumed_settings(
                 "omit that setting, or train into another folder"
             )
     return settings
-
-
-def _rewind(folder: RunFolder, log: Console) -> None:
-    """Undo the fall of the learning rate, so that a longer budget gives what it would at once."""
-    if not read_checkpoint(folder, "last").position.decaying:
-        return
-    if not folder.has_checkpoint("plateau"):
-        log.print("the run has no plateau checkpoint, so it goes on from its last")
-        return
-    plateau = read_checkpoint(folder, "plateau")
-    write_checkpoint(folder, "last", plateau)
-    log.print(f"going back to update {plateau.position.updates:,}, before the rate fell")

@@ -1,8 +1,10 @@
 """Begin or replace the run in a folder."""
 
+import secrets
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +14,7 @@ from iterdec.core.errors import InputError
 from iterdec.core.settings import GENERATED, OFFICIAL, Settings
 from iterdec.core.steps import Example, Feedback
 from iterdec.core.task import Task
-from iterdec.core.terminal import printable
+from iterdec.core.terminal import console, printable
 from iterdec.core.version import __version__
 from iterdec.models.arithmetic import computing_on
 from iterdec.models.build import build_model
@@ -22,13 +24,18 @@ from iterdec.models.user_code import UserCode, try_out
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Discovered, Manifest
 from iterdec.tasks import TaskLike, find_task
+from iterdec.tasks.splits import make_splits
+from iterdec.training.checkpoints import rewind
 from iterdec.training.dataset import Dataset, prepare
+from iterdec.training.lifeline import SECONDS_TO_SAVE
 from iterdec.training.outliers import warn_of_outliers
 from iterdec.training.processes import ProcessGroup
 from iterdec.training.summary import summarise
 from iterdec.training.tensorboard import require_tensorboard
 from iterdec.training.trainer import Trainer
+from iterdec.training.workers import side_by_side
 
+TRIAL = {"hold_out": "random"}
 PATHS = ("data", "valid", "test")
 MAX_WORDS = 100_000
 """For a new run. Each word adds to the time of an update, and 1.5 kB to each checkpoint."""
@@ -82,11 +89,14 @@ def begin(
         inputs=place.inputs,
         discovered=found.record if found else None,
     )
+    if settings.ensemble > 1 or manifest.has_trial:
+        manifest = replace(manifest, parts=f"models-{secrets.token_hex(4)}")
+    trial = trial_dataset(task, manifest, dataset)
     with folder.locked():
         check_free(folder, overwrite)  # Another process may have come while the data was made.
         if folder.holds_run():
             folder.successor.path.mkdir()
-        train_in(place, manifest, dataset, model, hint(dataset.splits.train))
+        train_in(place, manifest, dataset, model, trial, hint(dataset.splits.train))
 
 
 def follow(named: TaskLike, place: Workplace) -> None:
@@ -156,8 +166,14 @@ def check_free(folder: RunFolder, overwrite: bool) -> None:
 
 
 def train_in(
-    place: Workplace, manifest: Manifest, dataset: Dataset, model: Model, note: str | None = None
+    place: Workplace,
+    manifest: Manifest,
+    dataset: Dataset,
+    model: Model,
+    trial: Dataset | None = None,
+    note: str | None = None,
 ) -> None:
+    """`trial` is from `trial_dataset`."""
     settings, splits, vocabulary = manifest.settings, dataset.splits, dataset.vocabulary
     target = place.folder.in_training
     target.write_manifest(manifest)
@@ -172,12 +188,54 @@ def train_in(
     data = "" if dataset.data.name == manifest.task else f", {dataset.data.name} data"
     for line in (
         f"{manifest.task}, scheme {settings.scheme}{data}",
-        *summarise(splits, dataset.statistics, dataset.steps, settings.tokens),
+        *summarise(splits, dataset.statistics, dataset.steps, settings.notation),
         *warn_of_outliers(splits, settings),
         *filter(None, [note]),
         f"{settings.model} model, {parameters:,} parameters, on {manifest.hardware}",
     ):
         place.log.print(printable(line))
-    place.group.call()
-    with computing_on(settings.threads):
-        Trainer(place.folder, manifest, dataset, model, place.log, place.group).train()
+
+    def train_own() -> None:
+        place.group.call()
+        with computing_on(settings.threads):
+            Trainer(place.folder, manifest, dataset, model, place.log, place.group).train()
+        if members:
+            place.log.print(f"model 1 of {settings.ensemble} is trained; waiting for the others")
+
+    single = replace(manifest, settings=settings.changed({"ensemble": 1}), parts=None)
+    members = [
+        partial(_train_part, folder, replace(single, member=number), dataset, place.code)
+        for number, folder in enumerate(place.folder.members(manifest), 1)
+    ]
+    side_by_side(train_own, members, settings.threads)
+    if trial:
+        place.log.print("training once more without a tenth of the rows, to score on those")
+        tried = replace(single, settings=single.settings.changed(TRIAL), data=trial.data)
+        _train_part(place.folder.trial(manifest), tried, trial, place.code)
+
+
+def trial_dataset(task: Task, manifest: Manifest, dataset: Dataset) -> Dataset | None:
+    """For a run that trains on every row, the data of the model that gives its test score."""
+    if not manifest.has_trial:
+        return None
+    settings, found = manifest.settings.changed(TRIAL), None
+    if manifest.discovered:
+        kept = {one.source for one in make_splits(task, settings).train}
+        found = [one for one in dataset.splits.train if one.source in kept]
+    return prepare(task, settings, traces=found)
+
+
+def _train_part(folder: RunFolder, manifest: Manifest, dataset: Dataset, code: UserCode) -> None:
+    """Begin a further model of a run, or take it on to the run's budget."""
+    log = console(quiet=True)
+    with folder.locked(wait=SECONDS_TO_SAVE):  # A stopped worker may still be saving it.
+        manifest = replace(manifest, updates=0, seconds=0, finished=False)
+        if folder.holds_run():
+            saved = folder.read_manifest()
+            manifest = replace(manifest, updates=saved.updates, seconds=saved.seconds)
+            if saved.is_extended_by(manifest.settings) and folder.has_checkpoint("last"):
+                rewind(folder, log)
+            elif saved.finished:
+                return
+        model = build_model(manifest.seeded, len(dataset.vocabulary), code)
+        train_in(Workplace(folder, code, log), manifest, dataset, model)

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from iterdec.core.errors import quoted
-from iterdec.core.steps import Example, Step, Tokens, Unit, spell
+from iterdec.core.notation import Notation
+from iterdec.core.steps import Example, Step, Tokens
 from iterdec.core.terminal import span
 from iterdec.models.batching import StepTable
 from iterdec.tasks.splits import Splits
@@ -36,11 +36,12 @@ class Statistics:
 
 
 def summarise(
-    splits: Splits, statistics: Statistics, table: StepTable, unit: Unit
+    splits: Splits, statistics: Statistics, table: StepTable, notation: Notation
 ) -> Iterator[str]:
-    text = partial(spell, unit=unit)
+    source, text = notation.spell_source, notation.spell_answer
     tests = "".join(f", {len(examples):,} in {name!r}" for name, examples in splits.tests.items())
-    counts = f"{len(splits.train):,} to train on, {len(splits.valid):,} to validate{tests}"
+    valid = "also used" if splits.validates_on_train else f"{len(splits.valid):,}"
+    counts = f"{len(splits.train):,} to train on, {valid} to validate{tests}"
     yield f"  examples     {counts}"
     total = sum(steps * examples for steps, examples in statistics.step_counts.items())
     yield f"  steps        {total:,}, {span(statistics.step_counts)} an example"
@@ -48,10 +49,11 @@ def summarise(
         f"  lengths      sources {span(statistics.source_lengths)}, "
         f"answers {span(statistics.answer_lengths)}"
     )
+    unit = notation.source if notation == Notation(notation.source, notation.source) else "tokens"
     yield f"  vocabulary   {len(table.vocabulary.words):,} {unit}"
     for number, step in enumerate(statistics.sample[:STEPS_SHOWN]):
         label = "" if number else "for example"
-        yield f"  {label:<13}{quoted(text(step.input), 100)} -> {quoted(text(step.output), 100)}"
+        yield f"  {label:<13}{quoted(source(step.input), 100)} -> {quoted(text(step.output), 100)}"
     if len(statistics.sample) > STEPS_SHOWN:
         yield f"  {'':13}and {len(statistics.sample) - STEPS_SHOWN:,} more steps"
     if splits.augmented:
@@ -70,6 +72,6 @@ def summarise(
         step_input, output = next(iter(statistics.conflicts.items()))
         yield (
             f"warning: {len(statistics.conflicts):,} step inputs have two different outputs, and "
-            f"no model can give both. One is {quoted(text(step_input), 100)}, which gives "
+            f"no model can give both. One is {quoted(source(step_input), 100)}, which gives "
             f"{quoted(text(output), 100)} and also something else"
         )

@@ -15,8 +15,10 @@ from iterdec.core.terminal import progress
 from iterdec.models.batching import EncodedStep, by_length, training_batches
 from iterdec.models.devices import find_device
 from iterdec.models.interface import Model
+from iterdec.models.redrawing import redrawn
 from iterdec.runs.folder import CheckpointName, RunFolder
-from iterdec.runs.records import Manifest, Metrics, Position
+from iterdec.runs.records import Manifest, Metrics, Position, since_gain
+from iterdec.training.average import Average
 from iterdec.training.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from iterdec.training.dataset import Dataset
 from iterdec.training.optimiser import DECAY_FROM, Optimiser, learning_rate
@@ -51,15 +53,19 @@ class Trainer:
     ) -> None:
         self.home, self.manifest, self.dataset, self.log = folder, manifest, dataset, log
         self.folder = folder = folder.in_training
-        self.settings, self.group = manifest.settings, group
+        self.settings, self.group = manifest.seeded, group
         self.device = find_device(self.settings.device)
         self.model = model.to(self.device)
         self.optimiser = Optimiser(model, self.settings, group)
+        self.average = Average(model, span) if (span := self.settings.average) else None
+        self.answering = self.average.model if self.average else model
         self.position = Position()
         self.history: list[Metrics] = []
         self.best: Metrics | None = None
         if folder.has_checkpoint("last"):
-            checkpoint = read_checkpoint(folder, "last", into=model)
+            checkpoint = read_checkpoint(folder, "last", into=self.answering)
+            if self.average:
+                model.load_state_dict(checkpoint.live)
             self.optimiser.restore(checkpoint.optimiser)
             self.position = checkpoint.position
             # A kill between two writes can leave metrics that are ahead of the checkpoint.
@@ -70,6 +76,8 @@ class Trainer:
 
     @property
     def spent(self) -> float:
+        if self.settings.patience and since_gain(self.history) >= self.settings.patience:
+            return 1
         return self.settings.spent(self.position.updates, self.position.seconds)
 
     def train(self) -> None:
@@ -87,6 +95,8 @@ class Trainer:
     def _train(self) -> None:
         settings, position = self.settings, self.position
         batches = training_batches(self.dataset.steps, settings, skip=position.updates)
+        if settings.redraw:
+            batches = redrawn(batches, self.dataset.steps, settings, position.updates)
         began = time.perf_counter() - position.seconds
         with (
             deferred_signals() as interrupted,
@@ -110,9 +120,12 @@ class Trainer:
                 show(completed=self.spent, description=text)
                 if position.updates % settings.valid_every == 0 or self.spent >= 1:
                     self.group.by_leader(self._validate)
+                    self.history = self.group.from_leader(self.history)
                     if self.spent < 1:
                         self.group.by_leader(self._save)
             self.group.by_leader(self._save)
+            if self.spent >= 1 > settings.spent(position.updates, position.seconds):
+                self.log.print(f"stopped, since {settings.patience} validations brought no gain")
             if self.spent < 1:
                 self.log.print(f"saved at update {position.updates:,}; continue with --resume")
             [stopping] = self.group.total(interrupted())
@@ -128,6 +141,8 @@ class Trainer:
         losses = (self._loss(part) / len(batch) for part in parts_of(share, settings))
         loss = self.optimiser.update(losses, learning_rate(settings, position.updates, self.spent))
         position.updates += 1
+        if self.average:
+            self.average.update(position.updates)
         position.loss_sum += loss
         position.loss_count += 1
         position.metrics = None
@@ -141,8 +156,7 @@ class Trainer:
 
     def _validate(self) -> None:
         position, validation = self.position, self.dataset.validation
-        self.model.eval()
-        loss = validation.loss(self.model)
+        loss = validation.loss(self.answering.eval())
         if not math.isfinite(loss):
             raise FloatingPointError
         metrics = position.metrics = Metrics(
@@ -150,14 +164,16 @@ class Trainer:
             seconds=round(position.seconds, 2),
             train_loss=position.loss_sum / position.loss_count,
             valid_loss=loss,
-            valid_exact_match=validation.exact_match(self.model, self.settings.threads),
+            valid_exact_match=validation.exact_match(self.answering, self.settings.threads),
         )
         self.model.train()
         position.loss_sum, position.loss_count = 0, 0
         self.history.append(metrics)
         if self.settings.tensorboard:
             write_events(self.folder.events, metrics)
-        improved = metrics.beats(self.best, smoothed=self.settings.label_smoothing > 0)
+        # An average goes on gaining after its loss has begun to rise, like a smoothed model.
+        smoothed = self.settings.label_smoothing > 0 or self.average is not None
+        improved = metrics.beats(self.best, smoothed)
         if improved:
             self.best = metrics
             self._write("best")
@@ -182,8 +198,10 @@ class Trainer:
             self.folder = self.home
 
     def _write(self, name: CheckpointName) -> None:
-        optimiser = {} if name == "best" else self.optimiser.tensors()
-        checkpoint = Checkpoint(self.position, self.model.state_dict(), optimiser)
+        checkpoint = Checkpoint(self.position, self.answering.state_dict(), {})
+        if name != "best":
+            live = self.model.state_dict() if self.average else {}
+            checkpoint = replace(checkpoint, optimiser=self.optimiser.tensors(), live=live)
         write_checkpoint(self.folder, name, checkpoint)
 
     def _failure(self, problem: str, remedy: str) -> TrainingError:

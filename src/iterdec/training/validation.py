@@ -7,6 +7,7 @@ from functools import partial
 
 import torch
 
+from iterdec.core.notation import Notation
 from iterdec.core.steps import Example, FeedbackRule, Step, Tokens, Unit
 from iterdec.evaluation.scores import is_right
 from iterdec.loop.options import Options
@@ -46,7 +47,7 @@ class Validation:
     examples: Sequence[Example]
     steps: StepTable
     feedback: FeedbackRule
-    unit: Unit
+    notation: Notation
     options: Options
 
     @torch.inference_mode()
@@ -60,9 +61,8 @@ class Validation:
 
     def exact_match(self, model: Model, threads: int) -> float:
         predictor = Predictor(
-            NetworkStepModel(model, self.steps.vocabulary, threads), self.feedback, self.unit
+            NetworkStepModel(model, self.steps.vocabulary, threads), self.feedback, self.notation
         )
         traces = predictor.trace((example.source for example in self.examples), self.options)
-        return sum(map(partial(is_right, unit=self.unit), traces, self.examples)) / len(
-            self.examples
-        )
+        rights = map(partial(is_right, unit=self.notation.answer), traces, self.examples)
+        return sum(rights) / len(self.examples)

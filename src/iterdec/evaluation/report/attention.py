@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.image import imsave
 
+from iterdec.core.notation import Notation
 from iterdec.core.steps import Step, Tokens, Unit, differing, is_last
 from iterdec.evaluation.report.marking import clipped, visible
 from iterdec.loop.step_model import StepModel
 from iterdec.models.interface import AttentionMap
+from iterdec.models.search.ensemble import Ensemble
 from iterdec.models.search.step_model import NetworkStepModel
 
 MAPS_SHOWN = 6
@@ -34,18 +36,20 @@ class Heatmap:
     """A pixel for each weight, in base 64."""
 
 
-def heatmaps(model: StepModel, step: Step, focus: int, unit: Unit) -> list[Heatmap]:
+def heatmaps(model: StepModel, step: Step, focus: int, notation: Notation) -> list[Heatmap]:
     """The model's last few maps, cropped to the rows around the output position `focus`."""
     if not step.input or max(len(step.input), len(step.output)) > LONGEST_STEP:
         return []
+    model = model.members[0] if isinstance(model, Ensemble) else model
     maps = model.attention_maps(step) if isinstance(model, NetworkStepModel) else []
     written = step.output if is_last(step.output) else (*step.output, "(stop)")
     changed = differing(step.input, step.output)[0].start
-    rows = {"input": (step.input, changed), "output": (written, focus)}
-    return [_heatmap(one, *rows[one.rows], step.input, unit) for one in maps[-MAPS_SHOWN:]]
+    columns = _labels(step.input, notation.source)
+    rows = {"input": (columns, changed), "output": (_labels(written, notation.answer), focus)}
+    return [_heatmap(one, *rows[one.rows], columns) for one in maps[-MAPS_SHOWN:]]
 
 
-def _heatmap(found: AttentionMap, rows: Tokens, focus: int, columns: Tokens, unit: Unit) -> Heatmap:
+def _heatmap(found: AttentionMap, rows: list[str], focus: int, columns: list[str]) -> Heatmap:
     top = max(min(focus - SIDE // 3, len(rows) - SIDE), 0)
     weights = found.weights[top : top + SIDE].float().cpu()
     # Of the columns, those that these rows look at most.
@@ -56,8 +60,8 @@ def _heatmap(found: AttentionMap, rows: Tokens, focus: int, columns: Tokens, uni
     return Heatmap(
         name=found.name,
         axis=found.rows,
-        rows=_labels(rows[top : top + SIDE], unit),
-        columns=_labels(columns[left : left + SIDE], unit),
+        rows=rows[top : top + SIDE],
+        columns=columns[left : left + SIDE],
         cropped=max(len(rows), len(columns)) > SIDE,
         png=base64.b64encode(picture.getvalue()).decode(),
     )

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from iterdec.core.notation import Notation
 from iterdec.core.steps import (
     NOT_COPIED,
     Example,
     Step,
-    Unit,
     differing,
     is_rewrite,
     normalised,
@@ -57,12 +57,12 @@ class Case:
 
 
 def describe_case(subject: Subject, number: int, example: Example, trace: Trace) -> Case:
-    unit, gold = subject.predictor.unit, gold_steps(subject.scheme, example)
-    failure = describe_failure(number, example, trace, gold, unit)
+    notation, gold = subject.predictor.notation, gold_steps(subject.scheme, example)
+    failure, unit = describe_failure(number, example, trace, gold, notation), notation.answer
     first_wrong = failure.first_wrong_step.number if failure.first_wrong_step else None
     focus = (first_wrong or 1) - 1
     rows = [
-        _row(at, trace.steps[at], gold, unit, is_rewrite(subject.predictor.feedback))
+        _row(at, trace.steps[at], gold, notation, is_rewrite(subject.predictor.feedback))
         for part in excerpt(len(trace.steps), focus, STEPS_SHOWN)
         for at in part
     ]
@@ -72,7 +72,7 @@ def describe_case(subject: Subject, number: int, example: Example, trace: Trace)
     )
     return Case(
         number=number,
-        preview=clipped(visible(example.source, unit), PREVIEW_CHARACTERS),
+        preview=clipped(visible(example.source, notation.source), PREVIEW_CHARACTERS),
         mistake=None if is_right(trace, example, unit) else mistake(failure, unit),
         steps=len(trace.steps),
         gold_steps=len(gold),
@@ -86,8 +86,10 @@ def describe_case(subject: Subject, number: int, example: Example, trace: Trace)
     )
 
 
-def _row(at: int, taken: TraceStep, golds: Sequence[Step], unit: Unit, rewriting: bool) -> Row:
-    gold = golds[at] if at < len(golds) else None
+def _row(
+    at: int, taken: TraceStep, golds: Sequence[Step], notation: Notation, rewriting: bool
+) -> Row:
+    gold, unit = golds[at] if at < len(golds) else None, notation.answer
     read, written = roles(taken.input, taken.output, rewriting)
     given = shown = None
     if gold is not None and spell(gold.output, unit) != spell(taken.output, unit):
@@ -98,7 +100,7 @@ def _row(at: int, taken: TraceStep, golds: Sequence[Step], unit: Unit, rewriting
     return Row(
         number=at + 1,
         probability=math.exp(taken.score),
-        input=pieces(taken.input, unit, read),
+        input=pieces(taken.input, notation.source, read),
         output=pieces(taken.output, unit, written, given),
         gold=shown,
         agrees=gold is not None and shown is None,
@@ -113,4 +115,4 @@ def _maps(subject: Subject, taken: TraceStep, gold: Step | None) -> list[Heatmap
         step = Step(taken.input, taken.output, (NOT_COPIED,) * len(taken.output))
         other = taken.input if gold is None else gold.output
     focus = differing(taken.output, other)[0].start
-    return heatmaps(subject.predictor.model, step, focus, subject.predictor.unit)
+    return heatmaps(subject.predictor.model, step, focus, subject.predictor.notation)

@@ -35,6 +35,7 @@ class Findings:
     origin: Origin
     limits: Options
     unit: Unit
+    """Of the sources."""
     training: TrainingData
     history: list[Metrics]
     sets: list[SetFindings]
@@ -57,7 +58,13 @@ def examine(
         for key, result in evaluation.tests.items()
     ]
     return Findings(
-        name, evaluation.origin, options, subject.predictor.unit, manifest.data, history, sets
+        name,
+        evaluation.origin,
+        options,
+        subject.predictor.notation.source,
+        manifest.data,
+        history,
+        sets,
     )
 
 
@@ -73,7 +80,8 @@ def short_names(paths: Sequence[Path]) -> list[str]:
 def _examine_set(
     subject: Subject, name: str, examples: list[Example], result: Result, options: Options
 ) -> SetFindings:
-    unit, scheme, predictor = subject.predictor.unit, subject.scheme, subject.predictor
+    scheme, predictor = subject.scheme, subject.predictor
+    unit = predictor.notation.answer
     numbers = failures.sample(result.failures, unit, FAILURES_SHOWN) + _successes(examples, result)
     chosen = [examples[number - 1] for number in numbers]
     # Evaluation keeps no traces, so these few are decoded again.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from iterdec.core.steps import END, SEP, SEP2, Tokens, Unit, differing, without_end
+from iterdec.core.steps import END, SEP, SEP2, TAB, Tokens, Unit, differing, is_tag, without_end
 
 Role = Literal["kept", "copied", "new", "dropped", "gap"]
 
@@ -69,10 +69,12 @@ def excerpt(count: int, focus: int, most: int) -> list[range]:
 
 def visible(tokens: Sequence[str], unit: Unit) -> str:
     """Tokens as text in which spaces can be counted, and no one token fills the page."""
+    tokens = [f" ⟨{one.lstrip()}⟩" if is_tag(one) else one.replace(TAB, "⇥") for one in tokens]
     if unit == "words":
-        return " ".join(clipped(token, TOKEN_CHARACTERS) for token in tokens)
+        return " ".join(clipped(token.lstrip(" "), TOKEN_CHARACTERS) for token in tokens)
     markers = {" ": "␣", **{marker: f" {marker} " for marker in (END, SEP, SEP2)}}
-    return "".join(markers.get(token, token) for token in tokens).strip(" ")
+    shown = (markers.get(token, clipped(token, TOKEN_CHARACTERS)) for token in tokens)
+    return "".join(shown).strip(" ")
 
 
 def clipped(text: str, most: int) -> str:

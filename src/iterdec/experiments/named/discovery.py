@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from iterdec.core.errors import InputError
 from iterdec.core.settings import Layer
 from iterdec.core.steps import Example, Unit, spell, tokenise
 from iterdec.core.task import DISCOVERED
-from iterdec.experiments.cells import MadeFile
+from iterdec.experiments.cells import MadeFile, below
 from iterdec.experiments.experiment import (
     EACH_SEED,
     MOST,
@@ -45,12 +44,6 @@ def _file(name: str, make: Make, unit: Unit = "words", official: bool = False) -
     return MadeFile(f"{name}.csv", write, official)
 
 
-def _below(root: Path | None, name: str) -> Path:
-    if root is None:
-        raise InputError(f"{name} is not downloaded; give a folder that holds it as --data")
-    return root / name
-
-
 def _programs(split: str, seed: int, root: Path | None) -> list[Example]:
     return make_splits(*resolve(f"pcfg/{split}", "fast", {"seed": seed})).train
 
@@ -61,7 +54,7 @@ def _listops_test(seed: int, root: Path | None) -> list[Example]:
         # Round brackets would give the parse away.
         return Example(tokenise(source.replace("(", "").replace(")", "")), tokenise(answer))
 
-    path = _below(root, "listops/test_d20s.tsv")
+    path = below(root, "listops/test_d20s.tsv")
     return read_records(path, parse, "an answer, a tab and an expression")
 
 
@@ -78,7 +71,7 @@ def _inflection(name: str, seed: int, root: Path | None) -> list[Example]:
         lemma, form, tags = line.replace(" ", "_").split("\t")
         return Example((*tags.split(";"), *lemma), tuple(form))
 
-    return read_records(_below(root, f"inflection/{name}"), parse, "a lemma, a form and tags")
+    return read_records(below(root, f"inflection/{name}"), parse, "a lemma, a form and tags")
 
 
 def _row(

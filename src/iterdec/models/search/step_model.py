@@ -50,6 +50,18 @@ class NetworkStepModel:
             for request, words, hypotheses in zip(requests, unseen, found, strict=True)
         ]
 
+    def score(self, steps: Sequence[Step]) -> list[float]:
+        """The log-probability of each step's output."""
+        if not steps:
+            return []
+        table, scores = StepTable(steps, self.vocabulary), dict[int, float]()
+        batches = by_length(range(len(table)), table.sizes(), inference_tokens(self.vocabulary))
+        with computing_on(self.threads), torch.inference_mode():
+            for batch in batches:
+                losses = self.network.loss([table[index] for index in batch])
+                scores.update(zip(batch, (-losses).tolist(), strict=True))
+        return [scores[index] for index in range(len(table))]
+
     def attention_maps(self, step: Step) -> list[AttentionMap]:
         with computing_on(self.threads), torch.inference_mode():
             return self.network.attention_maps(StepTable([step], self.vocabulary)[0])

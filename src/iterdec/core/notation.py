@@ -1,0 +1,68 @@
+"""How a run's sources and answers are written as text, where the two sides may differ."""
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from iterdec.core.errors import InputError
+from iterdec.core.steps import MAX_TOKENS, TAB, TOO_LONG, Tokens, Unit, composed, spell, tokenise
+
+
+@dataclass(frozen=True)
+class Notation:
+    """As text, a source of several columns has tabs between them, and the features last."""
+
+    source: Unit = "words"
+    """That of a step's input too."""
+    answer: Unit = "words"
+    """That of a step's output too."""
+    source_columns: int = 1
+    feature_columns: int = 0
+
+    @property
+    def columns(self) -> int:
+        return self.source_columns + self.feature_columns
+
+    def read_source(self, text: str) -> Tokens:
+        if self.columns == 1 or not isinstance(text, str):
+            return tokenise(text, self.source)
+        if self.is_blank(text):
+            return ()
+        cells = text.split(TAB, self.columns)
+        if len(cells) != self.columns:
+            found = "more" if len(cells) > self.columns else len(cells)
+            last = ", the features last" * bool(self.feature_columns)
+            raise InputError(
+                f"expected {self.columns} columns but found {found}; "
+                f"give the run's source columns with tabs between them{last}"
+            )
+        tokens = list(tokenise(cells[0], self.source))
+        for cell in cells[1 : self.source_columns]:
+            tokens += [TAB, *tokenise(cell, self.source)]
+        for number, cell in enumerate(cells[self.source_columns :], 1):
+            tags = (" ".join(tag.split()) for tag in re.split("[;|]", cell, maxsplit=MAX_TOKENS))
+            tokens += [sys.intern(TAB * number + composed(tag)) for tag in tags if tag]
+        if len(tokens) > MAX_TOKENS:
+            raise InputError(TOO_LONG)
+        return tuple(tokens)
+
+    def is_blank(self, text: str) -> bool:
+        """Whether a source has no text, whatever its features."""
+        count = self.source_columns if self.feature_columns else None
+        return not "".join(text.split(TAB, self.columns)[:count]).strip()
+
+    def read_answer(self, text: str) -> Tokens:
+        return tokenise(text, self.answer)
+
+    def spell_source(self, tokens: Sequence[str]) -> str:
+        return spell(tokens, self.source)
+
+    def spell_answer(self, tokens: Sequence[str]) -> str:
+        return spell(tokens, self.answer)
+
+    def joined(self, cells: list[str]) -> str:
+        """The text of a source, from its cells in a table."""
+        if len(cells) > 1 and any(TAB in cell for cell in cells):
+            raise InputError("a cell holds a tab, which would pass for a new column; replace it")
+        return TAB.join(cells)

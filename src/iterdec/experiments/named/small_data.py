@@ -1,0 +1,109 @@
+"""Few real pairs, read from their files as they are, beside published scores."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from iterdec.core.settings import Layer
+from iterdec.experiments.cells import MadeFile, below
+from iterdec.experiments.experiment import Entry, Experiment, Target, of_training, on_test
+from iterdec.files.atomic import replacing
+
+# What a plain `train` chooses for these files. A cell's name needs it before they are read.
+CHOSEN = {"scheme": "direct", "model": "transducer"}
+ENSEMBLE = 5
+
+INFLECTION = {  # One transducer of 2018 with 100 rows, and the winner of 2017 with 100 and 1,000.
+    "english": (89.4, 89.7, 94.1),
+    "german": (63.8, 67.1, 79.1),
+    "finnish": (18.4, 19.7, 75.5),
+    "turkish": (37.3, 42.0, 89.0),
+    "navajo": (17.9, 20.4, 50.8),
+}
+G2P = {"ady": 78, "gre": 79, "ice": 88, "ita": 81, "khm": 66}  # The baseline of 2021.
+STRINGS = {
+    **dict.fromkeys(["dr-name", "firstname", "initials"], 1),
+    **dict.fromkeys(["name-combine-3", "reverse-name"], 2),
+    **{f"phone-{number}": 1 for number in (1, 3, 5, 7, 9)},
+}
+"""Each with its number of source columns."""
+
+
+def _file(path: str, label: str = "", lines: slice = slice(None)) -> MadeFile:
+    def write(out: Path, seed: int, root: Path | None) -> None:
+        kept = below(root, path).read_bytes().splitlines(keepends=True)[lines]
+        with replacing(out) as (file,):
+            file.writelines(kept)
+
+    return MadeFile(label + Path(path).name, write, official=True)
+
+
+def _row(
+    label: tuple[str, str],
+    train: MadeFile,
+    settings: Layer,
+    published: float | None = None,
+    least: float | None = None,
+    seconds: int = 300,
+) -> Iterator[Entry]:
+    entry = Entry(label, "one model", train, CHOSEN | dict(settings), on_test("test"))
+    yield replace(entry, published=published, target=Target(least) if least else None)
+    yield entry.beside("updates", of_training("updates"))
+    yield entry.beside("training, s", of_training("wall_seconds"), seconds)
+
+
+def _ensemble(label: tuple[str, str], train: MadeFile, settings: Layer, published: float) -> Entry:
+    choices = {**CHOSEN, **settings, "ensemble": ENSEMBLE}
+    return Entry(label, f"{ENSEMBLE} models", train, choices, on_test("test"), published=published)
+
+
+def _inflection(language: str, size: str) -> tuple[MadeFile, Layer]:
+    train, valid, test = (
+        _file(f"inflection/{language}-{part}")
+        for part in (f"train-{size}", "dev", "uncovered-test")
+    )
+    return train, {"feature_column": "3", "valid": valid, "test": test}
+
+
+def _entries() -> Iterator[Entry]:
+    for language, (single, ensemble, _) in INFLECTION.items():
+        label = "inflection 100", language
+        yield from _row(label, *_inflection(language, "low"), single)
+        yield _ensemble(label, *_inflection(language, "low"), ensemble)
+    for language, (*_, published) in INFLECTION.items():
+        yield from _row(("inflection 1000", language), *_inflection(language, "medium"), published)
+    yield from _row(("inflection 10000", "german"), *_inflection("german", "high"))
+    for language, published in G2P.items():
+        train, valid, test = (
+            _file(f"g2p/{language}_{one}.tsv") for one in ("train", "dev", "test")
+        )
+        settings: Layer = {"valid": valid, "test": test}
+        yield from _row(("G2P 800", language), train, settings)
+        yield _ensemble(("G2P 800", language), train, settings, published)
+    for name, columns in STRINGS.items():
+        path = f"strings/{name}.tsv"
+        settings = {"test": _file(path, "from-21-", slice(20, None))}
+        if columns > 1:
+            settings = {**settings, "source_column": ("1", "2")}
+        train = _file(path, "first-5-", slice(5))
+        yield from _row(("strings 5", name), train, settings, least=95, seconds=60)
+    for name, rows, least in ("identifiers", 20, 98), ("dates", 50, 80):
+        train, test = (_file(f"formats/{name}-{part}.csv") for part in (rows, "test"))
+        yield from _row((f"formats {rows}", name), train, {"test": test}, least=least)
+
+
+EXPERIMENTS = (
+    Experiment(
+        "small-data",
+        "Few real pairs: exact match, in %",
+        ("data and rows", "file"),
+        list(_entries()),
+        notes=[
+            "Published figures: for inflection, one transducer (Makarov and Clematide, 2018) "
+            "beside one model with 100 rows, and otherwise the ensemble of 15 that won in 2017 "
+            "(Makarov, Ruzsics and Clematide). "
+            "For G2P, the ensemble that was the baseline of 2021.",
+        ],
+        seeds=(0,),
+    ),
+)

@@ -1,0 +1,32 @@
+"""Made-up steps, in which what the output only copies from the input is drawn again.
+
+They teach a model that it does not matter what it copies.
+"""
+
+from collections.abc import Callable, Iterator
+from random import Random
+
+from iterdec.core.kinds import KindsVocabulary
+from iterdec.core.settings import Settings
+from iterdec.core.vocabulary import STOP
+from iterdec.models.batching import EncodedStep, StepTable
+from iterdec.models.redrawing.letters import Letters
+from iterdec.models.redrawing.words import CopiedWords, Tails
+
+Redraw = Callable[[EncodedStep, Random], EncodedStep]
+
+
+def redrawn(
+    batches: Iterator[list[EncodedStep]], table: StepTable, settings: Settings, skip: int
+) -> Iterator[list[EncodedStep]]:
+    """The batches from update `skip` on, with the settings' share of their steps drawn again."""
+    redraw = _redraw(table)
+    for update, batch in enumerate(batches, skip):
+        rng = Random(f"redraw {settings.seed} {update}")
+        yield [redraw(step, rng) if rng.random() < settings.redraw else step for step in batch]
+
+
+def _redraw(table: StepTable) -> Redraw:
+    if any(step.output[-1] == STOP for step in table):
+        return Tails(table)
+    return Letters(table) if isinstance(table.vocabulary, KindsVocabulary) else CopiedWords(table)

@@ -1,0 +1,149 @@
+"""The transducer as a `Model`: the likelihood of an output, and its decoder."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+import torch
+from torch import Tensor, nn
+
+from iterdec.core.kinds import CAPITAL, PLACES
+from iterdec.core.settings import Settings
+from iterdec.core.vocabulary import HALT, START, STOP
+from iterdec.models.batching import EncodedStep
+from iterdec.models.ids import known, padded
+from iterdec.models.interface import AttentionMap, Model
+from iterdec.models.transducer import cursor
+from iterdec.models.transducer.network import (
+    COPY,
+    FLIP,
+    INSERT,
+    NEVER,
+    REPLACE,
+    SKIP,
+    Moves,
+    Source,
+    State,
+    TransducerNetwork,
+)
+from iterdec.models.user_code import UserCode
+
+NODES = 2**16
+"""For how many pairs of an output token and a place the moves are held at once."""
+
+
+class Transducer(TransducerNetwork, Model):
+    def loss(self, steps: Sequence[EncodedStep]) -> Tensor:
+        source = self.read([step.input for step in steps])
+        totals = [
+            after.masked_fill(~source.present, NEVER).logsumexp(-1)
+            for _, after in self._cursors(source, steps)
+        ]
+        ends = [len(step.output) - 1 for step in steps]
+        return -torch.stack(totals)[ends, range(len(steps))]
+
+    @torch.no_grad()
+    def attention_maps(self, step: EncodedStep) -> list[AttentionMap]:
+        cursors = self._cursors(self.read([step.input]), [step])
+        weights = torch.cat([writing for writing, _ in cursors]).softmax(-1)[:, :-1]
+        tags = len(step.input) - weights.shape[1]
+        return [AttentionMap("cursor", "output", nn.functional.pad(weights, (0, tags)))]
+
+    def _cursors(
+        self, source: Source, steps: Sequence[EncodedStep]
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """For each output token, the chance of the output so far with the cursor at each place.
+
+        First as the token is written, and then after that.
+        """
+        outputs = padded([step.output for step in steps]).to(source.words.device)
+        written = nn.functional.pad(outputs[:, :-1], (1, 0), value=START)
+        where, last, state = cursor.at_start(source.words), torch.zeros_like(source.words), None
+        size = max(1, NODES // source.words.numel())
+        for before, wanted in zip(written.split(size, 1), outputs.split(size, 1), strict=True):
+            same = (source.words == words[:, None] for words in (before % PLACES).unbind(1))
+            _, *matches = accumulate(same, cursor.longer_matches, initial=last)
+            moves, state = self.moves(source, before, torch.stack(matches, 1), state)
+            skips, last = cursor.skipped(moves.actions[..., SKIP]), matches[-1]
+            parts = (moves.stay, moves.jump, moves.land, skips, *self.ways(source, moves, wanted))
+            for *moving, in_place, moving_on in zip(*(one.unbind(1) for one in parts), strict=True):
+                there = cursor.moved(where, *moving)
+                where = cursor.after_writing(there, in_place, moving_on)
+                yield there.detach() + torch.logaddexp(in_place, moving_on).detach(), where
+
+    def ways(self, source: Source, moves: Moves, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The chance of writing each of `outputs` at each place: staying there, and moving on."""
+        words, capital = (outputs % PLACES)[..., None], (outputs // PLACES == CAPITAL)[..., None]
+        index = known(words, self.vocabulary).expand_as(moves.stay)
+        emitted = moves.words.gather(-1, index[..., None])[..., 0]
+        emitted = emitted + moves.cases[..., 1].where(capital, moves.cases[..., 0])
+        actions, same_case = moves.actions.unbind(-1), (source.kinds[:, None] == CAPITAL) == capital
+        copied = actions[COPY].where(same_case, actions[FLIP])
+        copied = copied.masked_fill(source.words[:, None] != words, NEVER)
+        return actions[INSERT] + emitted, torch.logaddexp(copied, actions[REPLACE] + emitted)
+
+    def start(self, inputs: Sequence[Sequence[int]]) -> "TransducerDecoder":
+        return TransducerDecoder(self, self.read(inputs))
+
+    def hidden_matrices(self) -> list[Tensor]:
+        return [
+            value
+            for module in self.modules()
+            if isinstance(module, nn.Linear | nn.LSTM)
+            and module not in (self.gates, self.word_logits)
+            for value in module.parameters()
+            if value.ndim == 2
+        ]
+
+
+class TransducerDecoder:
+    """A choice is a token: twice its word, and one more for a capital."""
+
+    def __init__(self, model: Transducer, source: Source) -> None:
+        self._model, self._source = model, source
+        self._words = max(model.vocabulary, int(source.words.max()) + 1)
+        self._cursor = cursor.at_start(source.words)
+        self._matches = torch.zeros_like(source.words)
+        self._written = torch.full_like(source.words[:, :1], START)
+        self._state: State | None = None
+        self._length = 0
+
+    def log_probs(self) -> Tensor:
+        model, source = self._model, self._source
+        moves, self._state = model.moves(source, self._written, self._matches[:, None], self._state)
+        self._moves = moves
+        skips = cursor.skipped(moves.actions[..., SKIP])
+        moving = (one[:, 0] for one in (moves.stay, moves.jump, moves.land, skips))
+        self._cursor = cursor.moved(self._cursor, *moving).masked_fill(~source.present, NEVER)
+        actions = (self._cursor[..., None] + moves.actions[:, 0]).exp().unbind(-1)
+        cases = (actions[INSERT] + actions[REPLACE])[..., None] * moves.cases[:, 0].exp()
+        emitted = (moves.words[:, 0].exp().mT @ cases).flatten(1)
+        chances = nn.functional.pad(emitted, (0, 2 * self._words - emitted.shape[1]))
+        own = 2 * source.words + (source.kinds == CAPITAL)
+        chances.scatter_add_(1, own, actions[COPY]).scatter_add_(1, own ^ 1, actions[FLIP])
+        chances[:, : 2 * STOP] = chances[:, 2 * STOP + 1] = chances[:, 2 * HALT + 1] = 0
+        return chances.log().clamp(max=0)
+
+    def advance(self, choices: Tensor) -> tuple[Tensor, Tensor]:
+        words = choices // 2
+        self._written = (words + choices % 2 * CAPITAL * PLACES)[:, None]
+        ways = self._model.ways(self._source, self._moves, self._written)
+        after = cursor.after_writing(self._cursor, *(way[:, 0] for way in ways))
+        self._cursor = after.log_softmax(-1)
+        self._matches = cursor.longer_matches(self._matches, self._source.words == words[:, None])
+        self._length += 1
+        complete = (words == STOP) | (words == HALT)
+        return complete, self._length - complete.long()
+
+    def select(self, rows: Tensor) -> None:
+        self._source, self._written = self._source.select(rows), self._written[rows]
+        self._cursor, self._matches = self._cursor[rows], self._matches[rows]
+        if self._state is not None:
+            self._state = self._state[0][:, rows], self._state[1][:, rows]
+            self._moves = self._moves.select(rows)
+
+    def spell(self, index: int, choices: Sequence[int]) -> list[int]:
+        return [choice // 2 + choice % 2 * CAPITAL * PLACES for choice in choices]
+
+
+def build(settings: Settings, vocabulary: int, code: UserCode) -> Transducer:
+    return Transducer(settings, vocabulary)
