@@ -5,13 +5,14 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import starmap
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from iterdec.core.errors import InputError, unknown_name
+from iterdec.core.errors import InputError, about, unknown_name
 from iterdec.core.notes import notes_to
 from iterdec.core.plugins import file_of
-from iterdec.core.settings import Columns, Settings, as_columns, listed, merged
+from iterdec.core.settings import IN_PYTHON, Columns, Settings, as_columns, listed, merged
 from iterdec.core.steps import Tokens
 from iterdec.core.task import DISCOVERED
 from iterdec.core.terminal import console, progress
@@ -19,23 +20,29 @@ from iterdec.core.trace import Trace
 from iterdec.discovery.launch import find_steps_and_begin, suggestion
 from iterdec.evaluation.evaluate import Evaluation, Origin, Subject, evaluate
 from iterdec.files.config import read_config
+from iterdec.files.memory import Rows, each_row, is_rows, source_text
+from iterdec.files.pairs import layout_of
+from iterdec.loop.answers import Answer, Trust, as_answer
 from iterdec.loop.options import Options
 from iterdec.loop.predictor import Predictor
 from iterdec.models.devices import describe_hardware, find_device
-from iterdec.models.search.ensemble import Ensemble
+from iterdec.models.search.ensemble import together
 from iterdec.models.user_code import UserCode
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Request
 from iterdec.runs.tasks import RunTask, Selected, Selection
-from iterdec.tasks import TaskLike
+from iterdec.tasks import TaskLike, WithRows
 from iterdec.tasks.presets import find_preset
 from iterdec.training import start
-from iterdec.training.checkpoints import load_network
+from iterdec.training.checkpoints import load_members, load_network
 from iterdec.training.choices import resolve
+from iterdec.training.going_on import going_on
 from iterdec.training.processes import ProcessGroup
 from iterdec.training.resume import resume as resume_run
 
 AnyPath = str | os.PathLike[str]
+Sources = Iterable[str] | Rows
+"""Texts, or rows that hold the columns that the run was trained on."""
 
 
 class Run:
@@ -70,21 +77,16 @@ class Run:
         self._reopen = partial(
             Run, task=task, code=code, checkpoint=checkpoint, device=device, threads=threads
         )
-        load = partial(
-            load_network, name=checkpoint, code=code, device=self._device, threads=threads
-        )
-        self._model, position = load(folder)
-        self._update = position.updates
-        # An unfinished run answers with the members that it has so far.
-        parts = [one for one in folder.members(manifest) if one.has_checkpoint(checkpoint)]
-        if len(parts) + 1 < manifest.settings.ensemble:
+        loading = checkpoint, code, self._device, threads
+        self._model, position = load_network(folder, *loading)
+        self._update, members = position.updates, [self._model, *load_members(folder, *loading)]
+        if len(members) < manifest.settings.ensemble:
             warnings.warn(
-                f"{folder.path}: has {len(parts) + 1} of its {manifest.settings.ensemble} models; "
+                f"{folder.path}: has {len(members)} of its {manifest.settings.ensemble} models; "
                 "train --resume trains the others",
                 stacklevel=3,
             )
-        members = [self._model, *(load(one)[0] for one in parts)]
-        model = Ensemble(members) if parts else self._model
+        model = together(members)
         self._predictor = Predictor(model, self._task.feedback, manifest.settings.notation)
 
     def __repr__(self) -> str:
@@ -99,23 +101,28 @@ class Run:
         """What it was trained with, as attributes named like the flags."""
         return self._manifest.settings
 
-    def predict(self, sources: Iterable[str], **options: Any) -> list[str]:
+    def predict(self, sources: Sources, **options: Any) -> list[str]:
         """One answer for each source; empty if the source is, or if the model did not halt."""
-        found = self._decode(self._tokenised(sources), 1, options)
+        found = self._decode([*self._tokenised(sources)], 1, options)
         return [self.settings.notation.spell_answer(traces[0].answer) for traces in found]
+
+    def results(self, sources: Sources, **options: Any) -> Iterator[Answer]:
+        """Each source's answer with its status and figures. Sources are read as they are needed."""
+        found = self._decode(self._tokenised(sources), 1, options)
+        return (self._answer(traces[0]) for traces in found)
 
     def trace(self, source: str, **options: Any) -> Trace:
         """The steps that the model takes on one source, their scores, and how they end."""
         [traces] = self._decode([self.settings.notation.read_source(source)], 1, options)
         return traces[0]
 
-    def nbest(self, sources: Iterable[str], count: int = 1, **options: Any) -> list[list[Trace]]:
+    def nbest(self, sources: Sources, count: int = 1, **options: Any) -> list[list[Trace]]:
         """For each source, from 1 to `count` traces with different answers, best first."""
-        return list(self._decode(self._tokenised(sources), count, options))
+        return list(self._decode([*self._tokenised(sources)], count, options))
 
     def evaluate(
         self,
-        test: AnyPath | None = None,
+        test: AnyPath | Rows | None = None,
         *,
         data: AnyPath | None = None,
         test_sets: Iterable[str] = (),
@@ -126,7 +133,7 @@ class Run:
         quiet: bool = False,
         **options: Any,
     ) -> Evaluation:
-        """Score the model on the file `test`, or else on its task's test sets.
+        """Score the model on the file or the rows `test`, or else on its task's test sets.
 
         A built-in task's come from `data`: "generated", "official", or a folder of the official
         files. `test_sets` names some to score, and may name the task's harder ones, which are
@@ -135,20 +142,24 @@ class Run:
         """
         checked = Options.from_keywords(options)
         names = (test_sets,) if isinstance(test_sets, str) else tuple(test_sets)
-        data, test = (None if path is None else os.fspath(path) for path in (data, test))
+        rows = test if is_rows(test) else None
+        paths = data, (test if rows is None else IN_PYTHON)
+        if not all(isinstance(path, str | os.PathLike | None) for path in paths):
+            raise InputError("expected a path, or for test examples a list or a data frame")
+        data, test = (None if path is None else os.fspath(cast(AnyPath, path)) for path in paths)
         sources, features = (
             listed(cast(Columns, as_columns(one))) if one else ()
             for one in (source_column, feature_column)
         )
         selection = Selection(data, test, names, sources, features, target_column, limit)
         with notes_to(console(stderr=True, quiet=quiet)):
-            run, selected = self._tested(selection)
+            run, selected = self._tested(selection, rows)
             return run._evaluate(selected, checked)
 
-    def _tested(self, selection: Selection) -> tuple["Run", Selected]:
+    def _tested(self, selection: Selection, rows: Rows | None = None) -> tuple["Run", Selected]:
         """The examples to score on, and the run to score: the trial, if this one has seen them."""
         if selection.test or selection.data or not self._manifest.has_trial:
-            return self, self._task.select(selection)
+            return self, self._task.select(selection, rows)
         if not (trial := self._folder.trial(self._manifest)).holds_run():
             raise InputError(f"{self.path}: has no test score yet; continue it with train --resume")
         run = self._reopen(trial.path)
@@ -191,18 +202,25 @@ class Run:
     ) -> Iterator[list[Trace]]:
         return self._predictor.nbest(sources, Options.from_keywords(options), count)
 
-    def _tokenised(self, sources: Iterable[str]) -> list[Tokens]:
+    @cached_property
+    def _trust(self) -> Trust | None:
+        return self._folder.read_trust()
+
+    def _answer(self, trace: Trace) -> Answer:
+        return as_answer(trace, self._predictor.notation, self._trust)
+
+    def _tokenised(self, sources: Sources) -> Iterator[Tokens]:
         if isinstance(sources, str):
             raise InputError("expected a list of sources, not one string; put it in brackets")
-        if not isinstance(sources, Iterable):
+        if not isinstance(rows := each_row(sources), Iterable):
             raise InputError(f"expected a list of sources, not {type(sources).__name__}")
-        tokens = []
-        for index, source in enumerate(sources):
-            try:
-                tokens.append(self._predictor.notation.read_source(source))
-            except InputError as error:
-                raise InputError(f"source {index}: {error}") from None
-        return tokens
+        layout = layout_of(self.settings)
+
+        def tokens(index: int, row: object) -> Tokens:
+            with about(f"source {index}"):
+                return layout.notation.read_source(source_text(row, layout))
+
+        return starmap(tokens, enumerate(rows))
 
 
 def train(
@@ -219,7 +237,7 @@ def train(
     """Train a model into the folder `out`, and return it at its best checkpoint.
 
     `task` is a built-in task's name, a data file, a list of `(source, target)` pairs or of
-    dictionaries, `file.py:name`, or a result of `make_task`.
+    dictionaries, a data frame, `file.py:name`, or a result of `make_task`.
     `settings` are the flags of `iterdec train`, such as `seed=1` or `scheme="direct"`. They
     override the TOML file `config`, which overrides the preset and the task's defaults. With
     `resume`, the run's saved settings take the place of those two. Under `torchrun`, every
@@ -233,16 +251,25 @@ def train(
     given = {name: value for name, value in settings.items() if value is not None}
     choices = merged(read_config(Path(config)) if config is not None else {}, given)
     code = UserCode.among(choices)
+    held = {name: rows for name in ("valid", "test") if is_rows(rows := choices.get(name))}
+    choices |= dict.fromkeys(held, IN_PYTHON)
     choices = {name: _as_setting(value) for name, value in choices.items()}
     inputs = _paths_among(task, config, *map(choices.get, (*start.PATHS, "model", "positions")))
     place = start.Workplace(folder, code, log, group, inputs)
+    own_task, task = task, WithRows(task, held) if held else task
+    saved = folder.read_manifest().settings if resume and folder.holds_run() else None
+    with notes_to(log):
+        if saved and saved.start_from:  # Its data is made again, as it was then.
+            task = going_on(task, merged(saved.model_dump(exclude_none=True), choices), folder)[0]
+        elif choices.get("start_from"):
+            task, choices = going_on(task, choices, folder)
 
     def begin(request: Request, overwrite: bool) -> None:
         with progress(log, "reading the examples"):
             found, resolved = resolve(task, request.preset, request.choices)
         if resolved.scheme == DISCOVERED:
             find_steps_and_begin(found, resolved, place, overwrite, request)
-        elif list(found.schemes) == ["direct"] and "scheme" not in choices and not quiet:
+        elif found.pairs and "scheme" not in choices and resolved.notation.is_plain and not quiet:
             start.begin(found, resolved, place, overwrite, hint=suggestion)
         else:
             start.begin(found, resolved, place, overwrite)
@@ -258,8 +285,8 @@ def train(
     with notes_to(log):
         group.work(lead, partial(start.follow, task, place))
     manifest = folder.read_manifest()
-    own_task, used = task if manifest.task_kind == "python" else None, manifest.settings
-    return Run(out, own_task, code, device=used.device, threads=used.threads)
+    needed, used = own_task if manifest.task_kind == "python" else None, manifest.settings
+    return Run(out, needed, code, device=used.device, threads=used.threads)
 
 
 def load(

@@ -23,6 +23,7 @@ from iterdec.cli.reproduce import reproduce
 from iterdec.core.errors import InputError, unknown_name
 from iterdec.core.settings import GENERATED
 from iterdec.core.steps import Example, Unit
+from iterdec.core.terminal import console, progress
 from iterdec.evaluation.scores import score_files
 from iterdec.loop.options import Options
 from iterdec.runs.guard import check_output, check_output_of_run
@@ -76,7 +77,9 @@ def train(
         quiet: Print no progress.
     """
     flags = {"preset": preset, "config": config, "resume": resume, "overwrite": overwrite}
-    iterdec.train(task, out, quiet=quiet, **flags, **given(settings))  # type: ignore[arg-type]
+    with progress(console(stderr=True, quiet=quiet), "starting", first=1):
+        run = iterdec.train  # This imports torch.
+    run(task, out, quiet=quiet, **flags, **given(settings))  # type: ignore[arg-type]
 
 
 def evaluate(
@@ -98,7 +101,7 @@ def evaluate(
     if json:
         print(json_format.dumps(asdict(evaluation)))
     else:
-        display.evaluation(evaluation)
+        display.evaluation(evaluation, tested._manifest.task_kind == "python" and not loading.task)
         task = TASKS.get(evaluation.origin.task)
         generated = evaluation.origin.test_data == GENERATED
         if task and task.harder and generated and not selection.test_set:
@@ -116,6 +119,7 @@ def predict(
     min_confidence: float = 0.0,
     json: bool = False,
     out: str | None = None,
+    details: bool = False,
     source_column: Repeated = (),
     feature_column: Repeated = (),
 ) -> None:
@@ -128,11 +132,14 @@ def predict(
         min_confidence: Give no answer that the model is less sure of than this, from 0 to 1.
         json: Print one JSON object a line, with the status, score and steps.
         out: Read FILE as a table, and write it here with a column of answers.
+        details: With --out, also add status, confidence, reliability and unfamiliar.
         source_column: The table's column of sources, if not as in training. May repeat.
         feature_column: The table's column of features, if not as in training. May repeat.
     """
     columns = source_column, feature_column
-    answering = AnswerOptions(decoding, nbest, min_confidence)
+    answering = AnswerOptions(decoding, nbest, min_confidence, details)
+    if details and out is None:
+        raise InputError("--details adds columns to a table; pass --out, or use --json instead")
     if out is not None:
         if file == "-" or json or nbest != 1:
             raise InputError("--out needs a table as FILE, and takes neither --json nor --nbest")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
@@ -24,6 +25,7 @@ ENDINGS = {
 }
 BREAKDOWN_ROWS = 8
 FAILURES_SHOWN = 3
+LONG_TEXT, SHOWN_AROUND = 40, 36
 
 
 def tasks(tasks: Iterable[Task]) -> None:
@@ -56,7 +58,7 @@ def trace(trace: Trace, notation: Notation) -> None:
     start = trace.source if first[: len(trace.source)] == trace.source else first
     out, unit = console(), notation.answer
     # Where the two sides are written differently, all of the output is a change.
-    rewrites = _rewrites(start, trace.steps) and notation == Notation(unit, unit)
+    rewrites = _rewrites(start, trace.steps) and notation.is_plain
     out.print(f"{'source':<13}{_shown(start, notation.source)}")
     for number, step in enumerate(trace.steps, 1):
         out.print(f"{number:>4} {math.exp(step.score):>6.1%}  ", end="")
@@ -103,7 +105,7 @@ def score(score: Score) -> str:
     )
 
 
-def evaluation(evaluation: Evaluation) -> None:
+def evaluation(evaluation: Evaluation, lacks_task: bool = False) -> None:
     _print_origin(evaluation.origin)
     for name, result in evaluation.tests.items():
         console().print(Text(f"\n{name}: exact match {score(result)}", "bold"))
@@ -111,6 +113,8 @@ def evaluation(evaluation: Evaluation) -> None:
         _print_confidence(result.confidence)
         _print_breakdowns(result)
         _print_failures(result)
+    if lacks_task and any(result.failures for result in evaluation.tests.values()):
+        print("\nto see the first wrong step of each failure, pass --task FILE.py:NAME")
 
 
 def _print_origin(origin: Origin) -> None:
@@ -194,7 +198,27 @@ def _print_failures(result: Result) -> None:
         else:
             print(f"  example {failure.number:,} ({failure.status})")
             lines = {"source": failure.source, "gold": failure.gold, "model": failure.answer}
-        for label, text in lines.items():
-            print(f"    {label:<7}{printable(text[:600])}{' …' * (len(text) > 600)}")
+        gold, answer = lines.pop("gold"), lines.pop("model")
+        for label, text in [
+            *((key, _clipped(text)) for key, text in lines.items()),
+            *_compared(gold, answer),
+        ]:
+            print(f"    {label:<7}{text}")
     if (more := len(result.failures) - FAILURES_SHOWN) > 0:
         print(f"  {more:,} more failures; --json lists them all")
+
+
+def _clipped(text: str) -> str:
+    return printable(text[:600]) + " …" * (len(text) > 600)
+
+
+def _compared(gold: str, answer: str) -> list[tuple[str, str]]:
+    """Two texts. Long ones are shown around their first difference, with a mark below it."""
+    if max(len(gold), len(answer)) <= LONG_TEXT or not answer:
+        return [("gold", _clipped(gold)), ("model", _clipped(answer))]
+    at = differing(tuple(gold), tuple(answer))[0].start
+    start, stop = max(at - SHOWN_AROUND, 0), at + SHOWN_AROUND
+    before = "… " * (start > 0) + printable(gold[start:at])
+    shown = [before + printable(one[at:stop]) + " …" * (len(one) > stop) for one in (gold, answer)]
+    mark = f"{' ' * cell_len(before)}^ differs from character {at + 1:,} on"
+    return [("gold", shown[0]), ("model", shown[1]), ("", mark)]

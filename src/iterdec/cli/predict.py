@@ -5,17 +5,17 @@ import json
 import select
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from iterdec.cli.display import ENDINGS
 from iterdec.core.errors import InputError, quoted
 from iterdec.core.notation import Notation
-from iterdec.core.steps import Tokens, Unit, spell, without_end
+from iterdec.core.steps import Tokens
 from iterdec.core.terminal import printable
 from iterdec.core.trace import Trace
-from iterdec.files.answering import answer_table, names_sources, read_sources
+from iterdec.files.answering import Reply, answer_table, names_sources, read_sources
 from iterdec.files.pairs import WORKBOOKS, Layout, layout_of, suffix_of
 from iterdec.files.text import open_binary, stream_lines
 from iterdec.loop.options import Options
@@ -40,6 +40,7 @@ class AnswerOptions:
     decoding: Options
     count: int = 1
     min_confidence: float = 0
+    details: bool = False
 
     def __post_init__(self) -> None:
         if not 0 <= self.min_confidence <= 1:
@@ -49,7 +50,7 @@ class AnswerOptions:
         """The best keeps its place, without its answer if it is too unsure."""
         best, *rest = traces
         if best.status == "halted" and best.confidence < self.min_confidence:
-            best = replace(best, answer=(), status="unsure")
+            best = replace(best, answer=best.answer if self.details else (), status="unsure")
         return [best, *(one for one in rest if one.confidence >= self.min_confidence)]
 
 
@@ -83,9 +84,7 @@ class Printer:
             self.refused += outcome.refusal is not None
             if outcome.problem:
                 _warn(f"{self.name}, line {number}: {outcome.problem}")
-            print(
-                _line(outcome, self.run.settings.notation.answer, self.as_json, self.options.count)
-            )
+            print(_line(self.run, outcome, self.as_json, self.options.count))
         sys.stdout.flush()
 
     def finish(self) -> None:
@@ -141,13 +140,14 @@ def answer_rows(
 ) -> None:
     unanswered = 0  # By the model, which is no fault of the input.
 
-    def answer(sources: list[str]) -> Iterator[str | InputError]:
+    def answer(sources: list[str]) -> Iterator[Reply]:
         nonlocal unanswered
         for outcome in _decode(run, sources, options):
-            unanswered += outcome.problem is not outcome.refusal
-            yield outcome.problem or run.settings.notation.spell_answer(outcome.traces[0].answer)
+            reply = _reply(run, outcome, options.details)
+            unanswered += reply.problem is not outcome.refusal
+            yield reply
 
-    problems = answer_table(table, out, _layout(run, columns), answer)
+    problems = answer_table(table, out, _layout(run, columns), answer, options.details)
     for problem in problems:
         _warn(str(problem))
     if refused := len(problems) - unanswered:
@@ -185,30 +185,36 @@ def _checked(line: str | InputError, notation: Notation) -> tuple[str, InputErro
         return line, error.with_traceback(None), ()  # Its frames hold all the line's tokens.
 
 
-def _line(outcome: Outcome, unit: Unit, as_json: bool, count: int) -> str:
+def _line(run: "Run", outcome: Outcome, as_json: bool, count: int) -> str:
     if as_json:
-        return json.dumps(_record(outcome, unit, count))
-    answers = [spell(trace.answer, unit) for trace in outcome.traces]
+        return json.dumps(_record(run, outcome, count))
+    answers = [run._predictor.notation.spell_answer(trace.answer) for trace in outcome.traces]
     return "\t".join(map(printable, answers) if sys.stdout.isatty() else answers)
 
 
-def _record(outcome: Outcome, unit: Unit, count: int) -> dict[str, object]:
-    entries: list[dict[str, object]] = [
-        {
-            "answer": spell(trace.answer, unit),
-            "status": trace.status,
-            "score": trace.score if trace.steps else None,
-            "confidence": trace.confidence,
-            "steps": [spell(without_end(step.output), unit) for step in trace.steps],
-        }
-        for trace in outcome.traces
-    ]
+def _record(run: "Run", outcome: Outcome, count: int) -> dict[str, object]:
+    entries = [asdict(run._answer(trace)) for trace in outcome.traces]
     record = {"source": outcome.source, **entries[0]}
     if outcome.refusal:
         record |= {"status": "error", "error": str(outcome.refusal)}
     if count > 1:
         record["nbest"] = entries if outcome.traces[0].steps else []
     return record
+
+
+def _reply(run: "Run", outcome: Outcome, details: bool) -> Reply:
+    best = outcome.traces[0]
+    if not details:
+        return Reply(run._predictor.notation.spell_answer(best.answer), (), outcome.problem)
+    if outcome.refusal:
+        return Reply("", ("error", None, None, None), outcome.refusal)
+    one = run._answer(best)
+    figures = (
+        None if value is None else round(value, 6) for value in (one.confidence, one.reliability)
+    )
+    # A sheet for review shows an unsure guess, so that is no fault.
+    problem = None if one.status == "unsure" else outcome.problem
+    return Reply(one.answer, (one.status, *figures, one.unfamiliar), problem)
 
 
 def _warn(message: str) -> None:

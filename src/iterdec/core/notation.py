@@ -24,6 +24,11 @@ class Notation:
     def columns(self) -> int:
         return self.source_columns + self.feature_columns
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether sources and answers are written alike, so that an answer could be a source."""
+        return self == Notation(self.source, self.source)
+
     def read_source(self, text: str) -> Tokens:
         if self.columns == 1 or not isinstance(text, str):
             return tokenise(text, self.source)

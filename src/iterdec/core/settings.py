@@ -12,6 +12,8 @@ from iterdec.core.steps import Rule, Unit
 
 GENERATED, OFFICIAL = "generated", "official"
 GENERATED_EXAMPLES = 30_000
+IN_PYTHON = "examples in Python"
+"""In place of a file's name, for examples that the task itself holds."""
 
 POSITION_NAMES = ("relative", "absolute", "rope", "alibi", "none")
 ALTERNATIVES = ({"updates", "seconds"}, {"batch_tokens", "batch_steps"})
@@ -54,6 +56,8 @@ class Settings(BaseModel):
     """A built-in task's data: generated (where it can be), official, or a folder of those files."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     """Seeds the training data, the first weights and the order of batches."""
+    start_from: str | None = Field(default=None, min_length=1)
+    """A run to go on from, with its weights, settings and examples. It is not changed."""
     updates: int | None = Field(default=2000, ge=1)
     """The budget, in moves of the optimiser."""
     seconds: float | None = Field(default=None, gt=0)

@@ -92,6 +92,12 @@ class Task:
     paper: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     """By scheme, what the `paper` preset has for this task."""
     kind: TaskKind = "built-in"
+    given: Mapping[str, Sequence[Example]] = field(default_factory=dict)
+    """For the settings `valid` and `test`, examples that are in no file."""
+    repeated: Sequence[Example] = ()
+    """Further copies of training examples, so that they are seen more often."""
+    words: Sequence[str] = ()
+    """The vocabulary to start from."""
 
     @property
     def pairs(self) -> Sequence[Example]:

@@ -40,7 +40,9 @@ def console(*, stderr: bool = False, quiet: bool = False) -> Console:
 
 
 @contextmanager
-def progress(log: Console, stage: str, total: float | None = None) -> Iterator[Callable[..., None]]:
+def progress(
+    log: Console, stage: str, total: float | None = None, first: float = FIRST_LINE_SECONDS
+) -> Iterator[Callable[..., None]]:
     """Show that a stage of work goes on: as a bar, or in a piped log as a line now and then.
 
     Yields a function that takes `advance`, `completed` or `description`.
@@ -50,7 +52,7 @@ def progress(log: Console, stage: str, total: float | None = None) -> Iterator[C
     [task] = bar.tasks
 
     def write_lines() -> None:
-        wait = FIRST_LINE_SECONDS
+        wait = first
         while not over.wait(wait) and bar.disable:
             share = f"{task.percentage:.0f}% after " if total else ""
             log.print(f"... {task.description} ({share}{time.monotonic() - began:.0f} s)")

@@ -111,7 +111,7 @@ def _learn(
     """Train a model of single steps as a run of its own, so that it can be resumed or reused."""
     name = hashlib.sha256(repr((examples, updates, outer.seed)).encode()).hexdigest()[:16]
     folder = RunFolder(place.folder.discovery / name)
-    inner = start.Workplace(folder, UserCode(), console(quiet=True))
+    inner = start.Workplace(folder, UserCode(), console(quiet=True), is_part=True)
     # Every step is wanted for training, so the one that is set aside is nominal.
     task = Task(name, "single steps", {"direct": direct()}, examples, tests={"test": examples[:1]})
     shared = outer.model_dump(include={"seed", "device", "threads"})

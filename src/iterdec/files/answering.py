@@ -1,21 +1,23 @@
-"""A user's table: the sources in it, and its copy with a column of answers.
+"""A user's table: the sources in it, and its copy with columns of answers.
 
-Text files are not written anew: each row's line gains a cell, so every other byte stays as it was.
+Text files are not written anew: each row gains its cells, so every other byte stays as it was.
 """
 
 import copy
 import itertools
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
-from iterdec.core.errors import InputError, quoted
+from iterdec.core.errors import InputError, about, quoted
 from iterdec.core.notes import note
+from iterdec.files import parquet
 from iterdec.files.atomic import replacing
 from iterdec.files.delimited import split_rows
 from iterdec.files.pairs import (
@@ -24,14 +26,12 @@ from iterdec.files.pairs import (
     PARALLEL,
     WORKBOOKS,
     Layout,
-    Record,
-    has_key,
     is_json_lines,
-    json_text,
-    json_value,
-    parse_record,
+    read_array,
+    row_source,
     suffix_of,
 )
+from iterdec.files.records import Record, array_items, has_key, parse_record
 from iterdec.files.tables import (
     TOP_LINES,
     Row,
@@ -39,11 +39,13 @@ from iterdec.files.tables import (
     find_header,
     find_table,
     header_separator,
+    is_number,
     label,
     note_reading,
 )
 from iterdec.files.text import (
     NOT_TEXT,
+    Verbatim,
     as_read,
     bare,
     is_text,
@@ -58,43 +60,68 @@ from iterdec.files.writing import delimited_cell, set_text
 _NO_ROWS = "no rows to answer; add a source"
 
 
+DETAILS = ("status", "confidence", "reliability", "unfamiliar")
+
+Cell = str | float | bool | None
+
+
+class Reply(NamedTuple):
+    answer: str
+    details: Sequence[Cell] = ()
+    """As in `DETAILS`."""
+    problem: InputError | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class _Slot:
     """A row that awaits its answer."""
 
     line: int
     source: str | InputError
-    fill: Callable[[str], None]
+    fill: Callable[[Sequence[Cell]], None]
 
 
 _Save = Callable[[BinaryIO], None]
+_Opened = tuple[list[_Slot], _Save]
 
 
 def answer_table(
-    path: Path, out: Path, layout: Layout, answer: Callable[[list[str]], Iterable[str | InputError]]
+    path: Path,
+    out: Path,
+    layout: Layout,
+    answer: Callable[[list[str]], Iterable[Reply]],
+    details: bool = False,
 ) -> list[InputError]:
     """Copy a table to `out` with a column of answers, and return the faults of single rows."""
     _check_paths(path, out)
-    slots, save = _open(path, layout)
+    added = ("answer", *DETAILS) if details else ("answer",)
+    slots, save = _open(path, layout, added)
     if not slots:
         raise InputError(f"{path}: {_NO_ROWS}")
     asked = {
-        slot.line: slot.source
-        for slot in slots
+        index: slot.source
+        for index, slot in enumerate(slots)
         if isinstance(slot.source, str) and not layout.notation.is_blank(slot.source)
     }
+
+    def unanswered(status: str) -> list[Cell]:
+        return ["", status, None, None, None] if details else [""]
+
     errors = []
     with replacing(out) as (file,):  # Opened first, so that a bad path wastes no decoding.
-        answers = dict(zip(asked, answer(list(asked.values())) if asked else [], strict=True))
-        for slot in slots:
-            outcome = answers.get(slot.line, slot.source)
+        replies = dict(zip(asked, answer(list(asked.values())) if asked else [], strict=True))
+        for index, slot in enumerate(slots):
             try:
-                if isinstance(outcome, InputError):
-                    raise outcome
-                slot.fill(outcome if slot.line in asked else "")
+                if isinstance(slot.source, InputError):
+                    raise slot.source
+                if (reply := replies.get(index)) is None:
+                    slot.fill(unanswered("empty"))
+                    continue
+                slot.fill([reply.answer, *reply.details][: len(added)])
+                errors += [line_error(path, slot.line, reply.problem)] if reply.problem else []
             except InputError as error:
                 errors.append(line_error(path, slot.line, error))
-                slot.fill("")
+                slot.fill(unanswered("error"))
         save(file)
     return errors
 
@@ -110,6 +137,8 @@ def names_sources(path: Path, layout: Layout) -> bool:
     column = wanted[0].name
     if suffix in WORKBOOKS:
         return find_header(read_sheet(path, wanted)[1], wanted) is not None
+    if suffix in parquet.SUFFIXES or read_array(path):  # They have no lines to be sources.
+        return True
     # A named pipe can be read only once.
     if suffix not in DELIMITED + JSON_LINES or not os.path.isfile(path):  # noqa: PTH113 (Path's can raise)
         return False
@@ -136,8 +165,14 @@ def _has_key(line: str, name: str) -> bool:
         return False
 
 
-def _open(path: Path, layout: Layout) -> tuple[list[_Slot], _Save]:
-    return (_workbook if suffix_of(path) in WORKBOOKS else _text_file)(path, layout)
+def _open(path: Path, layout: Layout, added: Sequence[str] = ()) -> _Opened:
+    if suffix_of(path) in WORKBOOKS:
+        return _workbook(path, layout, added)
+    if suffix_of(path) in parquet.SUFFIXES:
+        return _parquet(path, layout, added)
+    if array := read_array(path):
+        return _array(path, array, layout, added)
+    return _text_file(path, layout, added)
 
 
 def _check_paths(path: Path, out: Path) -> None:
@@ -150,22 +185,30 @@ def _check_paths(path: Path, out: Path) -> None:
         raise InputError(f"{out}: must have the format of {path.name}; give it the same suffix")
 
 
-def _free_name(taken: Iterable[str]) -> str:
+def _free_names(added: Sequence[str], taken: Iterable[str]) -> list[str]:
     labels = set(map(label, taken))
-    numbered = (f"model_answer_{number}" for number in itertools.count(2))
-    names = itertools.chain(["answer", "model_answer"], numbered)
-    return next(name for name in names if name not in labels)
+
+    def free(name: str) -> str:
+        numbered = (f"model_{name}_{number}" for number in itertools.count(2))
+        names = itertools.chain([name, f"model_{name}"], numbered)
+        return next(name for name in names if name not in labels)
+
+    return list(map(free, added))
 
 
 def _table_slots(
-    path: Path, table: Table, layout: Layout, put: Callable[[Row, str], None]
+    path: Path,
+    table: Table,
+    layout: Layout,
+    added: Sequence[str],
+    put: Callable[[Row, Sequence[Cell]], None],
 ) -> list[_Slot]:
-    """Name the new column in each header, and give every other row a slot."""
+    """Name the new columns in each header, and give every other row a slot."""
     note_reading(path, table)
     slots = []
     for row in [table.header, *table.body] if table.header else table.body:
         if table.is_header(row):
-            put(row, _free_name(row.cells))
+            put(row, _free_names(added, row.cells))
             continue
         try:
             text = layout.notation.joined(table.select(row))
@@ -176,7 +219,34 @@ def _table_slots(
     return slots
 
 
-def _text_file(path: Path, layout: Layout) -> tuple[list[_Slot], _Save]:
+def _record_slots(
+    path: Path,
+    rows: Sequence[tuple[int, Record | InputError]],
+    layout: Layout,
+    added: Sequence[str],
+    put: Callable[[int, dict[str, Cell]], None],
+) -> list[_Slot]:
+    """`rows` come with their lines, and `put` takes the index of one that is a record."""
+    keys = {key for _, row in rows if isinstance(row, tuple) for key, _ in row}
+    names, slots = _free_names(added, keys), []
+
+    def fill(index: int, cells: Sequence[Cell]) -> None:
+        if isinstance(rows[index][1], tuple):  # Anything else has no place for an answer.
+            put(index, dict(zip(names, cells, strict=True)))
+
+    for index, (line, row) in enumerate(rows):
+        try:
+            source = row if isinstance(row, InputError) else row_source(row, layout)
+        except InputError as error:
+            source = error
+        slots.append(_Slot(line, source, partial(fill, index)))
+    named = {label(name) for _, name in layout.inputs if not is_number(name)}
+    if slots and not named <= set(map(label, keys)):
+        raise line_error(path, slots[0].line, slots[0].source)
+    return slots
+
+
+def _text_file(path: Path, layout: Layout, added: Sequence[str]) -> _Opened:
     original = read_verbatim(path)
     lines = list(map(bare, original.lines))
     edited = lines.copy()
@@ -186,67 +256,86 @@ def _text_file(path: Path, layout: Layout) -> tuple[list[_Slot], _Save]:
         for whole, old, new in zip(original.lines, lines, edited, strict=True):
             file.write(original.encode(whole.replace(old, new, 1)))
 
-    return find_slots(path, edited, layout), save
+    return find_slots(path, edited, layout, added), save
 
 
-def _delimited_slots(path: Path, lines: list[str], layout: Layout) -> list[_Slot]:
-    """Slots that add a cell to `lines`."""
+def _delimited_slots(
+    path: Path, lines: list[str], layout: Layout, added: Sequence[str]
+) -> list[_Slot]:
+    """Slots that add cells to `lines`."""
     text = split_rows(path, list(map(as_read, lines)), layout.inputs, layout.keeps_spaces)
     table = find_table(path, text.rows, layout.inputs)
     width = max([table.max_width, *(len(row.cells) for row in table.body)])
 
-    def put(row: Row, answer: str) -> None:
+    def put(row: Row, cells: Sequence[Cell]) -> None:
         if not row.broken:  # Its end is unknown.
-            cell = delimited_cell(answer, text.separator, text.quoting)
+            texts = (
+                one if isinstance(one, str) else "" if one is None else json.dumps(one)
+                for one in cells
+            )
+            new = text.separator.join(
+                delimited_cell(one, text.separator, text.quoting) for one in texts
+            )
             last_line = row.line + "".join(row.cells).count("\n")
-            lines[last_line - 1] += text.separator * (width + 1 - len(row.cells)) + cell
+            lines[last_line - 1] += text.separator * (width + 1 - len(row.cells)) + new
 
-    return _table_slots(path, table, layout, put)
+    return _table_slots(path, table, layout, added, put)
 
 
-def _json_slots(path: Path, lines: list[str], layout: Layout) -> list[_Slot]:
-    """Slots that add a key to `lines`."""
-    keys, slots = set[str](), []
+def _json_slots(path: Path, lines: list[str], layout: Layout, added: Sequence[str]) -> list[_Slot]:
+    """Slots that add keys to `lines`."""
 
-    def put(index: int, has_keys: bool, answer: str) -> None:
-        start, _, end = lines[index].rpartition("}")
-        added = f'"{answer_key}": {json.dumps(answer, ensure_ascii=False)}'
-        lines[index] = f"{start}{', ' if has_keys else ''}{added}}}{end}"
-
-    for index, line in enumerate(lines):
-        if not line.strip():
-            continue
-        fill: Callable[[str], None] = _leave
+    def parsed(line: str) -> Record | InputError:
         try:
-            record = parse_record(as_read(line))
-            keys.update(key for key, _ in record)
-            fill = partial(put, index, bool(record))
-            source: str | InputError = record_source(record, layout)
+            return parse_record(as_read(line))
         except InputError as error:
-            source = error
-        slots.append(_Slot(index + 1, source, fill))
-    if slots and not {label(name) for _, name in layout.inputs} <= set(map(label, keys)):
-        raise line_error(path, slots[0].line, slots[0].source)
-    answer_key = _free_name(keys)
-    return slots
+            return error
+
+    def put(index: int, cells: dict[str, Cell]) -> None:
+        at = rows[index][0] - 1
+        lines[at] = _with_keys(lines[at], cells)
+
+    rows = [(number, parsed(line)) for number, line in enumerate(lines, 1) if line.strip()]
+    return _record_slots(path, rows, layout, added, put)
 
 
-def record_source(record: Record, layout: Layout) -> str:
-    """A missing value is an empty cell."""
-    cells = []
-    for _, name in layout.inputs:
-        value = json_value(record, name, layout.inputs)
-        if isinstance(value, str) and not is_text(value):
-            raise InputError(NOT_TEXT)
-        cells.append("" if value is None else json_text(value, quoted(name)))
-    return layout.notation.joined(cells)
+def _array(path: Path, original: Verbatim, layout: Layout, added: Sequence[str]) -> _Opened:
+    text, refusal = "".join(original.lines), InputError('not an object, as in {"source": "..."}')
+    with about(path):
+        items = list(array_items(text))
+    ends = [0, *(item.end for item in items), len(text)]
+    pieces = [text[start:end] for start, end in itertools.pairwise(ends)]
+
+    def put(index: int, cells: dict[str, Cell]) -> None:
+        pieces[index] = _with_keys(pieces[index], cells)
+
+    def save(file: BinaryIO) -> None:
+        file.writelines(map(original.encode, pieces))
+
+    rows = [(one.line, one.value if isinstance(one.value, tuple) else refusal) for one in items]
+    return _record_slots(path, rows, layout, added, put), save
 
 
-def _leave(answer: str) -> None:
-    """A line that is not a JSON object has no place for an answer."""
+def _with_keys(text: str, cells: dict[str, Cell]) -> str:
+    """Text that ends in a JSON object, with more keys in that object."""
+    start, brace, end = text.rpartition("}")
+    body, new = start.rstrip(), json.dumps(cells, ensure_ascii=False)[1:-1]
+    return f"{body}{', ' * (not body.endswith('{'))}{new}{start[len(body) :]}{brace}{end}"
 
 
-def _workbook(path: Path, layout: Layout) -> tuple[list[_Slot], _Save]:
+def _parquet(path: Path, layout: Layout, added: Sequence[str]) -> _Opened:
+    table, columns = parquet.read_table(path), defaultdict[str, list[Cell]](list)
+
+    def put(index: int, cells: dict[str, Cell]) -> None:
+        for name, cell in cells.items():
+            columns[name].append(cell)
+
+    rows = list(enumerate(parquet.records_of(table), 1))
+    save = partial(parquet.write_table, table, columns)
+    return _record_slots(path, rows, layout, added, put), save
+
+
+def _workbook(path: Path, layout: Layout, added: Sequence[str]) -> _Opened:
     title, rows = read_sheet(path, layout.inputs)
     table = find_table(path, rows, layout.inputs)
     if not rows:
@@ -258,14 +347,18 @@ def _workbook(path: Path, layout: Layout) -> tuple[list[_Slot], _Save]:
     sheet = book[title]
     width = _used_width(sheet, (table.header or rows[0]).line)
 
-    def put(row: Row, answer: str) -> None:
-        cell, beside = sheet.cell(row.line, width + 1), sheet.cell(row.line, width)
-        if table.is_header(row):
-            for style in ("font", "fill", "border", "alignment"):
-                setattr(cell, style, copy.copy(getattr(beside, style)))
-        set_text(cell, answer)
+    def put(row: Row, values: Sequence[Cell]) -> None:
+        for column, value in enumerate(values, width + 1):
+            cell, beside = sheet.cell(row.line, column), sheet.cell(row.line, width)
+            if table.is_header(row):
+                for style in ("font", "fill", "border", "alignment"):
+                    setattr(cell, style, copy.copy(getattr(beside, style)))
+            if isinstance(value, str):
+                set_text(cell, value)
+            else:
+                cell.value = value
 
-    return _table_slots(path, table, layout, put), partial(save_workbook, book)
+    return _table_slots(path, table, layout, added, put), partial(save_workbook, book)
 
 
 def _used_width(sheet: Any, top: int) -> int:

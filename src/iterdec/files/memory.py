@@ -1,39 +1,64 @@
-"""Examples that a program holds as a list."""
+"""Examples and sources that a program holds: in lists, or in a pandas or Polars data frame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeGuard
 
 from iterdec.core.errors import InputError
 from iterdec.core.steps import Example
-from iterdec.files.pairs import Layout, record_example
-from iterdec.files.text import is_text
+from iterdec.files.pairs import Layout, row_examples, row_source
+from iterdec.files.text import MAX_FILE_LINES
 
-NAME = "examples in Python"
 
-Rows = Sequence[Sequence[str] | Mapping[str, object]]
+class Frame(Protocol):
+    @property
+    def columns(self) -> Any: ...
+
+    def __len__(self) -> int: ...
+
+
+Rows = Sequence[Sequence[str] | Mapping[str, object]] | Frame
+
+
+def is_rows(value: object) -> TypeGuard[Rows]:
+    return isinstance(value, list | tuple) or _is_frame(value)
 
 
 def listed_examples(rows: Rows, layout: Layout) -> list[Example]:
     """Each row is a source and its target, or a dictionary like a line of JSON Lines."""
-    examples: list[Example] = []
-    for index, row in enumerate(rows):
-        try:
-            examples.append(_example(row, layout))
-            if bool(examples[-1].outputs) != bool(examples[0].outputs):
-                raise InputError('traces and pairs are mixed; give every row "steps", or none')
-        except InputError as error:
-            raise InputError(f"row {index}: {error}") from None
-    if not examples:
-        raise InputError("no examples; add a source and its target")
-    return examples
+    if len(rows) > MAX_FILE_LINES:
+        raise InputError(f"more than the limit of {MAX_FILE_LINES:,} rows; give fewer")
+    numbered = ((f"row {index}", 0, _plain(row)) for index, row in enumerate(each_row(rows)))
+    if examples := list(row_examples(numbered, layout)):
+        return examples
+    raise InputError("no examples; add a source and its target")
 
 
-def _example(row: object, layout: Layout) -> Example:
-    if isinstance(row, list | tuple) and len(row) == len(layout.columns):
-        row = dict(zip((name for _, name in layout.columns), row, strict=True))
-    if not isinstance(row, Mapping):
-        roles = ", ".join(role for role, _ in layout.columns)
-        raise InputError(f"expected a ({roles}) tuple or a dictionary")
-    example = record_example(tuple((str(key), value) for key, value in row.items()), layout, 0)
-    if not is_text("".join(example.source + example.answer)):
-        raise InputError("holds a NUL character, which is not text; remove it")
-    return example
+def source_text(row: object, layout: Layout) -> Any:
+    """A source is text, or else a row that holds its columns."""
+    return row_source(_plain(row), layout) if isinstance(row, Mapping | list | tuple) else row
+
+
+def each_row(rows: Any) -> Iterable[object]:
+    if not _is_frame(rows):
+        return rows
+    names = list(rows.columns)
+    cells = rows.iter_rows() if hasattr(rows, "iter_rows") else rows.itertuples(False, None)
+    if all(isinstance(name, int) for name in names):  # As pandas reads a file with no header.
+        return cells
+    return (_Pairs(zip(map(str, names), row, strict=True)) for row in cells)
+
+
+class _Pairs(tuple[tuple[str, object], ...]):
+    """A frame's row, in which a repeated name shows."""
+
+
+def _is_frame(value: object) -> bool:
+    # Asked of the class, since a frame takes an unknown attribute for a column.
+    return hasattr(type(value), "iter_rows") or hasattr(type(value), "itertuples")
+
+
+def _plain(row: object) -> object:
+    """As JSON gives them: a record as a tuple of keys and values, and a row of cells as a list."""
+    if isinstance(row, Mapping):
+        return tuple((str(key), value) for key, value in row.items())
+    return list(row) if isinstance(row, tuple) and not isinstance(row, _Pairs) else row

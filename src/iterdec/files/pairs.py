@@ -1,6 +1,5 @@
 """Examples from a user's table, JSON Lines or parallel text."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from iterdec.core.errors import InputError, quoted
+from iterdec.core.errors import InputError, about, quoted
 from iterdec.core.notation import Notation
 from iterdec.core.settings import Columns, Settings, listed
 from iterdec.core.steps import (
@@ -22,18 +21,29 @@ from iterdec.core.steps import (
     spell,
     tokenise,
 )
+from iterdec.files import parquet
 from iterdec.files.delimited import split_rows
+from iterdec.files.records import (
+    Record,
+    array_items,
+    has_key,
+    is_array,
+    is_missing,
+    json_text,
+    json_value,
+    parse_record,
+)
 from iterdec.files.tables import (
     COLUMNS,
     Column,
     Row,
     Wanted,
-    absent,
     find_table,
-    label,
+    is_number,
     note_reading,
+    positions,
 )
-from iterdec.files.text import filled_length, line_error, read_lines
+from iterdec.files.text import Verbatim, bare, filled_length, line_error, read_lines, read_verbatim
 from iterdec.files.workbooks import read_sheet
 
 DELIMITED = (".tsv", ".csv")
@@ -41,8 +51,8 @@ WORKBOOKS = (".xlsx", ".xlsm")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 PARALLEL = (".src", ".tgt")
 
-Record = tuple[tuple[str, object], ...]
-"""A JSON object's keys and values, in which a repeated key shows."""
+Placed = tuple[str, int, object]
+"""Where a row is, in words and as a line, and the row: a `Record`, or a list of cells."""
 
 
 @dataclass(frozen=True)
@@ -119,10 +129,16 @@ def read_examples(path: Path, layout: Layout = _DEFAULT) -> list[Example]:
         return read_parallel(_partner(path, ".src"), path, layout.notation)
     if suffix in WORKBOOKS:
         _, rows = read_sheet(path, layout.columns)
+    elif suffix in parquet.SUFFIXES:
+        records = enumerate(parquet.records_of(parquet.read_table(path)), start=1)
+        placed = ((f"{path}, row {number}", number, record) for number, record in records)
+        return _at_least_one(path, row_examples(placed, layout))
+    elif (array := read_array(path)) is not None:
+        return _at_least_one(path, row_examples(_array_rows(path, "".join(array.lines)), layout))
     else:
         lines = read_lines(path)
         if is_json_lines(path, lines):
-            return _at_least_one(path, _json_examples(path, lines, layout))
+            return _at_least_one(path, row_examples(_json_rows(path, lines), layout))
         rows = split_rows(path, lines, layout.columns, layout.keeps_spaces).rows
     return _at_least_one(path, _table_examples(path, rows, layout))
 
@@ -132,6 +148,14 @@ def read_parallel(
 ) -> list[Example]:
     """The pairs in two files whose lines correspond."""
     return _at_least_one(source_path, _parallel_examples(source_path, target_path, notation))
+
+
+def read_array(path: Path) -> Verbatim | None:
+    """The text of a `.json` file that holds one array, which may all be on one line."""
+    if suffix_of(path) != ".json" or not path.is_file():
+        return None
+    text = read_verbatim(path)
+    return text if is_array(next((line for line in text.lines if bare(line).strip()), "")) else None
 
 
 def suffix_of(path: Path) -> str:
@@ -229,18 +253,60 @@ def _parallel_examples(
                 raise line_error(at_fault, number, error) from None
 
 
-def _json_examples(path: Path, lines: Sequence[str], layout: Layout) -> Iterator[Example]:
-    kinds = set()
+def _json_rows(path: Path, lines: Sequence[str]) -> Iterator[Placed]:
     for number, line in enumerate(lines, start=1):
         if line.strip():
-            try:
+            with about(place := f"{path}, line {number}"):
                 record = parse_record(line)
-                kinds.add(has_key(record, "steps"))
-                if len(kinds) > 1:
-                    raise InputError('traces and pairs are mixed; give every line "steps", or none')
-                yield record_example(record, layout, number)
-            except InputError as error:
-                raise line_error(path, number, error) from None
+            yield place, number, record
+
+
+def _array_rows(path: Path, text: str) -> Iterator[Placed]:
+    with about(path):
+        for number, item in enumerate(array_items(text), start=1):
+            yield f"{path}, line {item.line}, item {number}", item.line, item.value
+
+
+def row_examples(rows: Iterable[Placed], layout: Layout) -> Iterator[Example]:
+    kinds = set()
+    for place, line, row in rows:
+        try:
+            record = _as_record(row, layout.columns)
+            kinds.add(has_key(record, "steps"))
+            if len(kinds) > 1:
+                raise InputError('traces and pairs are mixed; give all of them "steps", or none')
+            yield record_example(record, layout, line)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+
+
+def row_source(row: object, layout: Layout) -> str:
+    """The text of a row's source. A missing value is an empty cell."""
+    record, cells = _as_record(row, layout.inputs), []
+    for _, name in layout.inputs:
+        value = json_value(record, name, layout.inputs)
+        cells.append("" if is_missing(value) else json_text(value, quoted(name)))
+    return layout.notation.joined(cells)
+
+
+def _as_record(row: object, wanted: Wanted) -> Record:
+    """A list of cells has the wanted columns in their order, unless they are given by number."""
+    if isinstance(row, tuple):
+        return row
+    names = [name for _, name in wanted]
+    places = list(range(len(wanted)))
+    if any(map(is_number, names)) and all(is_number(one) or one in COLUMNS for one in names):
+        places = positions("a row", None, wanted)
+        if isinstance(row, list) and len(row) == len(wanted) <= max(places):
+            places = list(range(len(wanted)))  # A source without the target that stood among it.
+    elif isinstance(row, list) and len(row) != len(wanted):
+        row = None
+    if not isinstance(row, list) or max(places) >= len(row):
+        roles = ", ".join(role for role, _ in wanted)
+        raise InputError(
+            f"expected a ({roles}) {'pair' if len(wanted) == 2 else 'row'} or a dictionary"
+        )
+    return tuple((name, row[place]) for name, place in zip(names, places, strict=True))
 
 
 def record_example(record: Record, layout: Layout, line: int) -> Example:
@@ -265,36 +331,3 @@ def record_example(record: Record, layout: Layout, line: int) -> Example:
             f"{quoted(text(target))}; correct one of them, or check --feedback and --joiner"
         )
     return Example(source, answer, outputs, line=line)
-
-
-def parse_record(line: str) -> Record:
-    remedy = 'write each line as {"source": "...", "target": "..."}'
-    try:
-        # Numbers stay as typed.
-        record = json.loads(line, parse_int=str, parse_float=str, object_pairs_hook=tuple)
-    except (ValueError, RecursionError):
-        raise InputError(f"not valid JSON; {remedy}") from None
-    if not isinstance(record, tuple):
-        raise InputError(f"not a JSON object; {remedy}")
-    return record
-
-
-def json_value(record: Record, name: str, wanted: Wanted) -> object:
-    values = [value for key, value in record if label(key) == label(name)]
-    if not values:
-        raise absent(name, wanted, [key for key, _ in record])
-    if len(values) > 1:
-        raise InputError(f"{quoted(name)} is repeated; keep one")
-    return values[0]
-
-
-def json_text(value: object, what: str) -> str:
-    if not isinstance(value, str):
-        raise InputError(f"{what} is not a string; write it as text in double quotes")
-    if re.search("[\ud800-\udfff]", value):
-        raise InputError(f"{what} holds half of a \\u surrogate pair; remove or complete it")
-    return value
-
-
-def has_key(record: Record, name: str) -> bool:
-    return any(label(key) == label(name) for key, _ in record)

@@ -105,7 +105,7 @@ def find_table(path: Path, rows: Sequence[Row], wanted: Wanted) -> Table:
     else:
         above, header, body = rows[:index], rows[index], rows[index + 1 :]
     first = header or rows[0]
-    columns, roles = _positions(path, header, wanted), [column.role for column in wanted]
+    columns, roles = positions(path, header, wanted), [column.role for column in wanted]
     is_pair = tuple(roles) == COLUMNS
     if not header and is_pair and columns[0] < first.width and not first.filled(columns[0]):
         _refuse_unnamed_column(path, first)
@@ -171,7 +171,7 @@ def _listed(items: Sequence[Any], show: Callable[[Any], str] = quoted, most: int
 def _flags(headings: Sequence[str], roles: Sequence[str] = COLUMNS) -> str:
     """The flags that name these columns. A heading that is blank or a number cannot be a name."""
     names = (
-        quoted(text) if text and not _is_number(text) else "NAME"
+        quoted(text) if text and not is_number(text) else "NAME"
         for text in map(str.strip, headings)
     )
     return " ".join(f"--{role}-column {name}" for role, name in zip(roles, names, strict=False))
@@ -189,12 +189,12 @@ def _refuse_unnamed_column(path: Path, first: Row) -> None:
         )
 
 
-def _is_number(name: str) -> bool:
+def is_number(name: str) -> bool:
     return re.fullmatch(r"[0-9]{1,9}", name) is not None
 
 
 def _named(wanted: Wanted) -> set[str]:
-    return {label(name) for _, name in wanted if not _is_number(name)}
+    return {label(name) for _, name in wanted if not is_number(name)}
 
 
 def _labels(row: Row) -> list[str]:
@@ -207,7 +207,7 @@ def find_header(rows: Sequence[Row], wanted: Wanted) -> int | None:
     return next((index for index, row in top if named and named <= set(_labels(row))), None)
 
 
-def _positions(path: Path, header: Row | None, wanted: Wanted) -> list[int]:
+def positions(path: Path | str, header: Row | None, wanted: Wanted) -> list[int]:
     found: list[int] = []
     for role, name in wanted:
         if header is None and name == "target" and len(found) > 1:
@@ -224,8 +224,8 @@ def _positions(path: Path, header: Row | None, wanted: Wanted) -> list[int]:
     return found
 
 
-def _position(path: Path, header: Row | None, name: str) -> int:
-    if _is_number(name):
+def _position(path: Path | str, header: Row | None, name: str) -> int:
+    if is_number(name):
         if int(name) == 0:
             raise InputError(f"{path}: there is no column 0; count columns from 1")
         return int(name) - 1
@@ -239,7 +239,7 @@ def _position(path: Path, header: Row | None, name: str) -> int:
 
 def _check_names_are_optional(path: Path, rows: Sequence[Row], wanted: Wanted) -> None:
     """Only the default names may stand for the first columns of a file with no header."""
-    if all(name == role != "feature" or _is_number(name) for role, name in wanted):
+    if all(name == role != "feature" or is_number(name) for role, name in wanted):
         return
     named = _named(wanted)
     likeliest = max(rows[:HEADER_ROWS], key=lambda row: (len(named & set(_labels(row))), row.width))

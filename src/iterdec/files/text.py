@@ -149,7 +149,7 @@ def filled_length(lines: Iterable[str]) -> int:
     return max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
 
 
-def line_error(path: Path, line: int, problem: str | InputError) -> InputError:
+def line_error(path: Path | str, line: int, problem: str | InputError) -> InputError:
     return InputError(f"{path}, line {line}: {problem}")
 
 

@@ -22,20 +22,24 @@ from iterdec.core.steps import Example
 from iterdec.core.version import __version__
 from iterdec.core.vocabulary import Vocabulary
 from iterdec.files.atomic import PARTIAL
+from iterdec.loop.answers import Trust
 from iterdec.runs import files
-from iterdec.runs.records import FORMAT, PARTS, Manifest, Metrics, Request
+from iterdec.runs.records import FORMAT, PARTS, KeptExamples, Manifest, Metrics, Request
 
 CheckpointName = Literal["best", "last", "plateau"]
 
 MANIFEST, VOCABULARY, METRICS = "run.json", "vocabulary.json", "metrics.jsonl"
 SOURCES, TESTS, LOCK = "sources.safetensors", "tests.json", ".lock"
 TRACES, DISCOVERY, REQUEST = "traces.json.gz", ".discovery", "request.json"
+EXAMPLES, TRUST = "examples.json.gz", "trust.json"
 CONTENTS = (
     *(f"{name}.safetensors" for name in get_args(CheckpointName)),
     METRICS,
     SOURCES,
     TESTS,
     TRACES,
+    EXAMPLES,
+    TRUST,
     VOCABULARY,
     MANIFEST,
 )
@@ -210,16 +214,42 @@ class RunFolder:
         return tests
 
     def write_traces(self, examples: list[Example]) -> None:
-        content = TypeAdapter(list[Example]).dump_json(examples, exclude_defaults=True)
-        files.write_atomically(self.path / TRACES, gzip.compress(content, 3, mtime=0))
+        self._write_packed(
+            TRACES, TypeAdapter(list[Example]).dump_json(examples, exclude_defaults=True)
+        )
 
     def read_traces(self) -> list[Example]:
-        path = self.path / TRACES
+        return files.parse(self.path / TRACES, self._read_packed(TRACES), list[Example])
+
+    def write_examples(self, examples: KeptExamples) -> None:
+        unsaved = {part: {"__all__": {"line"}} for part in ("train", "valid")}
+        content = TypeAdapter(KeptExamples).dump_json(
+            examples, exclude=unsaved, exclude_defaults=True
+        )
+        self._write_packed(EXAMPLES, content)
+
+    def read_examples(self) -> KeptExamples | None:
+        """None if the user has deleted them, or the run is of release 1."""
+        path = self.path / EXAMPLES
+        return (
+            files.parse(path, self._read_packed(EXAMPLES), KeptExamples) if path.exists() else None
+        )
+
+    def write_trust(self, trust: Trust) -> None:
+        files.write_atomically(self.path / TRUST, TypeAdapter(Trust).dump_json(trust) + b"\n")
+
+    def read_trust(self) -> Trust | None:
+        path = self.path / TRUST
+        return files.parse(path, files.read_bytes(path), Trust) if path.exists() else None
+
+    def _write_packed(self, name: str, content: bytes) -> None:
+        files.write_atomically(self.path / name, gzip.compress(content, 3, mtime=0))
+
+    def _read_packed(self, name: str) -> bytes:
         try:
-            content = gzip.decompress(files.read_bytes(path))
+            return gzip.decompress(files.read_bytes(self.path / name))
         except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise files.damaged(path, "not readable gzip") from None
-        return files.parse(path, content, list[Example])
+            raise files.damaged(self.path / name, "not readable gzip") from None
 
     def write_request(self, request: Request) -> None:
         self.discovery.mkdir(exist_ok=True)

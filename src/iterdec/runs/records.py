@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from iterdec.core.settings import Settings
-from iterdec.core.steps import Feedback
+from iterdec.core.steps import Example, Feedback
 from iterdec.core.task import TaskKind
 
 FORMAT = 2
@@ -40,6 +40,14 @@ class Discovered:
     pairs: int
     explained: int
     seconds: float
+
+
+@dataclass(frozen=True)
+class KeptExamples:
+    """A user's examples, for a later run to go on from."""
+
+    train: list[Example]
+    valid: list[Example]
 
 
 @dataclass(frozen=True)
@@ -87,7 +95,8 @@ class Manifest:
     @property
     def has_trial(self) -> bool:
         """Whether it trains on every row, so that another model must give its test score."""
-        return self.settings.hold_out == "none" and not self.settings.test
+        settings = self.settings
+        return settings.hold_out == "none" and not (settings.test or settings.start_from)
 
     @property
     def total_seconds(self) -> float:
@@ -98,7 +107,7 @@ class Manifest:
     def keeps_tests(self) -> bool:
         """Whether the test examples are a user's, which may change, and so are kept in the run."""
         is_users = self.task_kind != "built-in" or self.settings.test is not None
-        return is_users and not self.has_trial
+        return is_users and (self.settings.hold_out != "none" or self.settings.test is not None)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from iterdec.core.errors import InputError
+from iterdec.core.settings import IN_PYTHON
 from iterdec.core.steps import FeedbackRule, Scheme
 from iterdec.core.task import Task
+from iterdec.files.memory import Rows, listed_examples
 from iterdec.files.pairs import layout_of
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Manifest
@@ -64,27 +66,35 @@ class RunTask:
             return self._task.scheme(self._settings.scheme)
         return file_schemes(self.feedback).get(str(self._settings.scheme))
 
-    def select(self, wanted: Selection) -> Selected:
+    def select(self, wanted: Selection, rows: Rows | None = None) -> Selected:
+        """`rows` take the place of the file `wanted.test`."""
         if wanted.test is not None and wanted.data is not None:
             raise InputError("--test and --data both name test examples; pass only one")
         if wanted.test is None and any(wanted.columns):
             raise InputError("the column flags are for a file; name one with --test, or omit them")
         if wanted.limit is not None and wanted.limit < 1:
             raise InputError(f"the limit on examples must be at least 1, not {wanted.limit}")
-        name, tests = self._read(wanted)
+        name, tests = self._read(wanted, rows)
         chosen = choose_tests(tests, wanted.test_set)
         return Selected(name, {key: chosen[key][: wanted.limit] for key in chosen}, wanted.limit)
 
-    def _read(self, wanted: Selection) -> tuple[str, Tests]:
+    def _read(self, wanted: Selection, rows: Rows | None) -> tuple[str, Tests]:
         settings, data = self._settings, wanted.data
         if wanted.test is not None:
             layout = layout_of(settings).renamed(*wanted.columns)
             if self._manifest.task_kind != "file":
                 layout = replace(layout, feedback=self.feedback)
+            if rows is not None:
+                return wanted.test, {"test": listed_examples(rows, layout)}
             examples = read_for(self._task, settings.scheme, Path(wanted.test), layout)
             return wanted.test, {"test": examples}
         if data is None and self._manifest.keeps_tests:
-            return settings.test or f"held out of {self._manifest.task}", self._folder.read_tests()
+            name = settings.test or f"held out of {self._manifest.task}"
+            if settings.start_from and name == IN_PYTHON:
+                name = "held out of its old and new examples"
+            return name, self._folder.read_tests()
+        if data is None and settings.start_from:
+            raise InputError(f"{self._folder.path}: trained on every row; name a file with --test")
         task = self._needed()
         if data is None and task.train is None:  # The files that it was trained beside.
             data = settings.data

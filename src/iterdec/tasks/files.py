@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from iterdec.core.errors import InputError
-from iterdec.core.settings import Settings
+from iterdec.core.settings import IN_PYTHON, Settings
 from iterdec.core.steps import FeedbackRule, Scheme, direct
 from iterdec.core.task import Task
 from iterdec.files import memory
@@ -24,7 +24,7 @@ def file_task(data: Path | Rows, settings: Settings) -> Task:
     if isinstance(data, Path):
         name, examples = data.name, read_examples(data, layout)
     else:
-        name, examples = memory.NAME, memory.listed_examples(data, layout)
+        name, examples = IN_PYTHON, memory.listed_examples(data, layout)
     schemes = file_schemes(layout.feedback)
     if not examples[0].outputs:
         if (settings.feedback, settings.joiner) != ("rewrite", ""):

@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 
 from iterdec.core.errors import InputError, quoted, unknown_name
-from iterdec.core.settings import GENERATED, GENERATED_EXAMPLES, OFFICIAL, Settings
+from iterdec.core.settings import GENERATED, GENERATED_EXAMPLES, IN_PYTHON, OFFICIAL, Settings
 from iterdec.core.steps import Example, Tokens
 from iterdec.core.task import Draw, Task, draw_until
 from iterdec.files.pairs import layout_of
@@ -59,10 +59,14 @@ def make_splits(task: Task, settings: Settings) -> Splits:
 def _all_splits(task: Task, settings: Settings) -> Splits:
     layout, official = layout_of(settings), data_for(task, settings.data)
 
-    def read(path: str) -> list[Example]:
+    def read(name: str) -> list[Example]:
+        if name in task.given:
+            return list(task.given[name])
+        if (path := getattr(settings, name)) == IN_PYTHON:
+            raise InputError(f"the run's {name} examples came from Python; pass them as {name}=")
         return read_for(task, settings.scheme, Path(path), layout)
 
-    valid = read(settings.valid) if settings.valid else []
+    valid = read("valid") if settings.valid else []
     # A test file stands in for a held-out part, but a task's own test sets stay untrained on.
     has_own = official is None and bool(task.tests or not settings.test)
     if settings.hold_out == "longest":
@@ -73,7 +77,7 @@ def _all_splits(task: Task, settings: Settings) -> Splits:
         own = {}
     else:
         own = held_out_tests(task, avoid=_sources(valid)) if has_own else {}
-    tests = {"test": read(settings.test)} if settings.test else own
+    tests = {"test": read("test")} if settings.test else own
     tested = _sources(*own.values(), *tests.values())
     if shared := _sources(valid) & tested:
         raise InputError(
@@ -98,6 +102,7 @@ def _all_splits(task: Task, settings: Settings) -> Splits:
     augment = task.augment if settings.augment else None
     added = augment(train, Random(f"augment {settings.seed}")) if augment else []
     dropped = sum(example.source in given for example in examples)
+    train += [one for one in task.repeated if one.source not in given]
     if not valid:
         sample = [*map(_merged, _by_source(train).values())][: settings.valid_examples]
         return Splits(train + added, sample, tests, dropped, len(added), validates_on_train=True)

@@ -68,6 +68,14 @@ def load_network(
     return NetworkStepModel(network.to(device).eval(), vocabulary, threads), position
 
 
+def load_members(
+    folder: RunFolder, name: CheckpointName, code: UserCode, device: torch.device, threads: int
+) -> list[NetworkStepModel]:
+    """The further models of an ensemble. An unfinished run may lack some."""
+    parts = (one for one in folder.members(folder.read_manifest()) if one.has_checkpoint(name))
+    return [load_network(one, name, code, device, threads)[0] for one in parts]
+
+
 def rewind(folder: RunFolder, log: Console) -> None:
     """Undo the fall of the learning rate, so that a longer budget gives what it would at once."""
     if not read_checkpoint(folder, "last").position.decaying:

@@ -8,7 +8,7 @@ from iterdec.core.notes import note
 from iterdec.core.settings import Layer, Settings, merged
 from iterdec.core.task import DISCOVERED, Task
 from iterdec.models.families import family_of, readers_of, uses
-from iterdec.tasks import TaskLike, find_task
+from iterdec.tasks import TaskLike, WithRows, find_task
 from iterdec.tasks.presets import PRESETS, find_preset
 from iterdec.tasks.tokens import choose_units
 from iterdec.training.recipes import recipe
@@ -30,9 +30,10 @@ def resolve(task: TaskLike, preset: str, choices: Layer) -> tuple[Task, Settings
 
 def settings_for(task: Task, preset: str, choices: Layer) -> Settings:
     settings = _layered(task, preset, choices)
-    if task.pairs and settings.scheme == "direct" and preset == "fast":
+    if task.pairs and (settings.scheme, preset, settings.start_from) == ("direct", "fast", None):
         settings = _layered(task, preset, merged(recipe(task.pairs, settings, choices), choices))
-    _refuse_unused(task, settings, choices)
+    if settings.start_from is None:  # Otherwise most of the choices are those of the old run.
+        _refuse_unused(task, settings, choices)
     return settings
 
 
@@ -51,6 +52,7 @@ def _layered(task: Task, preset: str, choices: Layer) -> Settings:
 
 def _units(named: TaskLike, task: Task, settings: Settings) -> Layer:
     """Where words cannot work for pairs that were read by words, the tokens to read them by."""
+    named = named.task if isinstance(named, WithRows) else named
     if not task.pairs or (isinstance(named, str | os.PathLike) and not Path(named).is_file()):
         return {}  # A pipe cannot be read again.
     source, answer = choose_units(task.pairs)

@@ -23,6 +23,7 @@ from iterdec.models.families import family_of, vocabulary_type
 from iterdec.runs.folder import vocabulary_digest
 from iterdec.runs.records import TrainingData
 from iterdec.tasks.splits import Splits, describe_data, make_splits
+from iterdec.training.coverage import warn_of_new_steps
 from iterdec.training.summary import Statistics
 from iterdec.training.validation import QUICK, Validation, fits_quick_limits, for_one_step
 
@@ -36,6 +37,7 @@ class Dataset:
     data: TrainingData
     fingerprints: list[int]
     """Of every training source and step input."""
+    warnings: list[str]
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -73,7 +75,7 @@ def _with_traces(splits: Splits, traces: list[Example], may_change_tests: bool) 
 def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[], None]) -> Dataset:
     scheme = task.scheme(settings.scheme)
     statistics, name = Statistics(), describe_data(task, settings.data)
-    vocabulary, family = vocabulary_type(settings)(), family_of(settings)
+    vocabulary, family = vocabulary_type(settings)(task.words), family_of(settings)
 
     held_out = {scheme.feedback.next_input(source, []) for source in splits.held_out_sources()}
     fingerprints = {fingerprint(example.source) for example in splits.train}
@@ -118,7 +120,10 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
         vocabulary_sha256=vocabulary_digest(vocabulary),
         augmented=splits.augmented,
     )
-    return Dataset(splits, table, validation, statistics, data, sorted(fingerprints))
+    warnings = []
+    if statistics.kinds:
+        warnings = [*warn_of_new_steps(statistics.kinds, scheme, splits.tests, settings.notation)]
+    return Dataset(splits, table, validation, statistics, data, sorted(fingerprints), warnings)
 
 
 def unroll(scheme: Scheme, example: Example, data: str, unit: Unit) -> list[Step]:

@@ -10,8 +10,10 @@ from iterdec.core.steps import Example, Step, Tokens
 from iterdec.core.terminal import span
 from iterdec.models.batching import StepTable
 from iterdec.tasks.splits import Splits
+from iterdec.training.coverage import kind_of
 
 STEPS_SHOWN = 6
+MOST_KINDS = 100_000
 
 
 @dataclass
@@ -22,7 +24,10 @@ class Statistics:
     sample: Sequence[Step] = ()
     conflicts: dict[Tokens, Tokens] = field(default_factory=dict)
     """Step inputs that have more than one output, each with a later one."""
+    kinds: Counter[Tokens] = field(default_factory=Counter)
+    """Of the steps of examples that take several, up to `MOST_KINDS` steps."""
     _outputs: dict[int, int] = field(default_factory=dict)  # Hashes, to spare memory.
+    _kinds_counted: int = 0
 
     def count(self, example: Example, steps: Sequence[Step]) -> None:
         self.source_lengths[len(example.source)] += 1
@@ -30,6 +35,9 @@ class Statistics:
         self.step_counts[len(steps)] += 1
         if not self.sample or abs(len(steps) - 3) < abs(len(self.sample) - 3):
             self.sample = steps
+        if len(steps) > 1 and self._kinds_counted < MOST_KINDS:
+            self.kinds.update(map(kind_of, steps))
+            self._kinds_counted += len(steps)
         for step in steps:
             if self._outputs.setdefault(hash(step.input), hash(step.output)) != hash(step.output):
                 self.conflicts.setdefault(step.input, step.output)
@@ -49,7 +57,7 @@ def summarise(
         f"  lengths      sources {span(statistics.source_lengths)}, "
         f"answers {span(statistics.answer_lengths)}"
     )
-    unit = notation.source if notation == Notation(notation.source, notation.source) else "tokens"
+    unit = notation.source if notation.is_plain else "tokens"
     yield f"  vocabulary   {len(table.vocabulary.words):,} {unit}"
     for number, step in enumerate(statistics.sample[:STEPS_SHOWN]):
         label = "" if number else "for example"

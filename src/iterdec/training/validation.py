@@ -9,9 +9,11 @@ import torch
 
 from iterdec.core.notation import Notation
 from iterdec.core.steps import Example, FeedbackRule, Step, Tokens, Unit
+from iterdec.core.trace import Trace
 from iterdec.evaluation.scores import is_right
 from iterdec.loop.options import Options
 from iterdec.loop.predictor import Predictor
+from iterdec.loop.step_model import StepModel
 from iterdec.models.batching import StepTable, by_length, inference_tokens
 from iterdec.models.interface import Model
 from iterdec.models.search.step_model import NetworkStepModel
@@ -60,9 +62,11 @@ class Validation:
         return sum(losses) / len(steps)
 
     def exact_match(self, model: Model, threads: int) -> float:
-        predictor = Predictor(
-            NetworkStepModel(model, self.steps.vocabulary, threads), self.feedback, self.notation
-        )
-        traces = predictor.trace((example.source for example in self.examples), self.options)
-        rights = map(partial(is_right, unit=self.notation.answer), traces, self.examples)
-        return sum(rights) / len(self.examples)
+        _, rights = self.answered(NetworkStepModel(model, self.steps.vocabulary, threads))
+        return sum(rights) / len(rights)
+
+    def answered(self, model: StepModel) -> tuple[list[Trace], list[bool]]:
+        """Each example's trace, and whether it is right."""
+        predictor = Predictor(model, self.feedback, self.notation)
+        traces = list(predictor.trace((one.source for one in self.examples), self.options))
+        return traces, [*map(partial(is_right, unit=self.notation.answer), traces, self.examples)]

@@ -9,7 +9,7 @@ import numpy as np
 from iterdec.core.steps import NOT_COPIED, Step, Tokens, without_end
 from iterdec.core.trace import TraceStep
 from iterdec.loop.options import Search
-from iterdec.loop.step_model import Proposal, Request
+from iterdec.loop.step_model import Proposal, Request, StepModel
 from iterdec.models.search.step_model import NetworkStepModel
 
 
@@ -44,6 +44,10 @@ class Ensemble:
             ranked = sorted(ranked, key=lambda one: -one.rank) or offers[0][row]
             found.append([one for one in ranked if one.rank >= request.floor][: search.traces])
         return found
+
+
+def together(members: Sequence[NetworkStepModel]) -> StepModel:
+    return Ensemble(members) if len(members) > 1 else members[0]
 
 
 def _scores(

@@ -31,6 +31,11 @@ class NetworkStepModel:
     """It changes the speed and no result. Tests and benchmarks turn it off to show that."""
 
     def propose(self, requests: Sequence[Request], search: Search) -> list[list[Proposal]]:
+        longest = self.network.longest_output
+        requests = [
+            one._replace(max_length=min(one.max_length, longest(len(one.input))))
+            for one in requests
+        ]
         unseen: list[dict[str, int]] = [{} for _ in requests]
         inputs = list(map(self.vocabulary.encode, (one.input for one in requests), unseen))
         with computing_on(self.threads), torch.inference_mode():

@@ -10,6 +10,7 @@ from iterdec.core.kinds import CAPITAL, PLACES
 from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import HALT, START, STOP
 from iterdec.models.batching import EncodedStep
+from iterdec.models.families import FAMILIES
 from iterdec.models.ids import known, padded
 from iterdec.models.interface import AttentionMap, Model
 from iterdec.models.transducer import cursor
@@ -80,6 +81,9 @@ class Transducer(TransducerNetwork, Model):
         copied = actions[COPY].where(same_case, actions[FLIP])
         copied = copied.masked_fill(source.words[:, None] != words, NEVER)
         return actions[INSERT] + emitted, torch.logaddexp(copied, actions[REPLACE] + emitted)
+
+    def longest_output(self, tokens: int) -> int:
+        return FAMILIES["transducer"].longest + 2 * tokens
 
     def start(self, inputs: Sequence[Sequence[int]]) -> "TransducerDecoder":
         return TransducerDecoder(self, self.read(inputs))

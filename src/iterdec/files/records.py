@@ -1,0 +1,98 @@
+"""Rows whose cells have names: JSON objects, dictionaries, and those of data frames."""
+
+import json
+import re
+from collections.abc import Iterator
+from numbers import Integral
+from typing import NamedTuple
+
+from iterdec.core.errors import InputError, quoted
+from iterdec.files.tables import Wanted, absent, is_number, label
+
+Record = tuple[tuple[str, object], ...]
+"""A row's keys and values, in which a repeated key shows."""
+
+# Numbers stay as typed.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=tuple)
+_SPACE = re.compile(r"[ \t\r\n]*")
+
+
+class Item(NamedTuple):
+    """An element of a JSON array, and where it stands in the text."""
+
+    value: object
+    line: int
+    end: int
+
+
+def parse_record(line: str) -> Record:
+    remedy = 'write each line as {"source": "...", "target": "..."}'
+    try:
+        record = _DECODER.decode(line)
+    except (ValueError, RecursionError):
+        raise InputError(f"not valid JSON; {remedy}") from None
+    if not isinstance(record, tuple):
+        raise InputError(f"not a JSON object; {remedy}")
+    return record
+
+
+def is_array(text: str) -> bool:
+    return re.match(r"[\ufeff\s]*\[", text) is not None
+
+
+def array_items(text: str) -> Iterator[Item]:
+    """The elements of the JSON array that is all of this text, one at a time."""
+
+    def after_space(at: int) -> int:
+        return _SPACE.match(text, at).end()  # type: ignore[union-attr]
+
+    at, line, counted = after_space(text.index("[") + 1), 1, 0
+    try:
+        while not text.startswith("]", at):
+            if counted:
+                if not text.startswith(",", at):
+                    raise json.JSONDecodeError("Expecting ',' or ']'", text, at)
+                at = after_space(at + 1)
+            line, counted = line + text.count("\n", counted, at), at
+            value, end = _DECODER.raw_decode(text, at)
+            yield Item(value, line, end)
+            at = after_space(end)
+        if after_space(at + 1) < len(text):
+            raise json.JSONDecodeError("Expecting nothing more", text, after_space(at + 1))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"not one valid JSON array ({error}); correct it") from None
+
+
+def json_value(record: Record, name: str, wanted: Wanted) -> object:
+    values = [value for key, value in record if label(key) == label(name)]
+    if not values and is_number(name) and 0 < int(name) <= len(record):
+        return record[int(name) - 1][1]
+    if not values:
+        raise absent(name, wanted, [key for key, _ in record])
+    if len(values) > 1:
+        raise InputError(f"{quoted(name)} is repeated; keep one")
+    return values[0]
+
+
+def json_text(value: object, what: str) -> str:
+    """A whole number has one spelling. A fraction or a date may have lost that of its file."""
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return str(value)
+    if is_missing(value):
+        raise InputError(f"{what} is not a string but missing; give it text, even an empty one")
+    if not isinstance(value, str):
+        raise InputError(f"{what} is not a string; write it as text in double quotes")
+    if re.search("[\ud800-\udfff]", value):
+        raise InputError(f"{what} holds half of a \\u surrogate pair; remove or complete it")
+    if "\0" in value:
+        raise InputError(f"{what} holds a NUL character, which is not text; remove it")
+    return str(value)
+
+
+def is_missing(value: object) -> bool:
+    """None, or what pandas has in its place."""
+    return not isinstance(value, str | list | tuple) and str(value) in ("None", "nan", "<NA>")
+
+
+def has_key(record: Record, name: str) -> bool:
+    return any(label(key) == label(name) for key, _ in record)

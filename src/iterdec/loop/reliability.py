@@ -1,0 +1,55 @@
+"""The chance that an answer is right, fitted to how a model did on its validation examples."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from iterdec.core.trace import Trace
+
+PRIOR_MEAN, PRIOR_DEVIATION = np.array([1.0, 0.0]), np.array([0.5, 3.0])
+"""Of the slope and the offset. They decide where validation has few answers, or no wrong one."""
+LEAST_SLOPE = 0.05
+SUREST = -1e-12
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Platt's scaling of the least sure step, which unlike all steps does not fall with length."""
+
+    slope: float = 1.0
+    offset: float = 0.0
+
+    def reliability(self, trace: Trace) -> float:
+        if trace.status not in ("halted", "unsure"):
+            return 0.0
+        return float(_sigmoid(self.slope * _log_odds(trace) + self.offset))
+
+
+def calibrate(traces: Sequence[Trace], rights: Sequence[bool]) -> Calibration:
+    halted = [pair for pair in zip(traces, rights, strict=True) if pair[0].status == "halted"]
+    x = np.array([[_log_odds(trace), 1.0] for trace, _ in halted]).reshape(-1, 2)
+    y, precision = np.array([right for _, right in halted], float), PRIOR_DEVIATION**-2
+
+    def cost(weights: np.ndarray) -> float:
+        prior = precision @ (weights - PRIOR_MEAN) ** 2 / 2
+        return float(np.logaddexp(0, x @ weights).sum() - y @ x @ weights + prior)
+
+    weights = np.zeros(2)
+    for _ in range(50):  # Newton's method, with steps that are halved until they help.
+        chances = _sigmoid(x @ weights)
+        gradient = x.T @ (chances - y) + precision * (weights - PRIOR_MEAN)
+        curvature = (x.T * chances * (1 - chances)) @ x + np.diag(precision)
+        step = np.linalg.solve(curvature, gradient)
+        weights = min((weights - step / 2**halvings for halvings in range(12)), key=cost)
+    return Calibration(max(float(weights[0]), LEAST_SLOPE), float(weights[1]))
+
+
+def _log_odds(trace: Trace) -> float:
+    score = min(SUREST, *(step.score for step in trace.steps))
+    return score - math.log(-math.expm1(score))
+
+
+def _sigmoid(values: np.ndarray | float) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -values))

@@ -1,0 +1,149 @@
+"""Train on from another run's weights, with new or corrected examples beside its old ones."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+import torch
+
+from iterdec.core.errors import InputError
+from iterdec.core.notes import note, notes_to
+from iterdec.core.settings import IN_PYTHON, Layer, Settings, merged
+from iterdec.core.steps import Example, fingerprint
+from iterdec.core.task import Task
+from iterdec.core.terminal import console
+from iterdec.files.pairs import layout_of, read_examples
+from iterdec.models.interface import Model
+from iterdec.runs.folder import EXAMPLES, RunFolder
+from iterdec.runs.records import KeptExamples, Manifest
+from iterdec.tasks import TaskLike, find_task
+from iterdec.training.checkpoints import read_checkpoint
+from iterdec.training.recipes import FEW_ROWS
+
+FIXED = """
+    model scheme tokens target_tokens feedback joiner ensemble width layers feed_forward
+    heads radius share_layers positions copy_decoder norm cell attention
+"""
+"""The settings that the weights were made for."""
+NOT_TAKEN = {"valid", "test", "examples", "patience", "device", "threads", "tensorboard"}
+LEAST_UPDATES, SHARE_OF_UPDATES = 100, 1 / 7
+NEW_SHARE, MOST_REPEATS = 0.5, 1000
+"""New rows are repeated until there are this many of them for each old one."""
+
+
+def going_on(named: TaskLike, choices: Layer, out: RunFolder) -> tuple[Task, dict[str, object]]:
+    """The task of old and new examples together, and the settings to train it with."""
+    old = RunFolder(Path(str(choices["start_from"])))
+    manifest = old.read_manifest()
+    if out.path.resolve() == old.path.resolve():
+        raise InputError(f"{out.path}: is the run to start from, which stays; choose another --out")
+    if not old.has_checkpoint("best"):
+        raise InputError(f"{old.path}: has no checkpoint yet; continue it with train --resume")
+    choices = merged(_inherited(manifest), choices)
+    settings = Settings().changed(choices)
+    task = find_task(named, settings)
+    _check_fits(old, manifest, task, settings)
+    assert isinstance(task.train, Sequence)
+    kept = old.read_examples() or _from_its_file(old, manifest, task.train)
+    tests = old.read_tests()["test"] if manifest.keeps_tests else []
+    parts, new = _with_new_rows([kept.train, kept.valid, tests], task.train)
+    note(f"going on from {old.path} with {len(new):,} new or corrected rows")
+    # Held-out rows must be ones that the old weights never met, so the old split stands.
+    given = {
+        name: part
+        for name, part in zip(("valid", "test"), parts[1:], strict=True)
+        if part and choices.get(name) in (None, IN_PYTHON)
+    }
+    repeats = min(round(NEW_SHARE * len(parts[0]) / max(len(new), 1)), MOST_REPEATS)
+    task = replace(
+        task,
+        train=parts[0] + new,
+        repeated=new * max(repeats - 1, 0),
+        given={**given, **task.given},
+        words=old.read_vocabulary(manifest).words,
+    )
+    return task, merged(choices, dict.fromkeys(given, IN_PYTHON), {"hold_out": "none"})
+
+
+def take_weights(model: Model, manifest: Manifest) -> None:
+    """Give a new model the weights of the run that it starts from. New words keep their own."""
+    assert manifest.settings.start_from is not None
+    old = RunFolder(Path(manifest.settings.start_from))
+    weights = read_checkpoint([old, *old.members(old.read_manifest())][manifest.member], "best")
+    with torch.no_grad():
+        for name, value in model.state_dict().items():
+            saved = weights.weights[name]
+            value[tuple(map(slice, saved.shape))] = saved
+
+
+def _inherited(manifest: Manifest) -> Layer:
+    """The old run's settings, with a short budget whose last weights are the ones to keep."""
+    old = manifest.settings
+    share = 1 if old.start_from else SHARE_OF_UPDATES
+    updates = max(round(share * manifest.updates), LEAST_UPDATES)
+    return merged(
+        old.model_dump(exclude=NOT_TAKEN, exclude_none=True),
+        {"updates": updates, "valid_every": 10**9, "warmup": 10, "schedule": "linear"},
+        {"average": None},
+    )
+
+
+def _check_fits(old: RunFolder, manifest: Manifest, task: Task, settings: Settings) -> None:
+    if (manifest.task_kind, task.kind) != ("file", "file"):
+        raise InputError(
+            f"{old.path}: --start-from needs a run of your own file or list, and another of those"
+        )
+    for name in FIXED.split():
+        if (before := getattr(manifest.settings, name)) != getattr(settings, name):
+            raise InputError(f"{old.path}: has {name} {before}, which cannot change; omit it")
+    if settings.notation != manifest.settings.notation:
+        raise InputError(f"{old.path}: has other numbers of columns; give as many as it has")
+    if settings.scheme == "steps" and task.pairs:
+        raise InputError(f"{old.path}: was trained on traces; give the new rows their steps too")
+
+
+def _with_new_rows(
+    parts: list[list[Example]], rows: Sequence[Example]
+) -> tuple[list[list[Example]], list[Example]]:
+    """The training, validation and test rows without what `rows` correct, and those to learn."""
+    known = {
+        (row.source, row.answer, row.outputs)
+        for part in parts
+        for one in part
+        for row in (one, *one.alternatives)
+    }
+    new = [one for one in rows if (one.source, one.answer, one.outputs) not in known]
+    sources = {one.source for one in new}
+    unseen = sorted(sources - {source for source, _, _ in known})
+    parts = [[one for one in part if one.source not in sources] for part in parts]
+    if len(unseen) < FEW_ROWS:
+        return parts, new
+    tested = set(Random("test").sample(unseen, len(unseen) // 10))
+    parts[2] += [one for one in new if one.source in tested]
+    return parts, [one for one in new if one.source not in tested]
+
+
+def _from_its_file(old: RunFolder, manifest: Manifest, new: Sequence[Example]) -> KeptExamples:
+    """For a run that keeps no examples: the rows of its file, which its fingerprints tell apart."""
+    trained = set(old.read_fingerprints())
+    tested = {one.source for one in old.read_tests()["test"]} if manifest.keeps_tests else set()
+    for rows in _candidates(old, manifest):
+        train = [one for one in rows if fingerprint(one.source) in trained]
+        if 2 * len(train) >= manifest.data.examples:
+            skipped = tested | {one.source for one in (*train, *new)}
+            return KeptExamples(train, [one for one in rows if one.source not in skipped])
+    raise InputError(
+        f"{old.path}: has no {EXAMPLES}, so it needs the file that it was trained on, "
+        f"{manifest.task}; put that in the working folder or beside the run"
+    )
+
+
+def _candidates(old: RunFolder, manifest: Manifest) -> Iterator[list[Example]]:
+    folders = [Path(), *old.path.absolute().parents[:2]]
+    paths = [*map(Path, manifest.inputs), *(folder / manifest.task for folder in folders)]
+    for path in paths:
+        if path.name == manifest.task and path.is_file():
+            with notes_to(console(quiet=True)):
+                rows = read_examples(path, layout_of(manifest.settings))
+            yield rows
