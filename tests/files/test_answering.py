@@ -6,12 +6,13 @@ import pytest
 from openpyxl.styles import Font
 
 from iterdec.core.errors import InputError
-from iterdec.files.answering import answer_table
+from iterdec.files.answering import Reply, answer_table
 from iterdec.files.pairs import Layout
 
 
 def shout(sources):
-    return [InputError("refused") if source == "bad" else source.upper() for source in sources]
+    refusal = Reply("", problem=InputError("refused"))
+    return [refusal if source == "bad" else Reply(source.upper()) for source in sources]
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ def fold(token: str) -> tuple[str, int]:
     if token == TAB:
         return token, COLUMN
     small, capital = token.lower(), token.upper()
-    if small != capital and small.upper() == capital and capital.lower() == small:
+    if small != capital and {small.upper(), capital.lower(), token} == {small, capital}:
         return small, SMALL if token == small else CAPITAL
     kinds = {"N": DIGIT, "Z": SPACE, "P": PUNCTUATION, "S": PUNCTUATION}
     return token, kinds.get(unicodedata.category(token)[0], OTHER)

@@ -96,6 +96,8 @@ class Task:
     """For the settings `valid` and `test`, examples that are in no file."""
     repeated: Sequence[Example] = ()
     """Further copies of training examples, so that they are seen more often."""
+    exceptions: Sequence[Tokens] = ()
+    """Sources whose answers may break the others' rules, so that no variant is made of them."""
     words: Sequence[str] = ()
     """The vocabulary to start from."""
 

@@ -43,7 +43,7 @@ class Cell:
     settings: Settings
     test_data: str | None
     test_file: str | MadeFile | None = None
-    made: Mapping[str, MadeFile] = field(default_factory=dict)
+    made: Mapping[str, str | MadeFile] = field(default_factory=dict)
     """The files that settings such as `valid` name, where they are made on the spot."""
 
     @property

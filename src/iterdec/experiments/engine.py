@@ -83,9 +83,9 @@ def _with_files(cells: Sequence[Cell], folder: Path, root: Path | None) -> list[
 
     def placed(cell: Cell) -> Cell:
         seed, test = cell.settings.seed, cell.test_file
-        settings = cell.settings.changed({key: place(one, seed) for key, one in cell.made.items()})
-        test = test and place(test, seed)
-        return replace(cell, task=place(cell.task, seed), settings=settings, test_file=test)
+        made = {key: place(one, seed) for key, one in cell.made.items()}
+        cell = replace(cell, settings=cell.settings.changed(made), made=made)
+        return replace(cell, task=place(cell.task, seed), test_file=test and place(test, seed))
 
     return list(map(placed, cells))
 

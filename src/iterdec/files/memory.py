@@ -35,7 +35,10 @@ def listed_examples(rows: Rows, layout: Layout) -> list[Example]:
 
 def source_text(row: object, layout: Layout) -> Any:
     """A source is text, or else a row that holds its columns."""
-    return row_source(_plain(row), layout) if isinstance(row, Mapping | list | tuple) else row
+    has_cells = isinstance(row, list | tuple) and layout.notation.columns > 1
+    return (
+        row_source(_plain(row), layout) if has_cells or isinstance(row, Mapping | _Pairs) else row
+    )
 
 
 def each_row(rows: Any) -> Iterable[object]:
@@ -44,7 +47,7 @@ def each_row(rows: Any) -> Iterable[object]:
     names = list(rows.columns)
     cells = rows.iter_rows() if hasattr(rows, "iter_rows") else rows.itertuples(False, None)
     if all(isinstance(name, int) for name in names):  # As pandas reads a file with no header.
-        return cells
+        return (row[0] for row in cells) if len(names) == 1 else cells
     return (_Pairs(zip(map(str, names), row, strict=True)) for row in cells)
 
 

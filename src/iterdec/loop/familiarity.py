@@ -73,7 +73,8 @@ def _patterns(source: Tokens, unit: Unit, digits: tuple[int, int]) -> list[tuple
     sized = [
         mark * min(max(size, digits[0]), digits[1]) if mark == "9" else mark for mark, size in runs
     ]
-    views = (1, source), (2, source), (3, outline), (3, sized)
+    alike = ["9" if token.isdigit() else token for token in source]  # Any digit may follow any.
+    views = (1, source), (2, alike), (3, outline), (3, sized)
     return [(width, _hashes(["^^", *row, "$$"], width)) for width, row in views]
 
 

@@ -38,6 +38,8 @@ class Dataset:
     fingerprints: list[int]
     """Of every training source and step input."""
     warnings: list[str]
+    exceptions: set[tuple[int, ...]]
+    """The task's, as ids."""
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -123,7 +125,10 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
     warnings = []
     if statistics.kinds:
         warnings = [*warn_of_new_steps(statistics.kinds, scheme, splits.tests, settings.notation)]
-    return Dataset(splits, table, validation, statistics, data, sorted(fingerprints), warnings)
+    exceptions = {tuple(vocabulary.encode(source, {})) for source in task.exceptions}
+    return Dataset(
+        splits, table, validation, statistics, data, sorted(fingerprints), warnings, exceptions
+    )
 
 
 def unroll(scheme: Scheme, example: Example, data: str, unit: Unit) -> list[Step]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from random import Random
 
 import torch
+from boltons.iterutils import partition
 
 from iterdec.core.errors import InputError
 from iterdec.core.notes import note, notes_to
@@ -28,8 +29,8 @@ FIXED = """
 """The settings that the weights were made for."""
 NOT_TAKEN = {"valid", "test", "examples", "patience", "device", "threads", "tensorboard"}
 LEAST_UPDATES, SHARE_OF_UPDATES = 100, 1 / 7
-NEW_SHARE, MOST_REPEATS = 0.5, 1000
-"""New rows are repeated until there are this many of them for each old one."""
+NEW_SHARE, CORRECTED_SHARE = 0.5, 0.25
+"""New and corrected rows are repeated until there are this many of them for each old one."""
 
 
 def going_on(named: TaskLike, choices: Layer, out: RunFolder) -> tuple[Task, dict[str, object]]:
@@ -55,11 +56,14 @@ def going_on(named: TaskLike, choices: Layer, out: RunFolder) -> tuple[Task, dic
         for name, part in zip(("valid", "test"), parts[1:], strict=True)
         if part and choices.get(name) in (None, IN_PYTHON)
     }
-    repeats = min(round(NEW_SHARE * len(parts[0]) / max(len(new), 1)), MOST_REPEATS)
+    known = {one.source for one in (*kept.train, *kept.valid, *tests)}
+    corrected, added = partition(new, lambda one: one.source in known)
     task = replace(
         task,
         train=parts[0] + new,
-        repeated=new * max(repeats - 1, 0),
+        repeated=_repeats(corrected, CORRECTED_SHARE * len(parts[0]))
+        + _repeats(added, NEW_SHARE * len(parts[0])),
+        exceptions=[one.source for one in corrected],
         given={**given, **task.given},
         words=old.read_vocabulary(manifest).words,
     )
@@ -122,6 +126,10 @@ def _with_new_rows(
     tested = set(Random("test").sample(unseen, len(unseen) // 10))
     parts[2] += [one for one in new if one.source in tested]
     return parts, [one for one in new if one.source not in tested]
+
+
+def _repeats(rows: list[Example], total: float) -> list[Example]:
+    return rows * (round(total / max(len(rows), 1)) - 1)
 
 
 def _from_its_file(old: RunFolder, manifest: Manifest, new: Sequence[Example]) -> KeptExamples:

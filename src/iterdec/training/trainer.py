@@ -93,10 +93,10 @@ class Trainer:
             raise self._failure("ran out of memory", remedy) from None
 
     def _train(self) -> None:
-        settings, position = self.settings, self.position
-        batches = training_batches(self.dataset.steps, settings, skip=position.updates)
+        settings, position, steps = self.settings, self.position, self.dataset.steps
+        batches = training_batches(steps, settings, skip=position.updates)
         if settings.redraw:
-            batches = redrawn(batches, self.dataset.steps, settings, position.updates)
+            batches = redrawn(batches, steps, self.dataset.exceptions, settings, position.updates)
         began = time.perf_counter() - position.seconds
         with (
             deferred_signals() as interrupted,

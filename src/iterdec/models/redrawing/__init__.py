@@ -3,7 +3,7 @@
 They teach a model that it does not matter what it copies.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from random import Random
 
 from iterdec.core.kinds import KindsVocabulary
@@ -17,13 +17,23 @@ Redraw = Callable[[EncodedStep, Random], EncodedStep]
 
 
 def redrawn(
-    batches: Iterator[list[EncodedStep]], table: StepTable, settings: Settings, skip: int
+    batches: Iterator[list[EncodedStep]],
+    table: StepTable,
+    exceptions: Container[tuple[int, ...]],
+    settings: Settings,
+    skip: int,
 ) -> Iterator[list[EncodedStep]]:
     """The batches from update `skip` on, with the settings' share of their steps drawn again."""
     redraw = _redraw(table)
     for update, batch in enumerate(batches, skip):
         rng = Random(f"redraw {settings.seed} {update}")
-        yield [redraw(step, rng) if rng.random() < settings.redraw else step for step in batch]
+        chosen = (
+            rng.random() < settings.redraw and (*one.input,) not in exceptions for one in batch
+        )
+        yield [
+            redraw(one, rng) if is_chosen else one
+            for one, is_chosen in zip(batch, chosen, strict=True)
+        ]
 
 
 def _redraw(table: StepTable) -> Redraw:

@@ -7,6 +7,8 @@ from functools import cache
 from itertools import accumulate, pairwise
 from random import Random
 
+from boltons.iterutils import windowed
+
 from iterdec.core.kinds import CAPITAL, DIGIT, OTHER, PLACES, SMALL
 from iterdec.core.steps import NOT_COPIED
 from iterdec.core.vocabulary import PAD, RESERVED
@@ -91,13 +93,19 @@ def _stretches(input_: Sequence[int], output: Sequence[int]) -> Iterator[tuple[i
     # Below zero, a token equals nothing on the other side.
     whole = [id_ % PLACES if _may_change(id_) else -1 for id_ in input_]
     unused, left = whole.copy(), [id_ % PLACES if _may_change(id_) else -2 for id_ in output]
+    twins = set()
     for source, least in (unused, REPEATED), (whole, REPEATED), (unused, 1):
         while True:
             origin, place, size = SequenceMatcher(None, source, left, False).find_longest_match()
             if size < least:
                 break
+            found = tuple(source[origin : origin + size])
             unused[origin : origin + size], left[place : place + size] = [-1] * size, [-2] * size
-            yield origin, place, size
+            # In `01.01.1976`, nothing tells which number went where.
+            if input_[origin] // PLACES == DIGIT and found in windowed(unused, size):
+                twins.add(found)
+            if found not in twins:
+                yield origin, place, size
 
 
 def _may_change(id_: int) -> bool:

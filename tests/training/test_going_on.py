@@ -1,0 +1,82 @@
+import shutil
+from random import Random
+
+import pytest
+
+import iterdec
+from iterdec.files.writing import write_pairs
+from iterdec.runs.folder import RunFolder
+
+RNG = Random(0)
+OLD = [(f"{a}-{b}", f"{b}.{a}") for a, b in (RNG.sample(range(10, 100), 2) for _ in range(100))]
+NEW = [(f"{a}月{b}", f"{a}.{b}") for a, b in (RNG.sample(range(10, 100), 2) for _ in range(30))]
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    write_pairs(folder / "old.csv", OLD)
+    return iterdec.train(folder / "old.csv", folder / "run", updates=120, width=24, quiet=True).path
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_it_learns_a_new_format_and_a_correction_and_keeps_the_old_rows(first, tmp_path):
+    before, old = contents(first), RunFolder(first)
+    tested = old.read_tests()["test"]
+    corrected = "".join(tested[0].source), "none"
+    run = iterdec.train([*NEW[:20], corrected], tmp_path, start_from=first, updates=150, quiet=True)
+    assert contents(first) == before
+    assert run.predict([corrected[0]]) == ["none"]
+    assert run.evaluate(NEW[20:]).tests["test"].exact_match >= 0.8
+    result = run.evaluate().tests["test"]
+    assert (result.examples, result.overlap) == (len(tested) - 1, 0)
+    assert result.exact_match >= 0.8
+    assert len(RunFolder(tmp_path).read_examples().train) == len(old.read_examples().train) + 21
+
+
+def test_the_whole_file_with_one_row_corrected_changes_only_that_row(first, tmp_path):
+    old = RunFolder(first).read_examples()
+    source = "".join(old.train[0].source)
+    rows = [(one, "x" if one == source else answer) for one, answer in OLD]
+    iterdec.train(rows, tmp_path, start_from=first, updates=1, quiet=True)
+    new = RunFolder(tmp_path).read_examples()
+    assert new.valid == old.valid
+    assert [one.answer for one in new.train if one.source == old.train[0].source] == [("x",)]
+    assert len(new.train) == len(set(old.train))
+
+
+def test_it_starts_from_the_old_weights_and_resumes(first, tmp_path):
+    settings = {"start_from": first, "learning_rate": 1e-9, "quiet": True}
+    iterdec.train(NEW, tmp_path, updates=1, **settings)
+    run = iterdec.train(NEW, tmp_path, updates=2, resume=True, quiet=True)
+    evaluation = run.evaluate()
+    assert evaluation.origin.updates == 2
+    assert evaluation.tests["test"].exact_match >= 0.8
+
+
+def test_without_its_examples_a_run_reads_its_file_or_says_that_it_needs_it(first, tmp_path):
+    run = shutil.copytree(first, tmp_path / "run")
+    (run / "examples.json.gz").unlink()
+    assert iterdec.load(run).predict(["12-34"]) == ["34.12"]
+    iterdec.train(NEW, tmp_path / "a", start_from=run, updates=1, quiet=True)
+    assert set(RunFolder(first).read_examples().train) < set(
+        RunFolder(tmp_path / "a").read_examples().train
+    )
+    manifest = run / "run.json"
+    manifest.write_text(manifest.read_text().replace("old.csv", "gone.csv"))
+    with pytest.raises(
+        iterdec.InputError, match=r"needs the file that it was trained on, gone\.csv"
+    ):
+        iterdec.train(NEW, tmp_path / "b", start_from=run, quiet=True)
+
+
+def test_what_cannot_go_on_is_refused(first, pcfg_run, tmp_path):
+    with pytest.raises(iterdec.InputError, match="has width 24, which cannot change"):
+        iterdec.train(NEW, tmp_path, start_from=first, width=32)
+    with pytest.raises(iterdec.InputError, match="is the run to start from"):
+        iterdec.train(NEW, first, start_from=first, overwrite=True)
+    with pytest.raises(iterdec.InputError, match="needs a run of your own file"):
+        iterdec.train(NEW, tmp_path, start_from=pcfg_run)
