@@ -199,14 +199,14 @@ def test_a_disk_that_fills_at_any_point_of_a_workbook_gives_only_the_error():
 import gc, resource
 from pathlib import Path
 from iterdec.core.errors import InputError
-from iterdec.files.answering import answer_table
+from iterdec.files.answering import Reply, answer_table
 from iterdec.files.pairs import Layout
 from iterdec.files.writing import write_pairs
 
 for size in 100, 3000, 9000, 17000:
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
     for write in (
-        lambda: answer_table(Path("a.xlsx"), Path("b.xlsx"), Layout(), list),
+        lambda: answer_table(Path("a.xlsx"), Path("b.xlsx"), Layout(), lambda s: map(Reply, s)),
         lambda: write_pairs(Path("b.xlsx"), [(f"row {n}", "b") for n in range(200)]),
         lambda: write_pairs(Path("b.xlsx"), [("a", "b" * size)] * 2),
     ):

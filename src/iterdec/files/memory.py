@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeGuard
 from iterdec.core.errors import InputError
 from iterdec.core.steps import Example
 from iterdec.files.pairs import Layout, row_examples, row_source
-from iterdec.files.text import MAX_FILE_LINES
+from iterdec.files.text import MAX_FILE_LINES, is_text
 
 
 class Frame(Protocol):
@@ -28,9 +28,12 @@ def listed_examples(rows: Rows, layout: Layout) -> list[Example]:
     if len(rows) > MAX_FILE_LINES:
         raise InputError(f"more than the limit of {MAX_FILE_LINES:,} rows; give fewer")
     numbered = ((f"row {index}", 0, _plain(row)) for index, row in enumerate(each_row(rows)))
-    if examples := list(row_examples(numbered, layout)):
-        return examples
-    raise InputError("no examples; add a source and its target")
+    if not (examples := list(row_examples(numbered, layout))):
+        raise InputError("no examples; add a source and its target")
+    for index, one in enumerate(examples):
+        if not is_text("".join(one.source + one.answer)):
+            raise InputError(f"row {index}: holds a NUL character, which is not text; remove it")
+    return examples
 
 
 def source_text(row: object, layout: Layout) -> Any:

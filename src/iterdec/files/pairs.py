@@ -43,7 +43,16 @@ from iterdec.files.tables import (
     note_reading,
     positions,
 )
-from iterdec.files.text import Verbatim, bare, filled_length, line_error, read_lines, read_verbatim
+from iterdec.files.text import (
+    NOT_TEXT,
+    Verbatim,
+    bare,
+    filled_length,
+    is_text,
+    line_error,
+    read_lines,
+    read_verbatim,
+)
 from iterdec.files.workbooks import read_sheet
 
 DELIMITED = (".tsv", ".csv")
@@ -285,6 +294,8 @@ def row_source(row: object, layout: Layout) -> str:
     record, cells = _as_record(row, layout.inputs), []
     for _, name in layout.inputs:
         value = json_value(record, name, layout.inputs)
+        if isinstance(value, str) and not is_text(value):
+            raise InputError(NOT_TEXT)
         cells.append("" if is_missing(value) else json_text(value, quoted(name)))
     return layout.notation.joined(cells)
 

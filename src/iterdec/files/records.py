@@ -84,8 +84,6 @@ def json_text(value: object, what: str) -> str:
         raise InputError(f"{what} is not a string; write it as text in double quotes")
     if re.search("[\ud800-\udfff]", value):
         raise InputError(f"{what} holds half of a \\u surrogate pair; remove or complete it")
-    if "\0" in value:
-        raise InputError(f"{what} holds a NUL character, which is not text; remove it")
     return str(value)
 
 

@@ -17,7 +17,8 @@ def choose_units(examples: Sequence[Example]) -> tuple[Unit, Unit]:
     made = [tuple(word for word in answer if word not in source) for source, answer in pairs]
     unread = [tuple(word for word in source if word not in answer) for source, answer in pairs]
     sources, answers = [source for source, _ in pairs], [answer for _, answer in pairs]
-    cannot_write = _new_share(made, answers) > NEW_SHARE
+    can_split = any(len(word) > 1 for answer in answers for word in answer)
+    cannot_write = can_split and _new_share(made, answers) > NEW_SHARE
     # Words that are never seen again do no harm if the answer only copies and adds fixed words.
     cannot_read = len(set(map(frozenset, made))) > 1 and _new_share(unread, sources) > NEW_SHARE
     if cannot_write:

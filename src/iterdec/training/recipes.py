@@ -64,7 +64,7 @@ def _for_transducer(examples: Sequence[Example]) -> Layer:
     rows = len(examples)
     size = fmean(max(len(one.source), len(one.answer) + 1) for one in examples)
     updates = min(max(round(100 * rows**0.5), 500), 4000) // 100 * 100
-    batch = 16 if rows < 300 else 24 if rows < 3000 else 48
+    batch = 16 if rows < 300 else 24 if rows < 3000 else 32
     return {
         "updates": updates,
         "valid_every": max(100, updates // 1500 * 100),
