@@ -1,7 +1,9 @@
 """Rewrite every table in results/ and in the manual from the measured cells: `make results`."""
 
+import math
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +18,7 @@ from iterdec.experiments.notes import other_settings
 from iterdec.experiments.output import write_output
 from iterdec.experiments.plan import Plan, make_plan
 from iterdec.experiments.records import read_records
+from iterdec.experiments.spreads import NOT_RUN, spread_of
 from iterdec.experiments.tables import make_table
 
 RESULTS = Path("results")
@@ -37,6 +40,15 @@ LANGUAGE_ROWS = {
     "scan/length": "SCAN length",
     "scan/addprim_jump": "SCAN add-jump, with made-up verbs added",
     "cogs": "COGS gen, with rare words repeated",
+}
+SMALL_ROWS = {
+    "inflection 100": "inflection from 100 rows, mean of 5 languages",
+    "inflection 1000": "from 1,000 rows",
+    "inflection 10000": "German from 10,000 rows",
+    "G2P 800": "pronunciation from 800 rows, mean of 5 languages",
+    "strings 5": "names and phone numbers from 5 rows, mean of 10 tasks",
+    "formats 20": "camelCase to snake_case from 20 rows",
+    "formats 50": "dates in 8 formats from 50 rows",
 }
 
 
@@ -74,6 +86,27 @@ def headline_language() -> Iterator[Entry]:
 HEADLINES = {"headline": headline, "headline-language": headline_language}
 
 
+def small_data() -> str:
+    """Each kind of data's mean over its files, which no single cell holds."""
+    plan = make_plan("small-data")
+    records = read_records(RESULTS / "small-data", plan.definitions())
+    ours, published = defaultdict(list), defaultdict(list)
+    for entry, cells in plan.entries:
+        ours[entry.row[0], entry.column] += spread_of(entry, cells, records).values or [math.nan]
+        published[entry.row[0], entry.column] += filter(None, [entry.published])
+
+    def mean(data: str, column: str) -> str:
+        if not (values := ours[data, column]):
+            return ""
+        beside = f" ({fmean(known):.1f})" if (known := published[data, column]) else ""
+        return f"{fmean(values):.1f}".replace("nan", NOT_RUN) + beside
+
+    columns = "one model", "5 models"
+    rows = [[label, *(mean(data, one) for one in columns)] for data, label in SMALL_ROWS.items()]
+    note = "In brackets, published figures. Only that of one model with 100 rows is no ensemble's."
+    return markdown_body([["data", *columns], *rows], [note])
+
+
 def committed_tables() -> Iterator[tuple[Path, Plan]]:
     """Each table's Markdown file, whose name tells the experiment and the budget."""
     for path in sorted(RESULTS.glob("*/*.md")):
@@ -82,6 +115,8 @@ def committed_tables() -> Iterator[tuple[Path, Plan]]:
 
 
 def manual_table(name: str) -> str:
+    if name == "headline-small-data":
+        return small_data()
     if name in HEADLINES:
         experiment = Experiment(name, "", ("test",), list(HEADLINES[name]()), seeds=SEEDS)
         folder = RESULTS / "defaults"
