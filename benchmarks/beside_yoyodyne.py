@@ -39,10 +39,10 @@ def configuration(files: dict[str, Path], folder: Path, epochs: int) -> dict[str
         return {"class_path": "yoyodyne.models.modules.LSTMEncoder", "init_args": sizes}
 
     model = {
-        "source_encoder": encoder(256),
-        "features_encoder": encoder(128),
+        "source_encoder": encoder(128),
+        "features_encoder": encoder(64),
         "embedding_size": 64,
-        "decoder_hidden_size": 256,
+        "decoder_hidden_size": 128,
         "decoder_dropout": 0.2,
         "label_smoothing": 0.1,
         "optimizer": {"class_path": "torch.optim.Adam", "init_args": {"lr": 0.003}},

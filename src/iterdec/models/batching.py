@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 from boltons.iterutils import chunked_iter
 
-from iterdec.core.kinds import KindsVocabulary
+from iterdec.core.kinds import PLACES, KindsVocabulary
 from iterdec.core.settings import Settings
 from iterdec.core.steps import NOT_COPIED, Step, is_last
 from iterdec.core.vocabulary import STOP, Vocabulary
@@ -78,6 +78,9 @@ class StepTable:
         return digest.hexdigest()
 
     def rare_words(self) -> npt.NDArray[np.intp]:
+        """Those to hide now and then. A model that knows kinds hides any word for itself."""
+        if isinstance(self.vocabulary, KindsVocabulary):
+            return np.empty(0, np.intp)
         counts = np.bincount(self._inputs)[: len(self.vocabulary)]
         return np.flatnonzero((counts > 0) & (counts < RARE_SHARE * len(self._inputs)))
 
@@ -102,8 +105,6 @@ def training_batches(
 ) -> Iterator[list[EncodedStep]]:
     """Endless shuffled batches. They depend on the settings alone, so `skip` resumes them."""
     rare, vocabulary = table.rare_words(), len(table.vocabulary)
-    if isinstance(table.vocabulary, KindsVocabulary):  # Its model hides words, but not their kinds.
-        rare = rare[:0]
     batches = _shuffled(table.sizes(), settings)
     for update, batch in islice(enumerate(batches), skip, None):
         draws = np.random.default_rng([settings.seed, 1, update]).random(len(rare))
@@ -116,7 +117,7 @@ def hide(step: EncodedStep, words: set[int], vocabulary: int) -> EncodedStep:
     present = words.intersection(step.input)
     if not present:
         return step
-    first = max(vocabulary - 1, *step.input, *step.output) + 1
+    first = max(vocabulary - 1, *(id_ % PLACES for id_ in (*step.input, *step.output))) + 1
     moved = {id_: new for new, id_ in enumerate(sorted(present), first)}
     input_, output = ([moved.get(id_, id_) for id_ in ids] for ids in (step.input, step.output))
     return EncodedStep(input_, output, step.origins)

@@ -28,7 +28,7 @@ FIXED = """
 """
 """The settings that the weights were made for."""
 NOT_TAKEN = {"valid", "test", "examples", "patience", "device", "threads", "tensorboard"}
-LEAST_UPDATES, SHARE_OF_UPDATES = 100, 1 / 7
+LEAST_UPDATES, SHARE_OF_UPDATES = 100, 0.1
 NEW_SHARE, CORRECTED_SHARE = 0.5, 0.25
 """New and corrected rows are repeated until there are this many of them for each old one."""
 

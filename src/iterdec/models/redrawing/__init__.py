@@ -39,4 +39,8 @@ def redrawn(
 def _redraw(table: StepTable) -> Redraw:
     if any(step.output[-1] == STOP for step in table):
         return Tails(table)
-    return Letters(table) if isinstance(table.vocabulary, KindsVocabulary) else CopiedWords(table)
+    words = CopiedWords(table)
+    if not isinstance(table.vocabulary, KindsVocabulary):
+        return words
+    letters = Letters(table)
+    return lambda step, rng: words(letters(step, rng), rng)

@@ -1,8 +1,9 @@
-"""Redrawing for a model that knows nothing of a token but its id."""
+"""Redrawing that takes tokens whole, whatever they are."""
 
 from itertools import takewhile
 from random import Random
 
+from iterdec.core.kinds import PLACES
 from iterdec.core.vocabulary import STOP
 from iterdec.models.batching import EncodedStep, StepTable, hide
 
@@ -42,11 +43,12 @@ class CopiedWords:
         for step in table:
             copied.update(step.input)
             others.update(set(step.input).symmetric_difference(step.output))
-        copied -= others
+        copied = {id_ for id_ in copied - others if id_ < PLACES}  # Only those of no special kind.
         self._words = copied if copied.isdisjoint(table.rare_words().tolist()) else set()
         self._vocabulary = len(table.vocabulary)
 
     def __call__(self, step: EncodedStep, rng: Random) -> EncodedStep:
-        words = sorted(self._words.intersection(step.input))
+        if not (words := sorted(self._words.intersection(step.input))):
+            return step
         share = rng.random() ** 2  # Mostly few, since the words may matter, as in sorting.
         return hide(step, {word for word in words if rng.random() < share}, self._vocabulary)
