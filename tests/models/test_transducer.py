@@ -65,7 +65,7 @@ def sum_over_paths(model, encoded):
         action, word = p["actions"][time][place], written[time]
         capital = output[time] // PLACES == CAPITAL
         emitted = p["words"][time][place][word if word < len(VOCABULARY) else UNKNOWN]
-        emitted *= p["cases"][time][place][capital]
+        emitted *= p["cases"][time][place][capital] * (word < len(VOCABULARY) or word not in words)
         total = action[INSERT] * emitted * before(time + 1, place)
         if place + 1 < len(words):
             copy = action[COPY if (kinds[place] == CAPITAL) == capital else FLIP]

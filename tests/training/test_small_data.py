@@ -137,3 +137,10 @@ def test_a_row_too_long_for_the_transducer_is_refused(tmp_path):
     pairs = [(word * 70, word) for word in words(60)]
     with pytest.raises(iterdec.InputError, match="over 256 tokens, the limit for the transducer"):
         iterdec.train(pairs, tmp_path, model="transducer", tokens="characters", **QUICK)
+
+
+def test_unseen_words_are_copied_after_five_rows_that_could_be_learned_by_heart(tmp_path):
+    rows = [(f"{a} {b}", f"{b} {a}") for a, b in NAMES[:25]]
+    run = iterdec.train(rows[:5], tmp_path, test=rows[5:], updates=150, width=24, quiet=True)
+    assert run.settings.tokens == "words"
+    assert run.evaluate().tests["test"].exact_match == 1

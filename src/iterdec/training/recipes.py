@@ -29,7 +29,8 @@ def recipe(examples: Sequence[Example], settings: Settings, choices: Layer) -> L
         layer["redraw"] = REDRAW
         if rows < SMALL_ROWS and not has_budget:
             layer |= {"valid_every": 100, "patience": 5, "average": 50}
-    if not settings.augment:
+    # Where the sides have different tokens, as letters and sounds do, a match is no plain copy.
+    if not settings.augment or settings.notation.source != settings.notation.answer:
         layer.pop("redraw", None)
     if rows < FEW_ROWS and (model == "transducer" or not has_budget):
         layer["hold_out"] = "none"

@@ -77,9 +77,12 @@ class Transducer(TransducerNetwork, Model):
         index = known(words, self.vocabulary).expand_as(moves.stay)
         emitted = moves.words.gather(-1, index[..., None])[..., 0]
         emitted = emitted + moves.cases[..., 1].where(capital, moves.cases[..., 0])
+        same = source.words[:, None] == words
+        # An unseen word must be copied if it can be. Otherwise it is scored as `UNKNOWN`.
+        emitted = emitted.masked_fill((words >= self.vocabulary) & same.any(-1, True), NEVER)
         actions, same_case = moves.actions.unbind(-1), (source.kinds[:, None] == CAPITAL) == capital
         copied = actions[COPY].where(same_case, actions[FLIP])
-        copied = copied.masked_fill(source.words[:, None] != words, NEVER)
+        copied = copied.masked_fill(~same, NEVER)
         return actions[INSERT] + emitted, torch.logaddexp(copied, actions[REPLACE] + emitted)
 
     def longest_output(self, tokens: int) -> int:
