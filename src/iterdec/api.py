@@ -39,6 +39,7 @@ from iterdec.training.choices import resolve
 from iterdec.training.going_on import going_on
 from iterdec.training.processes import ProcessGroup
 from iterdec.training.resume import resume as resume_run
+from iterdec.training.stages import Workplace
 
 AnyPath = str | os.PathLike[str]
 Sources = Iterable[str] | Rows
@@ -255,7 +256,7 @@ def train(
     choices |= dict.fromkeys(held, IN_PYTHON)
     choices = {name: _as_setting(value) for name, value in choices.items()}
     inputs = _paths_among(task, config, *map(choices.get, (*start.PATHS, "model", "positions")))
-    place = start.Workplace(folder, code, log, group, inputs)
+    place = Workplace(folder, code, log, group, inputs)
     own_task, task = task, WithRows(task, held) if held else task
     saved = folder.read_manifest().settings if resume and folder.holds_run() else None
     with notes_to(log):

@@ -25,12 +25,13 @@ from iterdec.training.checkpoints import load_network
 from iterdec.training.choices import settings_for
 from iterdec.training.recipes import REDRAW
 from iterdec.training.resume import resume
+from iterdec.training.stages import Workplace
 
 KINDS_SHOWN = 8
 
 
 def find_steps_and_begin(
-    task: Task, settings: Settings, place: start.Workplace, overwrite: bool, request: Request
+    task: Task, settings: Settings, place: Workplace, overwrite: bool, request: Request
 ) -> None:
     """Discovery sees the sources and answers of the training split, and nothing else."""
     folder, log, settings = place.folder, place.log, start.with_absolute_paths(settings)
@@ -106,12 +107,12 @@ def describe(found: Discovery, notation: Notation) -> Iterator[str]:
 
 
 def _learn(
-    place: start.Workplace, outer: Settings, examples: Sequence[Example], updates: int
+    place: Workplace, outer: Settings, examples: Sequence[Example], updates: int
 ) -> StepModel:
     """Train a model of single steps as a run of its own, so that it can be resumed or reused."""
     name = hashlib.sha256(repr((examples, updates, outer.seed)).encode()).hexdigest()[:16]
     folder = RunFolder(place.folder.discovery / name)
-    inner = start.Workplace(folder, UserCode(), console(quiet=True), is_part=True)
+    inner = Workplace(folder, UserCode(), console(quiet=True), is_part=True)
     # Every step is wanted for training, so the one that is set aside is nominal.
     task = Task(name, "single steps", {"direct": direct()}, examples, tests={"test": examples[:1]})
     shared = outer.model_dump(include={"seed", "device", "threads"})

@@ -30,7 +30,10 @@ def recipe(examples: Sequence[Example], settings: Settings, choices: Layer) -> L
         if rows < SMALL_ROWS and not has_budget:
             layer |= {"valid_every": 100, "patience": 5, "average": 50}
     # Where the sides have different tokens, as letters and sounds do, a match is no plain copy.
-    if not settings.augment or settings.notation.source != settings.notation.answer:
+    transcribes = settings.notation.source != settings.notation.answer
+    if transcribes and model == "transducer":
+        layer |= {"unknown_rate": 0.02, "dropout": 0.5 if rows < 3000 else 0.3}
+    if transcribes or not settings.augment:
         layer.pop("redraw", None)
     if rows < FEW_ROWS and (model == "transducer" or not has_budget):
         layer["hold_out"] = "none"

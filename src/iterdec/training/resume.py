@@ -11,14 +11,12 @@ from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Manifest
 from iterdec.tasks import TaskLike, find_task
 from iterdec.training.checkpoints import read_checkpoint, rewind
+from iterdec.training.stages import Workplace, train_in, trial_dataset
 from iterdec.training.start import (
     PATHS,
-    Workplace,
     check_machine,
     checked_model,
     same_dataset,
-    train_in,
-    trial_dataset,
     with_absolute_paths,
 )
 

@@ -1,0 +1,256 @@
+"""Each format of table as rows that await their answers, and a way to save it with them.
+
+Text files are not written anew: each row gains its cells, so every other byte stays as it was.
+"""
+
+import copy
+import itertools
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from iterdec.core.errors import InputError, about
+from iterdec.files import parquet
+from iterdec.files.delimited import split_rows
+from iterdec.files.pairs import (
+    WORKBOOKS,
+    Layout,
+    is_json_lines,
+    read_array,
+    row_source,
+    suffix_of,
+)
+from iterdec.files.records import Record, array_items, parse_record
+from iterdec.files.tables import (
+    Row,
+    Table,
+    find_table,
+    is_number,
+    label,
+    note_reading,
+)
+from iterdec.files.text import (
+    NOT_TEXT,
+    Verbatim,
+    as_read,
+    bare,
+    is_text,
+    line_error,
+    read_verbatim,
+)
+from iterdec.files.workbooks import read_sheet, reading_workbook, save_workbook
+from iterdec.files.writing import delimited_cell, set_text
+
+NO_ROWS = "no rows to answer; add a source"
+
+Cell = str | float | bool | None
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """A row that awaits its answer."""
+
+    line: int
+    source: str | InputError
+    fill: Callable[[Sequence[Cell]], None]
+
+
+_Save = Callable[[BinaryIO], None]
+_Opened = tuple[list[Slot], _Save]
+
+
+def open_slots(path: Path, layout: Layout, added: Sequence[str] = ()) -> _Opened:
+    if suffix_of(path) in WORKBOOKS:
+        return _workbook(path, layout, added)
+    if suffix_of(path) in parquet.SUFFIXES:
+        return _parquet(path, layout, added)
+    if array := read_array(path):
+        return _array(path, array, layout, added)
+    return _text_file(path, layout, added)
+
+
+def _free_names(added: Sequence[str], taken: Iterable[str]) -> list[str]:
+    labels = set(map(label, taken))
+
+    def free(name: str) -> str:
+        numbered = (f"model_{name}_{number}" for number in itertools.count(2))
+        names = itertools.chain([name, f"model_{name}"], numbered)
+        return next(name for name in names if name not in labels)
+
+    return list(map(free, added))
+
+
+def _table_slots(
+    path: Path,
+    table: Table,
+    layout: Layout,
+    added: Sequence[str],
+    put: Callable[[Row, Sequence[Cell]], None],
+) -> list[Slot]:
+    """Name the new columns in each header, and give every other row a slot."""
+    note_reading(path, table)
+    slots = []
+    for row in [table.header, *table.body] if table.header else table.body:
+        if table.is_header(row):
+            put(row, _free_names(added, row.cells))
+            continue
+        try:
+            text = layout.notation.joined(table.select(row))
+            source = text if is_text(text) else InputError(NOT_TEXT)
+        except InputError as error:
+            source = error
+        slots.append(Slot(row.line, source, partial(put, row)))
+    return slots
+
+
+def _record_slots(
+    path: Path,
+    rows: Sequence[tuple[int, Record | InputError]],
+    layout: Layout,
+    added: Sequence[str],
+    put: Callable[[int, dict[str, Cell]], None],
+) -> list[Slot]:
+    """`rows` come with their lines, and `put` takes the index of one that is a record."""
+    keys = {key for _, row in rows if isinstance(row, tuple) for key, _ in row}
+    names, slots = _free_names(added, keys), []
+
+    def fill(index: int, cells: Sequence[Cell]) -> None:
+        if isinstance(rows[index][1], tuple):  # Anything else has no place for an answer.
+            put(index, dict(zip(names, cells, strict=True)))
+
+    for index, (line, row) in enumerate(rows):
+        try:
+            source = row if isinstance(row, InputError) else row_source(row, layout)
+        except InputError as error:
+            source = error
+        slots.append(Slot(line, source, partial(fill, index)))
+    named = {label(name) for _, name in layout.inputs if not is_number(name)}
+    if slots and not named <= set(map(label, keys)):
+        raise line_error(path, slots[0].line, slots[0].source)
+    return slots
+
+
+def _text_file(path: Path, layout: Layout, added: Sequence[str]) -> _Opened:
+    original = read_verbatim(path)
+    lines = list(map(bare, original.lines))
+    edited = lines.copy()
+    find_slots = _json_slots if is_json_lines(path, lines) else _delimited_slots
+
+    def save(file: BinaryIO) -> None:
+        for whole, old, new in zip(original.lines, lines, edited, strict=True):
+            file.write(original.encode(whole.replace(old, new, 1)))
+
+    return find_slots(path, edited, layout, added), save
+
+
+def _delimited_slots(
+    path: Path, lines: list[str], layout: Layout, added: Sequence[str]
+) -> list[Slot]:
+    """Slots that add cells to `lines`."""
+    text = split_rows(path, list(map(as_read, lines)), layout.inputs, layout.keeps_spaces)
+    table = find_table(path, text.rows, layout.inputs)
+    width = max([table.max_width, *(len(row.cells) for row in table.body)])
+
+    def put(row: Row, cells: Sequence[Cell]) -> None:
+        if not row.broken:  # Its end is unknown.
+            texts = (
+                one if isinstance(one, str) else "" if one is None else json.dumps(one)
+                for one in cells
+            )
+            new = text.separator.join(
+                delimited_cell(one, text.separator, text.quoting) for one in texts
+            )
+            last_line = row.line + "".join(row.cells).count("\n")
+            lines[last_line - 1] += text.separator * (width + 1 - len(row.cells)) + new
+
+    return _table_slots(path, table, layout, added, put)
+
+
+def _json_slots(path: Path, lines: list[str], layout: Layout, added: Sequence[str]) -> list[Slot]:
+    """Slots that add keys to `lines`."""
+
+    def parsed(line: str) -> Record | InputError:
+        try:
+            return parse_record(as_read(line))
+        except InputError as error:
+            return error
+
+    def put(index: int, cells: dict[str, Cell]) -> None:
+        at = rows[index][0] - 1
+        lines[at] = _with_keys(lines[at], cells)
+
+    rows = [(number, parsed(line)) for number, line in enumerate(lines, 1) if line.strip()]
+    return _record_slots(path, rows, layout, added, put)
+
+
+def _array(path: Path, original: Verbatim, layout: Layout, added: Sequence[str]) -> _Opened:
+    text, refusal = "".join(original.lines), InputError('not an object, as in {"source": "..."}')
+    with about(path):
+        items = list(array_items(text))
+    ends = [0, *(item.end for item in items), len(text)]
+    pieces = [text[start:end] for start, end in itertools.pairwise(ends)]
+
+    def put(index: int, cells: dict[str, Cell]) -> None:
+        pieces[index] = _with_keys(pieces[index], cells)
+
+    def save(file: BinaryIO) -> None:
+        file.writelines(map(original.encode, pieces))
+
+    rows = [(one.line, one.value if isinstance(one.value, tuple) else refusal) for one in items]
+    return _record_slots(path, rows, layout, added, put), save
+
+
+def _with_keys(text: str, cells: dict[str, Cell]) -> str:
+    """Text that ends in a JSON object, with more keys in that object."""
+    start, brace, end = text.rpartition("}")
+    body, new = start.rstrip(), json.dumps(cells, ensure_ascii=False)[1:-1]
+    return f"{body}{', ' * (not body.endswith('{'))}{new}{start[len(body) :]}{brace}{end}"
+
+
+def _parquet(path: Path, layout: Layout, added: Sequence[str]) -> _Opened:
+    table, columns = parquet.read_table(path), defaultdict[str, list[Cell]](list)
+
+    def put(index: int, cells: dict[str, Cell]) -> None:
+        for name, cell in cells.items():
+            columns[name].append(cell)
+
+    rows = list(enumerate(parquet.records_of(table), 1))
+    save = partial(parquet.write_table, table, columns)
+    return _record_slots(path, rows, layout, added, put), save
+
+
+def _workbook(path: Path, layout: Layout, added: Sequence[str]) -> _Opened:
+    title, rows = read_sheet(path, layout.inputs)
+    table = find_table(path, rows, layout.inputs)
+    if not rows:
+        raise InputError(f"{path}: {NO_ROWS}")
+    with reading_workbook(path) as file:
+        import openpyxl
+
+        book = openpyxl.load_workbook(file, rich_text=True, keep_vba=suffix_of(path) == ".xlsm")
+    sheet = book[title]
+    width = _used_width(sheet, (table.header or rows[0]).line)
+
+    def put(row: Row, values: Sequence[Cell]) -> None:
+        for column, value in enumerate(values, width + 1):
+            cell, beside = sheet.cell(row.line, column), sheet.cell(row.line, width)
+            if table.is_header(row):
+                for style in ("font", "fill", "border", "alignment"):
+                    setattr(cell, style, copy.copy(getattr(beside, style)))
+            if isinstance(value, str):
+                set_text(cell, value)
+            else:
+                cell.value = value
+
+    return _table_slots(path, table, layout, added, put), partial(save_workbook, book)
+
+
+def _used_width(sheet: Any, top: int) -> int:
+    """The last column with a value, a formula or a merged range, from row `top` down."""
+    filled = [cell.column for row in sheet.iter_rows(top) for cell in row if cell.value is not None]
+    merged = [cells.max_col for cells in sheet.merged_cells.ranges if cells.max_row >= top]
+    return max(filled + merged)
