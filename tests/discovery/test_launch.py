@@ -16,7 +16,7 @@ from iterdec.models.user_code import UserCode
 from iterdec.runs.folder import RunFolder
 from iterdec.tasks.languages import LANGUAGES
 from iterdec.training.checkpoints import read_checkpoint
-from iterdec.training.start import Workplace
+from iterdec.training.stages import Workplace
 from iterdec.training.trainer import Trainer
 
 PAIRS = [(spell(one.source), spell(one.answer)) for one in LANGUAGES["postfix"].train(0, 400)]

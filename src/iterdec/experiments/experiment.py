@@ -93,6 +93,7 @@ class Experiment:
     lengths: Mapping[str, Lengths] = field(default_factory=dict)
     """By the first label of a row. They plot the columns that are shown seed by seed."""
     notes: Sequence[str] = ()
+    published_by: str = "Ruiz, Ainslie and Ontañón, 2021"
     seeds: Sequence[int] | None = None
     """By default, the budget's."""
 

@@ -26,7 +26,7 @@ def notes(plan: Plan, records: Records) -> Iterator[str]:
     else:
         yield f"Budget {plan.budget}. Mean ± sample standard deviation over {seeds} seeds."
     if any(entry.published is not None for entry in experiment.entries):
-        yield "In parentheses: the published figure (Ruiz, Ainslie and Ontañón, 2021)."
+        yield f"In parentheses: the published figure ({experiment.published_by})."
     yield from experiment.notes
     yield from (f"Missed its target: {miss}." for miss in missed_targets(plan, records))
     yield from other_settings(records)

@@ -98,12 +98,9 @@ EXPERIMENTS = (
         "Few real pairs: exact match, in %",
         ("data and rows", "file"),
         list(_entries()),
-        notes=[
-            "Published figures: for inflection, one transducer (Makarov and Clematide, 2018) "
-            "beside one model with 100 rows, and otherwise the ensemble of 15 that won in 2017 "
-            "(Makarov, Ruzsics and Clematide). "
-            "For G2P, the ensemble that was the baseline of 2021.",
-        ],
+        published_by="beside one model with 100 rows, a single transducer of Makarov and "
+        "Clematide, 2018; for other inflection, the ensemble of 15 by Makarov, Ruzsics and "
+        "Clematide that won in 2017; for G2P, the ensemble that was the baseline of 2021",
         seeds=(0,),
     ),
 )
