@@ -1,4 +1,5 @@
 import io
+import signal
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import torch
 from iterdec.cli import main
 
 torch.set_num_threads(1)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would ignore it.
 
 
 class Finished(NamedTuple):

@@ -11,9 +11,9 @@ from typing import Any, Literal, cast
 
 from iterdec.core.errors import InputError, about, unknown_name
 from iterdec.core.notes import notes_to
-from iterdec.core.plugins import file_of
+from iterdec.core.plugins import file_of, names_code
 from iterdec.core.settings import IN_PYTHON, Columns, Settings, as_columns, listed, merged
-from iterdec.core.steps import Tokens
+from iterdec.core.steps import Tokens, between_steps
 from iterdec.core.task import DISCOVERED
 from iterdec.core.terminal import console, progress
 from iterdec.core.trace import Trace
@@ -78,7 +78,11 @@ class Run:
         self._reopen = partial(
             Run, task=task, code=code, checkpoint=checkpoint, device=device, threads=threads
         )
-        loading = checkpoint, code, self._device, threads
+        # Each thread takes its own sources, unless a user's code would have to bear that.
+        is_ours = not any(map(names_code, (self.settings.model, self.settings.positions)))
+        apart = self._device.type == "cpu" and is_ours and between_steps(self._task.feedback)
+        shares, self._threads = threads if apart else 1, threads
+        loading = checkpoint, code, self._device, threads // shares
         self._model, position = load_network(folder, *loading)
         self._update, members = position.updates, [self._model, *load_members(folder, *loading)]
         if len(members) < manifest.settings.ensemble:
@@ -87,8 +91,8 @@ class Run:
                 "train --resume trains the others",
                 stacklevel=3,
             )
-        model = together(members)
-        self._predictor = Predictor(model, self._task.feedback, manifest.settings.notation)
+        notation = manifest.settings.notation
+        self._predictor = Predictor(together(members), self._task.feedback, notation, shares)
 
     def __repr__(self) -> str:
         return f"<Run of {self._manifest.task} in {self.path}>"
@@ -193,7 +197,7 @@ class Run:
             test_data=selected.data,
             test_limit=selected.limit,
             search=options.search,
-            test_hardware=describe_hardware(self._device, self._model.threads),
+            test_hardware=describe_hardware(self._device, self._threads),
             ensemble=settings.ensemble,
         )
         return Evaluation(evaluate(self._subject, selected.tests, options), origin)

@@ -38,7 +38,7 @@ def test_every_experiment_writes_with_none_or_all_of_its_cells(
     assert "not run" in capsys.readouterr().out
     for cell in planned(name, "cpu", None, None, False).cells():
         make_up(tmp_path, cell, 50)
-    with pytest.raises(TrainingError, match="00, under") if judged else nullcontext():
+    with pytest.raises(TrainingError, match="0, under") if judged else nullcontext():
         run(*command)
     text = capsys.readouterr().out
     assert "not run" not in text

@@ -15,6 +15,7 @@ from iterdec.loop import predictor as loop
 from iterdec.loop.options import GREEDY, MAX_BEAM, Options
 from iterdec.loop.predictor import Predictor
 from iterdec.models import batching
+from iterdec.models.interface import Model
 from iterdec.models.search import step_model
 from iterdec.models.search.step_model import NetworkStepModel
 
@@ -36,8 +37,9 @@ class ScriptedModel:
         self.batches.append(inputs)
         return TokenDecoder(self.script, inputs)
 
-    def verifier(self, inputs):
-        return None
+    longest_output = Model.longest_output
+    compiled_greedy = Model.compiled_greedy
+    verifier = Model.verifier
 
 
 def scripted(outputs, feedback=REWRITE):

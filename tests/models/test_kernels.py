@@ -1,4 +1,4 @@
-"""Attention in C, against torch's."""
+"""The kernels, against torch."""
 
 import shutil
 from functools import cache
@@ -9,11 +9,12 @@ import torch
 from torch.testing import assert_close
 
 from iterdec.core.settings import Settings
-from iterdec.core.vocabulary import RESERVED
+from iterdec.core.vocabulary import RESERVED, STOP
 from iterdec.models import kernels
 from iterdec.models.arithmetic import computing_on
 from iterdec.models.build import build_model
 from iterdec.models.ids import padded
+from iterdec.models.search.greedy import greedy
 from iterdec.models.transformer.model import CachedReader, CompiledReader
 from iterdec.models.transformer.positions import Rotary
 from iterdec.models.user_code import UserCode
@@ -35,7 +36,7 @@ def calls(monkeypatch):
 
     def recorded(self, name, *arguments):
         names.append(name)
-        call(self, name, *arguments)
+        return call(self, name, *arguments)
 
     monkeypatch.setattr(kernels.Kernels, "call", recorded)
     return names
@@ -62,7 +63,7 @@ def draw_inputs(rng):
 
 
 def find(model):
-    return kernels.find_kernels("nearest", model, 4, 64)
+    return kernels.find_kernels("span", model, 4, 64)
 
 
 @pytest.mark.parametrize("sharpness", [1, 8])
@@ -74,11 +75,66 @@ def test_the_span_encoder_gives_torchs_states(monkeypatch, calls, shape, sharpne
     for layer in model.layers:
         layer.attention.project_in.weight *= sharpness
     found = model.encode(inputs)
-    assert calls == ["nearest"] * 2
+    assert calls == ["encode"]
     monkeypatch.setenv("ITERDEC_KERNELS", "0")
     expected, real = model.encode(inputs), ~found.padding
-    assert len(calls) == 2
+    assert len(calls) == 1
     assert_close(found.states[real], expected.states[real], atol=2e-5 * sharpness**2, rtol=0)
+
+
+def lively(seed, **shape):
+    """Random weights that copy both ways, emit, stop and run away."""
+    torch.manual_seed(seed)
+    model = build(**shape)
+    model.start_query.weight *= 3
+    model.token_logits.bias[STOP:] += 2
+    return model
+
+
+@pytest.mark.parametrize("shape", [*SHAPES, {"share_layers": True}])
+@pytest.mark.usefixtures("any_lanes")
+@torch.inference_mode()
+def test_greedy_search_in_c_writes_what_torch_does(monkeypatch, shape):
+    rng, endings = Random(0), set()
+    for seed in range(3):
+        model = lively(seed, **shape)
+        inputs = [one for _ in range(7) for one in draw_inputs(rng)]  # More than there are lanes.
+        limits = [rng.choice([1, 5, 40]) for _ in inputs]
+        found = model.compiled_greedy(inputs, limits)
+        with monkeypatch.context() as patch:
+            patch.setenv("ITERDEC_KERNELS", "0")
+            expected = greedy(model.start(inputs), limits)
+        assert [(one.ids, one.complete) for one in found] == [
+            (one.ids, one.complete) for one in expected
+        ]
+        assert [one.score for one in found] == pytest.approx(
+            [one.score for one in expected], abs=1e-3
+        )
+        endings |= {one.complete for one in found}
+    assert endings == {True, False}
+
+
+@torch.inference_mode()
+def test_a_loop_that_is_skipped_gives_the_output_and_score_of_following_it(monkeypatch):
+    model, inputs = lively(0), draw_inputs(Random(0))
+    model.token_logits.bias[:RESERVED] = -100
+    limits = [300 + number for number in range(len(inputs))]
+    found = model.compiled_greedy(inputs, limits)
+    monkeypatch.setenv("ITERDEC_KERNELS", "0")
+    expected = greedy(model.start(inputs), limits)
+    assert [len(one.ids) for one in found] == limits
+    assert [one.ids for one in found] == [one.ids for one in expected]
+    assert [one.score for one in found] == pytest.approx([one.score for one in expected], rel=1e-4)
+
+
+@torch.inference_mode()
+def test_weights_that_are_no_numbers_stay_within_the_input_and_the_limit():
+    for name, _ in build().named_parameters():
+        model = lively(0)
+        model.get_parameter(name).fill_(torch.nan)
+        for one in model.compiled_greedy([[], [RESERVED] * 30], [9, 9]):
+            assert len(one.ids) <= 10
+            assert all(STOP <= id_ < VOCABULARY for id_ in one.ids)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +187,7 @@ def test_kernels_serve_only_prediction_in_float32_on_one_thread():
     assert not find(build())
     with torch.no_grad():
         assert find(build())
-        assert not kernels.find_kernels("nearest", build(), 1, kernels.WIDEST_HEAD + 1)
+        assert not kernels.find_kernels("span", build(), 1, kernels.WIDEST_HEAD + 1)
         assert not find(build().train())
         assert not find(build().double())
         with torch.autocast("cpu"):

@@ -101,5 +101,5 @@ def test_a_macs_stub_of_a_compiler_is_never_run(compiler, tools, compiles, monke
     monkeypatch.setattr("sys.platform", "darwin")
     monkeypatch.setattr("shutil.which", lambda _: compiler)
     monkeypatch.setattr(subprocess, "run", run)
-    assert kernels._compiled.__wrapped__("nearest", 2, 4) is None
+    assert kernels._compiled.__wrapped__("span", 2, 4) is None
     assert ("cc" in programs) == compiles

@@ -304,7 +304,7 @@ def test_running_out_of_memory_names_the_longest_row_and_the_remedy(cli, tmp_pat
     rows[6] = "long " * 40 + "\tx\n"
     (pairs := tmp_path / "pairs.tsv").write_text("source\ttarget\n" + "".join(rows))
     monkeypatch.setattr(SpanModel, "loss", out_of_memory)
-    status, _, err = cli("train", pairs, "--out", tmp_path / "run", "--quiet")
+    status, _, err = cli("train", pairs, "--model", "span", "--out", tmp_path / "run", "--quiet")
     assert (status, err.count("\n")) == (1, 1)
     assert re.search("out of memory.*line 8 .*40 tokens.*--skip-longer", err)
 

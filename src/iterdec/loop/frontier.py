@@ -108,7 +108,7 @@ class Frontier:
     def _failure(self, branch: _Branch) -> Status | None:
         if len(branch.input) > self._max_length:
             return "truncated"
-        if _repeats_for_ever(self._feedback) and branch.input in branch.visited:
+        if repeats_for_ever(self._feedback) and branch.input in branch.visited:
             return "cycle"
         return "did_not_halt" if len(branch.steps) >= self._max_steps else None
 
@@ -132,7 +132,7 @@ class Frontier:
         self._ended = list(kept.values())[: self._count]
 
 
-def _repeats_for_ever(feedback: FeedbackRule) -> bool:
+def repeats_for_ever(feedback: FeedbackRule) -> bool:
     """Whether a repeated input proves a cycle.
 
     A user's rule may depend on history that the input does not show. So does a history with

@@ -9,6 +9,8 @@ from iterdec.core.steps import MAX_TOKENS, Tokens
 
 MAX_BEAM = 256
 MAX_LENGTH_PENALTY = 4
+STEPS, LENGTH, PER_TOKEN = 256, 2048, 16
+"""The default limits, and what each token of a source adds to both."""
 
 
 @dataclass(frozen=True)
@@ -73,11 +75,12 @@ class Options(Search):
         return Search(self.beam, self.length_penalty, self.across_steps)
 
     def steps_for(self, source: Tokens) -> int:
-        return self.max_steps or round(self.SCALE * (256 + 16 * len(source)))
+        return self.max_steps or round(self.SCALE * (STEPS + PER_TOKEN * len(source)))
 
     def length_for(self, source: Tokens) -> int:
         """The most tokens in an output, or in an input built from outputs."""
-        return self.max_length or min(round(self.SCALE * (2048 + 16 * len(source))), MAX_TOKENS)
+        usual = round(self.SCALE * (LENGTH + PER_TOKEN * len(source)))
+        return self.max_length or min(usual, MAX_TOKENS)
 
 
 def _check_size(name: str, size: int) -> None:

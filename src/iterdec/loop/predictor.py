@@ -11,14 +11,13 @@ from iterdec.core.trace import Trace, TraceStep
 from iterdec.loop.frontier import Frontier
 from iterdec.loop.memo import Memo
 from iterdec.loop.options import GREEDY, Options, Search
-from iterdec.loop.step_model import Request, StepModel
+from iterdec.loop.step_model import Proposal, Request, StepModel
+from iterdec.loop.threads import OVERHEAD, Check, in_threads
 
 LIVE_TOKENS = 2**16
 """Sources are let in until their next inputs hold this many tokens, under greedy search."""
 HELD_TOKENS = 2**21
 """Nor are any let in while the traces that are not yet handed out hold this many."""
-OVERHEAD = 16
-"""What a source or a step counts for beside its tokens, so that empty ones are bounded too."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,8 @@ class Predictor:
     model: StepModel
     feedback: FeedbackRule
     notation: Notation = Notation()  # noqa: RUF009 (frozen)
+    threads: int = 1
+    """Above 1, the model and the feedback rule are called from several threads at once."""
 
     def trace(self, sources: Iterable[Tokens], options: Options = GREEDY) -> Iterator[Trace]:
         """The best trace for each source, in order."""
@@ -41,14 +42,23 @@ class Predictor:
         Only the first can be a trace that did not halt. A count above 1 searches across steps,
         with a beam at least that wide. Sources are read as there is room for them.
         """
-        return _Pool(self, options.for_nbest(count), count).answer(sources)
+        widened = options.for_nbest(count)
+
+        def answer(own: Iterable[Tokens], check: Check) -> Iterator[list[Trace]]:
+            return _Pool(self, widened, count, check).answer(own)
+
+        return in_threads(answer, sources, len, self.threads)
 
     def step(
         self, inputs: Sequence[Tokens], max_lengths: Sequence[int], search: Search = GREEDY
     ) -> list[tuple[TraceStep, bool]]:
         """The best step from each input, and whether its output was completed within the limit."""
+
+        def propose(own: Iterable[Request], _: Check) -> list[list[Proposal]]:
+            return Memo(self.model, replace(search, across_steps=False)).propose([*own])
+
         requests = [Request(*pair) for pair in zip(inputs, max_lengths, strict=True)]
-        found = Memo(self.model, replace(search, across_steps=False)).propose(requests)
+        found = in_threads(propose, requests, lambda one: len(one.input), self.threads)
         return [(best.step, best.complete) for (best,) in found]
 
 
@@ -63,7 +73,8 @@ class _Entry:
 class _Pool:
     """Sources that take their steps together. A new one joins as soon as another leaves room."""
 
-    def __init__(self, predictor: Predictor, options: Options, count: int) -> None:
+    def __init__(self, predictor: Predictor, options: Options, count: int, check: Check) -> None:
+        self._check = check
         feedback, unit = predictor.feedback, predictor.notation.answer
         self._frontier = partial(
             Frontier, feedback=feedback, unit=unit, options=options, count=count
@@ -96,6 +107,7 @@ class _Pool:
 
     def _advance(self) -> Iterator[list[Trace]]:
         """Take one step for every source, and hand out those at the front that have finished."""
+        self._check()
         self._live = 0
         for index, (width, memo) in enumerate(self._passes):
             entries, self._active[index] = self._active[index], []

@@ -1,6 +1,6 @@
-"""Attention in C, for prediction on one CPU thread.
+"""Prediction in C, on one CPU thread: all of the span model, and the Transformer's attention.
 
-With heads as small as ours, torch spends most of attention on padding and on moving scores about.
+With layers as small as ours, torch spends most of its time on calls, padding and moving data about.
 Each kernel is compiled on first use, for this processor and one shape of model. Where that fails,
 the models use torch.
 """
@@ -30,8 +30,9 @@ class Kernels:
     def __init__(self, library: ctypes.CDLL) -> None:
         self._library = library
 
-    def call(self, name: str, *arguments: Tensor | int) -> None:
-        getattr(self._library, name)(*map(_for_c, arguments))
+    def call(self, name: str, *arguments: Tensor | int) -> int:
+        """What the function returns, which means nothing if that is void."""
+        return getattr(self._library, name)(*map(_for_c, arguments))
 
 
 def find_kernels(name: str, model: nn.Module, heads: int, width: int) -> Kernels | None:
@@ -56,7 +57,7 @@ def _compiled(name: str, heads: int, head_width: int) -> Kernels | None:
                 return None
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             library = str(Path(folder) / f"{name}.so")
-            _run("cc", *FLAGS, *shape, source, "-o", library)
+            _run("cc", *FLAGS, *shape, source, "-o", library, "-lm")
             return Kernels(ctypes.CDLL(library))
     except (OSError, subprocess.SubprocessError):
         return None

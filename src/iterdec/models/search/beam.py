@@ -11,8 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from iterdec.models.interface import Decoder
-from iterdec.models.search.greedy import Hypothesis
+from iterdec.models.interface import Decoder, Hypothesis
 
 TOLERANCE = 0.01
 """The most that the prefixes left when search stops could add to a listed output, as a share."""

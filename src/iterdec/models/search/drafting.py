@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 
 from iterdec.core.vocabulary import HALT, START, STOP
+from iterdec.models.interface import Hypothesis
 from iterdec.models.readers import Verifier
-from iterdec.models.search.greedy import Hypothesis
 
 GROWTH = 2
 """A guess is this many times as long as the run that the output has just followed."""

@@ -1,25 +1,11 @@
 """Search for a step's output, over any model's incremental decoder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
 
 from iterdec.models.ids import likeliest
-from iterdec.models.interface import Decoder
-
-
-@dataclass(frozen=True, slots=True)
-class Hypothesis:
-    ids: list[int]
-    score: float
-    """The log-probability of its decisions, or of all the ways found to spell it."""
-    complete: bool
-    """False if it passed its length limit, and was cut there."""
-
-    def rank(self, length_penalty: float) -> float:
-        """What search maximises. Length does not help a cut output, or runaways would win."""
-        return self.score / len(self.ids) ** length_penalty if self.complete else self.score
+from iterdec.models.interface import Decoder, Hypothesis
 
 
 def greedy(decoder: Decoder, max_lengths: Sequence[int]) -> list[Hypothesis]:

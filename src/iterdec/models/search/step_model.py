@@ -12,10 +12,10 @@ from iterdec.loop.options import Search
 from iterdec.loop.step_model import Proposal, Request
 from iterdec.models.arithmetic import computing_on
 from iterdec.models.batching import StepTable, by_length, inference_tokens
-from iterdec.models.interface import AttentionMap, Model
+from iterdec.models.interface import AttentionMap, Hypothesis, Model
 from iterdec.models.search.beam import beam_search
 from iterdec.models.search.drafting import drafted
-from iterdec.models.search.greedy import Hypothesis, greedy
+from iterdec.models.search.greedy import greedy
 
 OUTPUT_ROOM = 8
 """A batch has room for this many times as many tokens of output as of input."""
@@ -32,17 +32,15 @@ class NetworkStepModel:
 
     def propose(self, requests: Sequence[Request], search: Search) -> list[list[Proposal]]:
         longest = self.network.longest_output
-        requests = [
-            one._replace(max_length=min(one.max_length, longest(len(one.input))))
-            for one in requests
-        ]
+        limits = [min(one.max_length, longest(len(one.input))) for one in requests]
         unseen: list[dict[str, int]] = [{} for _ in requests]
         inputs = list(map(self.vocabulary.encode, (one.input for one in requests), unseen))
         with computing_on(self.threads), torch.inference_mode():
             if search.beam > 1:
-                found = self._beam(inputs, requests, search)
+                found = self._beam(inputs, limits, [one.floor for one in requests], search)
             else:
-                found = self._greedy(inputs, requests)
+                best = self.network.compiled_greedy(inputs, limits) or self._greedy(inputs, limits)
+                found = [[one] for one in best]
         return [
             [
                 Proposal(
@@ -72,7 +70,7 @@ class NetworkStepModel:
             return self.network.attention_maps(StepTable([step], self.vocabulary)[0])
 
     def _beam(
-        self, inputs: list[list[int]], requests: Sequence[Request], search: Search
+        self, inputs: list[list[int]], limits: list[int], floors: list[float], search: Search
     ) -> list[list[Hypothesis]]:
         found: dict[int, list[Hypothesis]] = {}
         # The decoder holds a copy of an input for each place in the beam.
@@ -80,18 +78,16 @@ class NetworkStepModel:
         for batch in by_length(range(len(inputs)), list(map(len, inputs)), room):
             results = beam_search(
                 self.network.start([inputs[index] for index in batch]),
-                [requests[index].max_length for index in batch],
+                [limits[index] for index in batch],
                 search.beam,
                 search.traces,
                 search.length_penalty,
-                [requests[index].floor for index in batch],
+                [floors[index] for index in batch],
             )
             found.update(zip(batch, results, strict=True))
         return [found[index] for index in range(len(inputs))]
 
-    def _greedy(
-        self, inputs: list[list[int]], requests: Sequence[Request]
-    ) -> list[list[Hypothesis]]:
+    def _greedy(self, inputs: list[list[int]], limits: list[int]) -> list[Hypothesis]:
         """Outputs that outgrow their room start again together, with more and in smaller batches.
 
         So one long output never keeps a nearly empty batch going, and the caches stay bounded.
@@ -101,18 +97,18 @@ class NetworkStepModel:
         rooms = [2 * size + FIRST_ROOM for size in sizes]
         while waiting:
             for batch in by_length(waiting, sizes, inference_tokens(self.vocabulary)):
-                limits = [min(rooms[index], requests[index].max_length) for index in batch]
-                results = self._greedy_batch([inputs[index] for index in batch], limits)
+                allowed = [min(rooms[index], limits[index]) for index in batch]
+                results = self._greedy_batch([inputs[index] for index in batch], allowed)
                 found.update(zip(batch, results, strict=True))
             waiting = [
                 index
                 for index in waiting
-                if not found[index].complete and rooms[index] < requests[index].max_length
+                if not found[index].complete and rooms[index] < limits[index]
             ]
             for index in waiting:
-                rooms[index] = min(ROOM_GROWTH * rooms[index], requests[index].max_length)
+                rooms[index] = min(ROOM_GROWTH * rooms[index], limits[index])
                 sizes[index] = max(sizes[index], rooms[index] // OUTPUT_ROOM)
-        return [[found[index]] for index in range(len(inputs))]
+        return [found[index] for index in range(len(inputs))]
 
     def _greedy_batch(self, inputs: list[list[int]], limits: list[int]) -> list[Hypothesis]:
         if self.drafting and (verifier := self.network.verifier(inputs)):

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from iterdec.core.vocabulary import PAD
 from iterdec.models.blocks import in_blocks_of
-from iterdec.models.kernels import Kernels
 from iterdec.models.rows import take_rows
 
 MASKED = -1e9
@@ -94,13 +93,6 @@ class NearestAttention(nn.Module):
         else:
             mixed = torch.cat([attend(block, values, *terms) for block in _blocks(states)], dim=-2)
         return self.project_out(sides.merge(mixed))
-
-    def packed(self, states: Tensor, ids: Tensor, lengths: Tensor, kernels: Kernels) -> Tensor:
-        """`forward` for prediction, on rows of these lengths put end to end: [tokens, width]."""
-        biases = BIAS_SCALE * self.distance_bias, BIAS_SCALE * self.same_word_bias
-        projected, mixed = self.project_in(states), states.new_empty(states.shape)
-        kernels.call("nearest", len(lengths), lengths, ids, projected, self.radius, *biases, mixed)
-        return self.project_out(mixed)
 
     def weights(self, states: Tensor, sides: Sides) -> Tensor:
         """[rows, queries, keys], averaged over the heads on each side."""

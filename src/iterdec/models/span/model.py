@@ -10,7 +10,7 @@ from iterdec.core.settings import Settings
 from iterdec.core.steps import NOT_COPIED
 from iterdec.core.vocabulary import PAD
 from iterdec.models.batching import EncodedStep
-from iterdec.models.interface import AttentionMap, Model
+from iterdec.models.interface import AttentionMap, Hypothesis, Model
 from iterdec.models.span.actions import EMIT, Action, Actions, Memory, program, run
 from iterdec.models.span.alignment import choose_programs
 from iterdec.models.span.attention import LONG, Sides
@@ -34,6 +34,11 @@ class SpanModel(SpanNetwork, Model):
 
     def start(self, inputs: Sequence[Sequence[int]]) -> SpanDecoder:
         return SpanDecoder(self, inputs)
+
+    def compiled_greedy(
+        self, inputs: Sequence[Sequence[int]], limits: Sequence[int]
+    ) -> list[Hypothesis] | None:
+        return compiled.greedy(inputs, limits) if (compiled := self.compiled()) else None
 
     def hidden_matrices(self) -> list[Tensor]:
         return [

@@ -14,10 +14,10 @@ from iterdec.core.vocabulary import PAD, START, STOP
 from iterdec.models.batching import LARGE_VOCABULARY, by_length
 from iterdec.models.blocks import in_blocks_of
 from iterdec.models.ids import known, padded
-from iterdec.models.kernels import Kernels, find_kernels
-from iterdec.models.packing import Packing
+from iterdec.models.kernels import find_kernels
 from iterdec.models.span.actions import BACKWARD, EMIT, Actions, Memory
 from iterdec.models.span.attention import BLOCK, LONG, MASKED, NearestAttention, Sides
+from iterdec.models.span.compiled import Compiled, Shape
 from iterdec.models.span.words import Words
 
 PART_TOKENS = 2048
@@ -47,10 +47,6 @@ class EncoderLayer(nn.Module):
         states = states + self.attention(self.norm(states), sides)
         return states + self.feed_forward(states)
 
-    def packed(self, states: Tensor, ids: Tensor, lengths: Tensor, kernels: Kernels) -> Tensor:
-        states = self.attention.packed(self.norm(states), ids, lengths, kernels).add_(states)
-        return self.feed_forward(states).add_(states)
-
 
 class SpanNetwork(nn.Module):
     def __init__(
@@ -65,7 +61,7 @@ class SpanNetwork(nn.Module):
         shared: bool = False,
     ) -> None:
         super().__init__()
-        self.heads, self.radius, self.noise = heads, radius, noise
+        self.heads, self.hidden, self.radius, self.noise = heads, hidden, radius, noise
         self.embedding = nn.Embedding(vocabulary, width)
         nn.init.normal_(self.embedding.weight, std=0.3)
         self.layers = nn.ModuleList(
@@ -95,6 +91,14 @@ class SpanNetwork(nn.Module):
         layer = self.token_logits
         return Words(layer.weight, layer.bias) if layer.out_features > LARGE_VOCABULARY else None
 
+    def compiled(self) -> Compiled | None:
+        """The kernel, if it can stand in for torch as the network is now being used."""
+        vocabulary, width = self.embedding.weight.shape
+        if not (kernels := find_kernels("span", self, self.heads, width)):
+            return None
+        shape = Shape(vocabulary, self.hidden, self.radius, len(self.layers), self.passes)
+        return Compiled(kernels, self, shape)
+
     def program_loss(self, memory: Memory, gold: Actions) -> Tensor:
         previous = self._fed(memory, gold)
         states = self._embed(memory, previous)
@@ -113,7 +117,9 @@ class SpanNetwork(nn.Module):
 
     def encode(self, inputs: Sequence[Sequence[int]]) -> Memory:
         ids = self._ids(inputs)
-        if self.training or ids.is_cuda:
+        if compiled := self.compiled():
+            states = compiled.encode(inputs)
+        elif self.training or ids.is_cuda:
             states = self._encode(ids)
         else:  # Parts of similar length have little padding, and stay in a CPU's cache.
             lengths = [len(one) + 2 for one in inputs]
@@ -203,21 +209,10 @@ class SpanNetwork(nn.Module):
         return starts.masked_fill(~memory.copyable[:, None, None], MASKED).flatten(2)
 
     def _encode(self, ids: Tensor) -> Tensor:
-        if kernels := find_kernels("nearest", self, self.heads, self.embedding.embedding_dim):
-            return self._encode_packed(ids, kernels)
         states, sides = self.embedding(self._known(ids)), Sides(ids, self.heads)
         for layer in [*self.layers] * self.passes:
             states = layer(states, sides)
         return self.encoder_norm(states)
-
-    def _encode_packed(self, ids: Tensor, kernels: Kernels) -> Tensor:
-        packing, lengths = Packing(ids), (ids != PAD).sum(1)
-        words = packing.pack(ids).contiguous()
-        states = self.embedding(self._known(words))
-        for layer in [*self.layers] * self.passes:
-            assert isinstance(layer, EncoderLayer)
-            states = layer.packed(states, words, lengths, kernels)
-        return packing.unpack(self.encoder_norm(states))
 
     def _embed(self, memory: Memory, actions: Actions) -> Tensor:
         ends = torch.cat([memory.at(actions.firsts), memory.at(actions.lasts)], dim=-1)
