@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from iterdec.models.tokens import TokenModel as TokenModel
     from iterdec.models.transformer.positions import Positions as Positions
     from iterdec.tasks.python import make_task as make_task
+    from iterdec.wrapping import wrap as wrap
 
 # Imported on first use, since torch takes seconds and `--help` must not wait for it.
 _HOMES = {
@@ -29,6 +30,7 @@ _HOMES = {
     "load": "api",
     "make_task": "tasks.python",
     "train": "api",
+    "wrap": "wrapping",
 }
 __all__ = ["END", "InputError", "Trace", "TrainingError", "__version__", *_HOMES]
 

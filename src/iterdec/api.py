@@ -5,11 +5,10 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import starmap
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from iterdec.core.errors import InputError, about, unknown_name
+from iterdec.core.errors import InputError, unknown_name
 from iterdec.core.notes import notes_to
 from iterdec.core.plugins import file_of, names_code
 from iterdec.core.settings import IN_PYTHON, Columns, Settings, as_columns, listed, merged
@@ -20,11 +19,12 @@ from iterdec.core.trace import Trace
 from iterdec.discovery.launch import find_steps_and_begin, suggestion
 from iterdec.evaluation.evaluate import Evaluation, Origin, Subject, evaluate
 from iterdec.files.config import read_config
-from iterdec.files.memory import Rows, each_row, is_rows, source_text
+from iterdec.files.memory import Rows, is_rows, listed_sources
 from iterdec.files.pairs import layout_of
 from iterdec.loop.answers import Answer, Trust, as_answer
 from iterdec.loop.options import Options
 from iterdec.loop.predictor import Predictor
+from iterdec.loop.threads import check_threads
 from iterdec.models.devices import describe_hardware, find_device
 from iterdec.models.search.ensemble import together
 from iterdec.models.user_code import UserCode
@@ -65,8 +65,7 @@ class Run:
     ) -> None:
         if checkpoint not in ("best", "last"):
             raise unknown_name("checkpoint", checkpoint, ["best", "last"])
-        if not 1 <= threads <= 1024:
-            raise InputError(f"the number of threads must be from 1 to 1,024, not {threads}")
+        check_threads(threads)
         self._folder = folder = RunFolder(Path(path))
         self._checkpoint, self._device = checkpoint, find_device(device, may_share=True)
         self._manifest = manifest = folder.read_manifest()
@@ -215,17 +214,7 @@ class Run:
         return as_answer(trace, self._predictor.notation, self._trust)
 
     def _tokenised(self, sources: Sources) -> Iterator[Tokens]:
-        if isinstance(sources, str):
-            raise InputError("expected a list of sources, not one string; put it in brackets")
-        if not isinstance(rows := each_row(sources), Iterable):
-            raise InputError(f"expected a list of sources, not {type(sources).__name__}")
-        layout = layout_of(self.settings)
-
-        def tokens(index: int, row: object) -> Tokens:
-            with about(f"source {index}"):
-                return layout.notation.read_source(source_text(row, layout))
-
-        return starmap(tokens, enumerate(rows))
+        return listed_sources(sources, layout_of(self.settings))
 
 
 def train(

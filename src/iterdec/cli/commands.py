@@ -4,11 +4,14 @@ import json as json_format
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import iterdec
 from iterdec.cli import display
+from iterdec.cli.answerer import is_onnx, open_answerer
 from iterdec.cli.export import export
+from iterdec.cli.onnx import onnx
 from iterdec.cli.options import (
     LoadOptions,
     Repeated,
@@ -126,7 +129,7 @@ def predict(
     """Print one answer for each input line, in order, or add a column of answers to a table.
 
     Args:
-        run: A folder made by `iterdec train`.
+        run: A folder made by `iterdec train`, or a .onnx file made by `iterdec onnx`.
         file: One source on each line, or a table with a column of them; - is standard input.
         nbest: Give up to this many answers a line, best first, with tabs between them.
         min_confidence: Give no answer that the model is less sure of than this, from 0 to 1.
@@ -138,24 +141,24 @@ def predict(
     """
     columns = source_column, feature_column
     answering = AnswerOptions(decoding, nbest, min_confidence, details)
+    model = partial(open_answerer, run, loading, decoding, nbest)
     if details and out is None:
         raise InputError("--details adds columns to a table; pass --out, or use --json instead")
     if out is not None:
         if file == "-" or json or nbest != 1:
             raise InputError("--out needs a table as FILE, and takes neither --json nor --nbest")
-        check_output(Path(out), [Path(file), *loading.code_files()])
-        check_output_of_run(Path(out), Path(run), Path(file))
-        answer_rows(loading.load(run), Path(file), Path(out), columns, answering)
+        check_output(Path(out), [Path(file), Path(run), *loading.code_files()])
+        if not is_onnx(run):
+            check_output_of_run(Path(out), Path(run), Path(file))
+        answer_rows(model(), Path(file), Path(out), columns, answering)
     elif file != "-":
-        answer_file(Printer(loading.load(run), file, json, answering), Path(file), columns)
+        answer_file(Printer(model(), file, json, answering), Path(file), columns)
     elif any(columns):
         raise InputError(
             "standard input is read as lines; for --source-column, name a table as FILE"
         )
     else:
-        answer_lines(
-            Printer(loading.load(run), "standard input", json, answering), sys.stdin.buffer
-        )
+        answer_lines(Printer(model(), "standard input", json, answering), sys.stdin.buffer)
 
 
 def trace(run: str, source: str, /, decoding: Options, loading: LoadOptions) -> None:
@@ -215,5 +218,6 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "report": report,
     "reproduce": reproduce,
     "export": export,
+    "onnx": onnx,
     "download": download,
 }

@@ -36,7 +36,7 @@ class LoadOptions:
     device: str = "auto"
     """cpu, cuda, cuda:N, or auto for CUDA where there is one."""
     threads: int = 1
-    """CPU threads."""
+    """CPU cores to use. Each answers a share of the sources."""
 
     def code_files(self) -> list[Path]:
         return [file_of(name) for name in (self.task, self.model, self.positions) if name]

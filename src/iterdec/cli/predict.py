@@ -7,21 +7,18 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
-from iterdec.cli.display import ENDINGS
+from iterdec.cli.answerer import Answerer
 from iterdec.core.errors import InputError, quoted
 from iterdec.core.notation import Notation
 from iterdec.core.steps import Tokens
 from iterdec.core.terminal import printable
 from iterdec.core.trace import Trace
 from iterdec.files.answering import Reply, answer_table, names_sources, read_sources
-from iterdec.files.pairs import WORKBOOKS, Layout, layout_of, suffix_of
+from iterdec.files.pairs import WORKBOOKS, suffix_of
 from iterdec.files.text import open_binary, stream_lines
 from iterdec.loop.options import Options
-
-if TYPE_CHECKING:
-    from iterdec.api import Run
 
 Numbered = tuple[int, str | InputError]
 """A line's number, and its source or why it has none."""
@@ -58,19 +55,15 @@ class Outcome(NamedTuple):
     source: str
     refusal: InputError | None
     traces: list[Trace]
-
-    @property
-    def problem(self) -> InputError | None:
-        """Why there is no answer, unless the line was just empty."""
-        ending = ENDINGS.get(self.traces[0].status)
-        return self.refusal or (InputError(ending) if ending else None)
+    problem: InputError | None
+    """Why there is no answer, unless the line was just empty."""
 
 
 @dataclass
 class Printer:
     """Prints a line for each source, and tells of those that get no answer."""
 
-    run: "Run"
+    model: Answerer
     name: str
     as_json: bool
     options: AnswerOptions
@@ -78,13 +71,13 @@ class Printer:
     refused: int = 0
 
     def answer(self, lines: Sequence[Numbered]) -> None:
-        outcomes = _decode(self.run, [source for _, source in lines], self.options)
+        outcomes = _decode(self.model, [source for _, source in lines], self.options)
         for (number, _), outcome in zip(lines, outcomes, strict=True):
             self.printed += 1
             self.refused += outcome.refusal is not None
             if outcome.problem:
                 _warn(f"{self.name}, line {number}: {outcome.problem}")
-            print(_line(self.run, outcome, self.as_json, self.options.count))
+            print(_line(self.model, outcome, self.as_json, self.options.count))
         sys.stdout.flush()
 
     def finish(self) -> None:
@@ -95,7 +88,7 @@ class Printer:
 
 def answer_file(printer: Printer, path: Path, columns: Renamed) -> None:
     """Answer a table by its column of sources, and any other file by its lines."""
-    layout = _layout(printer.run, columns)
+    layout = printer.model.layout.renamed(*columns, target=None)
     if any(columns) or names_sources(path, layout):
         printer.answer(read_sources(path, layout))
         printer.finish()
@@ -136,26 +129,23 @@ def answer_lines(printer: Printer, stream: BinaryIO) -> None:
 
 
 def answer_rows(
-    run: "Run", table: Path, out: Path, columns: Renamed, options: AnswerOptions
+    model: Answerer, table: Path, out: Path, columns: Renamed, options: AnswerOptions
 ) -> None:
     unanswered = 0  # By the model, which is no fault of the input.
 
     def answer(sources: list[str]) -> Iterator[Reply]:
         nonlocal unanswered
-        for outcome in _decode(run, sources, options):
-            reply = _reply(run, outcome, options.details)
+        for outcome in _decode(model, sources, options):
+            reply = _reply(model, outcome, options.details)
             unanswered += reply.problem is not outcome.refusal
             yield reply
 
-    problems = answer_table(table, out, _layout(run, columns), answer, options.details)
+    layout = model.layout.renamed(*columns, target=None)
+    problems = answer_table(table, out, layout, answer, options.details)
     for problem in problems:
         _warn(str(problem))
     if refused := len(problems) - unanswered:
         raise InputError(f"{out}: written, but {refused:,} rows were refused and have no answer")
-
-
-def _layout(run: "Run", columns: Renamed) -> Layout:
-    return layout_of(run.settings).renamed(*columns, target=None)
 
 
 def _would_wait(stream: BinaryIO) -> bool:
@@ -167,13 +157,15 @@ def _would_wait(stream: BinaryIO) -> bool:
 
 
 def _decode(
-    run: "Run", lines: Iterable[str | InputError], options: AnswerOptions
+    model: Answerer, lines: Iterable[str | InputError], options: AnswerOptions
 ) -> Iterator[Outcome]:
-    notation = run.settings.notation
+    notation = model.layout.notation
     ahead, checked = itertools.tee(_checked(line, notation) for line in lines)
-    found = run._predictor.nbest((tokens for *_, tokens in ahead), options.decoding, options.count)
+    found = model.nbest((tokens for *_, tokens in ahead), options.decoding, options.count)
     for traces, (text, refusal, _) in zip(found, checked, strict=True):
-        yield Outcome(text, refusal, options.sure_enough(traces))
+        traces = options.sure_enough(traces)
+        ending = model.endings.get(traces[0].status)
+        yield Outcome(text, refusal, traces, refusal or (InputError(ending) if ending else None))
 
 
 def _checked(line: str | InputError, notation: Notation) -> tuple[str, InputError | None, Tokens]:
@@ -185,15 +177,15 @@ def _checked(line: str | InputError, notation: Notation) -> tuple[str, InputErro
         return line, error.with_traceback(None), ()  # Its frames hold all the line's tokens.
 
 
-def _line(run: "Run", outcome: Outcome, as_json: bool, count: int) -> str:
+def _line(model: Answerer, outcome: Outcome, as_json: bool, count: int) -> str:
     if as_json:
-        return json.dumps(_record(run, outcome, count))
-    answers = [run._predictor.notation.spell_answer(trace.answer) for trace in outcome.traces]
+        return json.dumps(_record(model, outcome, count))
+    answers = [model.layout.notation.spell_answer(trace.answer) for trace in outcome.traces]
     return "\t".join(map(printable, answers) if sys.stdout.isatty() else answers)
 
 
-def _record(run: "Run", outcome: Outcome, count: int) -> dict[str, object]:
-    entries = [asdict(run._answer(trace)) for trace in outcome.traces]
+def _record(model: Answerer, outcome: Outcome, count: int) -> dict[str, object]:
+    entries = [asdict(model.describe(trace)) for trace in outcome.traces]
     record = {"source": outcome.source, **entries[0]}
     if outcome.refusal:
         record |= {"status": "error", "error": str(outcome.refusal)}
@@ -202,13 +194,13 @@ def _record(run: "Run", outcome: Outcome, count: int) -> dict[str, object]:
     return record
 
 
-def _reply(run: "Run", outcome: Outcome, details: bool) -> Reply:
+def _reply(model: Answerer, outcome: Outcome, details: bool) -> Reply:
     best = outcome.traces[0]
     if not details:
-        return Reply(run._predictor.notation.spell_answer(best.answer), (), outcome.problem)
+        return Reply(model.layout.notation.spell_answer(best.answer), (), outcome.problem)
     if outcome.refusal:
         return Reply("", ("error", None, None, None), outcome.refusal)
-    one = run._answer(best)
+    one = model.describe(best)
     figures = (
         None if value is None else round(value, 6) for value in (one.confidence, one.reliability)
     )

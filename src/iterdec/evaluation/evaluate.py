@@ -89,7 +89,8 @@ class Subject:
     predictor: Predictor
     scheme: Scheme | None
     """What gives gold steps."""
-    vocabulary: Container[str]
+    vocabulary: Container[str] | None
+    """None if it is not known, and then no word counts as unseen."""
     trained_on: Container[int]
     """The fingerprints of its training inputs."""
 
@@ -142,7 +143,8 @@ def _score(
     # A model never writes a reformatted answer's own words.
     reformatted = isinstance(predictor.feedback, Reformatted)
     texts = (one.source if reformatted else one.source + one.answer for one in examples)
-    unseen = [{word for word in text if word not in subject.vocabulary} for text in texts]
+    known = subject.vocabulary
+    unseen = [] if known is None else [{word for word in one if word not in known} for one in texts]
     return Result(
         examples=len(examples),
         correct=sum(rights),

@@ -1,10 +1,11 @@
 """Examples and sources that a program holds: in lists, or in a pandas or Polars data frame."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import Any, Protocol, TypeGuard
 
-from iterdec.core.errors import InputError
-from iterdec.core.steps import Example
+from iterdec.core.errors import InputError, about
+from iterdec.core.steps import Example, Tokens
 from iterdec.files.pairs import Layout, row_examples, row_source
 from iterdec.files.text import MAX_FILE_LINES, is_text
 
@@ -36,7 +37,21 @@ def listed_examples(rows: Rows, layout: Layout) -> list[Example]:
     return examples
 
 
-def source_text(row: object, layout: Layout) -> Any:
+def listed_sources(sources: Iterable[object] | Rows, layout: Layout) -> Iterator[Tokens]:
+    """They are read as they are needed."""
+    if isinstance(sources, str):
+        raise InputError("expected a list of sources, not one string; put it in brackets")
+    if not isinstance(rows := each_row(sources), Iterable):
+        raise InputError(f"expected a list of sources, not {type(sources).__name__}")
+
+    def tokens(index: int, row: object) -> Tokens:
+        with about(f"source {index}"):
+            return layout.notation.read_source(_source_text(row, layout))
+
+    return starmap(tokens, enumerate(rows))
+
+
+def _source_text(row: object, layout: Layout) -> Any:
     """A source is text, or else a row that holds its columns."""
     has_cells = isinstance(row, list | tuple) and layout.notation.columns > 1
     return (

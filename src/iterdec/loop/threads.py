@@ -6,6 +6,8 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from threading import Event
 from typing import TypeVar
 
+from iterdec.core.errors import InputError
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -15,6 +17,11 @@ Check = Callable[[], None]
 SHARE_TOKENS = 2**16
 OVERHEAD = 16
 """What a source or a step counts for beside its tokens, so that empty ones are bounded too."""
+
+
+def check_threads(threads: int) -> None:
+    if not 1 <= threads <= 1024:
+        raise InputError(f"the number of threads must be from 1 to 1,024, not {threads}")
 
 
 def in_threads(

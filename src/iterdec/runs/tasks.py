@@ -14,7 +14,7 @@ from iterdec.runs.records import Manifest
 from iterdec.tasks import TaskLike, built_in, find_task
 from iterdec.tasks.files import file_schemes
 from iterdec.tasks.official import read_for
-from iterdec.tasks.splits import Tests, choose_tests, describe_data, named_tests
+from iterdec.tasks.splits import Tests, choose_tests, describe_data, first_of_each, named_tests
 
 
 @dataclass(frozen=True)
@@ -72,11 +72,9 @@ class RunTask:
             raise InputError("--test and --data both name test examples; pass only one")
         if wanted.test is None and any(wanted.columns):
             raise InputError("the column flags are for a file; name one with --test, or omit them")
-        if wanted.limit is not None and wanted.limit < 1:
-            raise InputError(f"the limit on examples must be at least 1, not {wanted.limit}")
         name, tests = self._read(wanted, rows)
         chosen = choose_tests(tests, wanted.test_set)
-        return Selected(name, {key: chosen[key][: wanted.limit] for key in chosen}, wanted.limit)
+        return Selected(name, first_of_each(chosen, wanted.limit), wanted.limit)
 
     def _read(self, wanted: Selection, rows: Rows | None) -> tuple[str, Tests]:
         settings, data = self._settings, wanted.data

@@ -64,7 +64,7 @@ def make_task(
             raise InputError(f"the step function returned {END} before the end of an output")
         return output
 
-    scheme = Scheme(checked_step, _rule(feedback, tokens))
+    scheme = Scheme(checked_step, feedback_rule(feedback, tokens))
     train, valid = _examples(examples, scheme, tokens), None
     named = {key: _examples(value, scheme, tokens) for key, value in (tests or {}).items()}
     if callable(train):
@@ -107,7 +107,7 @@ class _OwnRule:
         return tuple(_token_list(result, self.unit, "answer"))
 
 
-def _rule(feedback: Rule | FeedbackRule, unit: Unit) -> FeedbackRule:
+def feedback_rule(feedback: Rule | FeedbackRule, unit: Unit) -> FeedbackRule:
     if isinstance(feedback, str):
         if feedback not in get_args(Rule):
             raise unknown_name("feedback rule", feedback, get_args(Rule))

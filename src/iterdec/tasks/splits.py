@@ -170,6 +170,12 @@ def choose_tests(tests: Tests, names: Sequence[str]) -> Tests:
     return {name: tests[name] for name in names or tests}
 
 
+def first_of_each(tests: Tests, limit: int | None) -> Tests:
+    if limit is not None and limit < 1:
+        raise InputError(f"the limit on examples must be at least 1, not {limit}")
+    return {name: examples[:limit] for name, examples in tests.items()}
+
+
 def data_for(task: Task, data: str | None) -> str | None:
     """Where the task's official files are to come from, or None to use its own examples."""
     if data is None:

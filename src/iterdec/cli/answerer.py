@@ -1,0 +1,50 @@
+"""What `predict` answers with: a run, or an ONNX file."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from iterdec.cli.display import ENDINGS
+from iterdec.cli.options import LoadOptions
+from iterdec.core.errors import InputError, about
+from iterdec.core.steps import Tokens
+from iterdec.core.trace import Trace
+from iterdec.files.pairs import Layout, layout_of
+from iterdec.loop.answers import Answer, as_answer
+from iterdec.loop.options import GREEDY, Options
+
+
+@dataclass(frozen=True)
+class Answerer:
+    layout: Layout
+    nbest: Callable[[Iterable[Tokens], Options, int], Iterator[list[Trace]]]
+    describe: Callable[[Trace], Answer]
+    endings: Mapping[str, str]
+    """Why a trace with such a status has no answer."""
+
+
+def is_onnx(path: str) -> bool:
+    return Path(path).suffix.lower() == ".onnx" and not Path(path).is_dir()
+
+
+def open_answerer(path: str, loading: LoadOptions, decoding: Options, count: int) -> Answerer:
+    if not is_onnx(path):
+        run = loading.load(path)
+        return Answerer(layout_of(run.settings), run._predictor.nbest, run._answer, ENDINGS)
+    from iterdec.shipping.answering import OnnxModel  # It brings NumPy, which is slow to import.
+
+    with about(path):
+        is_plain = replace(loading, threads=1) in (LoadOptions(), LoadOptions(device="cpu"))
+        if (decoding, count) != (GREEDY, 1) or not is_plain:
+            raise InputError(
+                "an ONNX file holds one checkpoint, and greedy search with the default limits, for "
+                "a CPU; omit the flags that change those, or predict with the run"
+            )
+        model = OnnxModel(Path(path), loading.threads)
+    layout = model.metadata.layout
+    return Answerer(
+        layout,
+        nbest=lambda sources, *_: ([trace] for trace in model.traces(sources)),
+        describe=lambda trace: replace(as_answer(trace, layout.notation, None), steps=[]),
+        endings=ENDINGS | {"did_not_halt": "no answer: the model did not halt within its limits"},
+    )

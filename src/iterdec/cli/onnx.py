@@ -1,0 +1,86 @@
+"""The `onnx` command."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING, Literal
+
+import iterdec
+from iterdec.cli.answerer import is_onnx
+from iterdec.core.errors import InputError, about
+from iterdec.core.steps import Feedback, Tokens
+from iterdec.core.terminal import printable
+from iterdec.files.atomic import replacing
+from iterdec.files.pairs import layout_of
+from iterdec.runs.folder import RunFolder
+from iterdec.runs.guard import check_output, check_output_of_run
+from iterdec.runs.records import Manifest
+from iterdec.runs.tasks import Selection
+
+if TYPE_CHECKING:
+    from iterdec.api import Run
+
+REAL, MADE_UP = 32, 8
+UNSEEN = ("Ж", "龘")
+"""Tokens that few vocabularies have, one with a case and one without."""
+
+
+def onnx(run: str, /, out: str, checkpoint: Literal["best", "last"] = "best") -> None:
+    """Write a run as one ONNX file with the whole loop inside, which needs no PyTorch.
+
+    Args:
+        run: A folder made by `iterdec train`.
+        out: The file to write, such as model.onnx.
+        checkpoint: The weights that did best on validation, or the newest.
+    """
+    from iterdec.shipping.answering import NEEDS_EXTRA
+
+    manifest = RunFolder(Path(run)).read_manifest()
+    with about(run):
+        feedback = _feedback_if_it_fits(manifest)
+    if not is_onnx(out):
+        raise InputError(f"{out}: expected the name of a file that ends in .onnx")
+    check_output(Path(out), [])
+    check_output_of_run(Path(out), Path(run))
+    if not all(map(find_spec, ("onnx", "onnxruntime"))):
+        raise InputError(NEEDS_EXTRA)
+    from iterdec.shipping.writing import checked, to_onnx
+
+    loaded = iterdec.load(run, checkpoint=checkpoint, device="cpu")
+    content = to_onnx(loaded._model, feedback, layout_of(manifest.settings))
+    agreed, tried = checked(content, loaded._predictor, _sources(loaded))
+    with replacing(Path(out)) as (file,):
+        file.write(content)
+    done = f"wrote {out}, {len(content) / 1e6:.1f} MB; it answers as the run does"
+    print(printable(f"{done} on {agreed} of {tried} sources"), file=sys.stderr)
+
+
+def _feedback_if_it_fits(manifest: Manifest) -> Feedback:
+    settings = manifest.settings
+    if settings.model not in ("span", "transducer"):
+        raise InputError(
+            f"its model is {settings.model}, and only the span model and the transducer can be "
+            "written as ONNX; train one of those"
+        )
+    if manifest.feedback is None:
+        raise InputError(
+            "it needs Python code for its feedback rule or to reformat its text, which ONNX cannot "
+            "hold; train with the rule rewrite, last or all, on a task that is not reformatted"
+        )
+    if settings.ensemble > 1:
+        raise InputError("it is an ensemble, and an ONNX file holds one model; omit --ensemble")
+    return manifest.feedback
+
+
+def _sources(run: "Run") -> list[Tokens]:
+    """Some of the run's own, if they are at hand, and some with words that it never saw."""
+    try:
+        kept = run._folder.read_examples()
+        sets = [kept.train] if kept else run._task.select(Selection(limit=REAL)).tests.values()
+    except InputError:
+        sets = []
+    real = [one.source for examples in sets for one in examples][:REAL]
+    rng, words = Random(0), run._model.vocabulary.words
+    made_up = real[:MADE_UP] or [tuple(rng.choices([*words, *UNSEEN], k=8)) for _ in range(REAL)]
+    return real + [(*one[:1], rng.choice(UNSEEN), *one[1:]) for one in made_up]
