@@ -175,9 +175,7 @@ def long_state(run: Path, tokens: int, training: bool) -> None:
 
 @torch.no_grad()
 def _has_kernels(model: torch.nn.Module) -> bool:
-    return all(
-        find_kernels(name, model, peers.HEADS, peers.WIDTH) for name in ("span", "softmax")
-    )
+    return all(find_kernels(name, model, peers.HEADS, peers.WIDTH) for name in ("span", "softmax"))
 
 
 def _sample(data: str, size: int | None) -> list[Example]:

@@ -13,6 +13,13 @@ torch.set_num_threads(1)
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would ignore it.
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ITERDEC_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 class Finished(NamedTuple):
     status: int
     out: str

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 from iterdec.core.errors import InputError, unknown_name
+from iterdec.core.notation import listed
 from iterdec.core.notes import notes_to
 from iterdec.core.plugins import file_of, names_code
-from iterdec.core.settings import IN_PYTHON, Columns, Settings, as_columns, listed, merged
+from iterdec.core.settings import IN_PYTHON, Columns, Settings, as_columns, merged
 from iterdec.core.steps import Tokens, between_steps
 from iterdec.core.task import DISCOVERED
 from iterdec.core.terminal import console, progress

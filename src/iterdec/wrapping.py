@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
+from operator import eq
 from pathlib import Path
 from typing import Any, get_args
 
@@ -10,9 +12,10 @@ from iterdec.core.errors import InputError, unknown_name
 from iterdec.core.notation import Notation
 from iterdec.core.plugins import names_code
 from iterdec.core.settings import Settings
-from iterdec.core.steps import FeedbackRule, Rule, Scheme, Unit
+from iterdec.core.steps import Example, FeedbackRule, Rule, Scheme, Unit, without_end
 from iterdec.core.task import Task
 from iterdec.core.trace import Trace
+from iterdec.evaluation.diagnosis import gold_steps
 from iterdec.evaluation.evaluate import Result, Subject, evaluate
 from iterdec.files.memory import Rows, is_rows, listed_examples, listed_sources
 from iterdec.files.pairs import Layout, read_examples
@@ -69,8 +72,10 @@ class Wrapped:
         checked = Options.from_keywords(options)
         names = (test_sets,) if isinstance(test_sets, str) else tuple(test_sets)
         if task := _task_named(test):
-            gold = task.scheme(scheme) if scheme else self._fitting_scheme(task)
             tests = named_tests(task, None if data is None else os.fspath(data), names)
+            sample = next(chain.from_iterable(tests.values()))
+            fitting = (one for one in task.schemes.values() if self._fits(one, sample))
+            gold = task.scheme(scheme) if scheme else next(fitting, None)
         elif scheme or data:
             raise InputError("a scheme and data belong to a task; omit them for a file or rows")
         else:
@@ -79,9 +84,12 @@ class Wrapped:
         subject = Subject(self._predictor, gold, vocabulary=None, trained_on=())
         return Scores(evaluate(subject, first_of_each(tests, limit), checked))
 
-    def _fitting_scheme(self, task: Task) -> Scheme | None:
-        ours = self._predictor.feedback
-        return next((one for one in task.schemes.values() if one.feedback == ours), None)
+    def _fits(self, scheme: Scheme, example: Example) -> bool:
+        """Whether our feedback rule would lead through the scheme's steps."""
+        outputs = [without_end(step.output) for step in gold_steps(scheme, example)]
+        ours = Scheme(feedback=self._predictor.feedback, outputs=lambda _: outputs)
+        inputs = ([step.input for step in gold_steps(one, example)] for one in (ours, scheme))
+        return bool(outputs) and eq(*inputs)
 
     def _read(self, test: object) -> Tests:
         if is_rows(test):

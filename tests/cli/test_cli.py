@@ -9,9 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 
-import iterdec
-from iterdec.cli.commands import COMMANDS
-from iterdec.cli.predict import AnswerOptions, Printer, answer_lines
+from iterdec.cli import COMMANDS
+from iterdec.cli.answerer import open_answerer
+from iterdec.cli.answers import AnswerOptions, Printer, answer_lines
+from iterdec.cli.loading import LoadOptions
 from iterdec.core.settings import Settings
 from iterdec.loop.options import GREEDY
 
@@ -142,7 +143,8 @@ def test_a_pause_in_the_input_answers_all_before_it(pcfg_run, capsys):
         return next(reads, b"")
 
     stream = SimpleNamespace(read=read, fileno=io.BytesIO().fileno)
-    answer_lines(Printer(iterdec.load(pcfg_run), "pipe", False, AnswerOptions(GREEDY)), stream)
+    model = open_answerer(pcfg_run, LoadOptions(), GREEDY, 1)
+    answer_lines(Printer(model, "pipe", False, AnswerOptions(GREEDY)), stream)
     assert printed == ["", "A1 B2\nB2 A1\n", "A1 B2 B2\n"]
 
 

@@ -208,3 +208,25 @@ def test_without_a_working_compiler_the_states_are_the_same(tmp_path, monkeypatc
     monkeypatch.setattr(kernels, "_compiled", kernels._compiled.__wrapped__)
     assert not find(model)
     assert_close(model.encode(inputs), expected)
+
+
+def test_a_kernel_is_kept_for_each_shape_and_a_bad_cache_is_passed_over(tmp_path, monkeypatch):
+    commands, run, load = [], kernels._run, kernels._compiled.__wrapped__
+    monkeypatch.setattr(kernels, "_run", lambda *words: commands.append(words) or run(*words))
+
+    def compiles(cache, width=4):
+        monkeypatch.setenv("ITERDEC_CACHE", str(tmp_path / cache))
+        commands.clear()
+        assert load("softmax", 2, width)
+        return any("-o" in one for one in commands)
+
+    assert compiles("good")
+    [kept] = (tmp_path / "good" / "kernels").iterdir()
+    assert not compiles("good")
+    assert compiles("good", width=8)
+    (tmp_path / "damaged" / "kernels").mkdir(parents=True)
+    (tmp_path / "damaged" / "kernels" / kept.name).write_bytes(b"")
+    assert compiles("damaged")
+    assert not compiles("damaged")
+    (tmp_path / "file").touch()
+    assert compiles("file")

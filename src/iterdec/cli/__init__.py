@@ -3,18 +3,33 @@
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pkgutil import resolve_name
 from typing import TextIO
 
 import tyro
 
-from iterdec.cli.commands import COMMANDS
 from iterdec.core.errors import InputError, TrainingError, is_out_of_memory, unknown_name
 from iterdec.core.notes import notes_to
 from iterdec.core.terminal import console, printable
 from iterdec.core.version import __version__
 
 DESCRIPTION = "Train small sequence models that solve a problem one step at a time."
+COMMANDS = {
+    "tasks": "commands:tasks",
+    "steps": "commands:steps",
+    "train": "commands:train",
+    "eval": "commands:evaluate",
+    "predict": "predict:predict",
+    "trace": "commands:trace",
+    "score": "commands:score",
+    "report": "report:report",
+    "reproduce": "reproduce:reproduce",
+    "export": "export:export",
+    "onnx": "onnx:onnx",
+    "download": "commands:download",
+}
+"""Only the one that is run is imported."""
 STYLE = (
     tyro.conf.OmitArgPrefixes,
     tyro.conf.FlagCreatePairsOff,
@@ -60,12 +75,19 @@ def _run(arguments: list[str]) -> None:
         print(f"iterdec {__version__}")
     elif name in ("-h", "--help"):
         tyro.extras.subcommand_cli_from_dict(
-            COMMANDS, prog="iterdec", description=DESCRIPTION, args=[name]
+            {one: _command(one) for one in COMMANDS},
+            prog="iterdec",
+            description=DESCRIPTION,
+            args=[name],
         )
     elif name in COMMANDS:
-        tyro.cli(COMMANDS[name], prog=f"iterdec {name}", args=rest, config=STYLE)
+        tyro.cli(_command(name), prog=f"iterdec {name}", args=rest, config=STYLE)
     else:
         raise unknown_name("command", name, COMMANDS)
+
+
+def _command(name: str) -> Callable[..., None]:
+    return resolve_name(f"iterdec.cli.{COMMANDS[name]}")
 
 
 def _fail(message: str, status: int) -> int:

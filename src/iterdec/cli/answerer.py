@@ -4,14 +4,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from iterdec.cli.display import ENDINGS
-from iterdec.cli.options import LoadOptions
+from iterdec.cli.loading import LoadOptions
 from iterdec.core.errors import InputError, about
 from iterdec.core.steps import Tokens
 from iterdec.core.trace import Trace
 from iterdec.files.pairs import Layout, layout_of
 from iterdec.loop.answers import Answer, as_answer
 from iterdec.loop.options import GREEDY, Options
+from iterdec.shipping.answering import OnnxModel
+
+ENDINGS = {
+    "did_not_halt": "no answer: did not halt within the limit on steps (--max-steps)",
+    "cycle": "no answer: the model returned to an earlier input (a cycle)",
+    "truncated": "no answer: truncated at the limit on length (--max-length)",
+    "unsure": "no answer: the model is not sure enough (--min-confidence)",
+}
 
 
 @dataclass(frozen=True)
@@ -31,8 +38,6 @@ def open_answerer(path: str, loading: LoadOptions, decoding: Options, count: int
     if not is_onnx(path):
         run = loading.load(path)
         return Answerer(layout_of(run.settings), run._predictor.nbest, run._answer, ENDINGS)
-    from iterdec.shipping.answering import OnnxModel  # It brings NumPy, which is slow to import.
-
     with about(path):
         is_plain = replace(loading, threads=1) in (LoadOptions(), LoadOptions(device="cpu"))
         if (decoding, count) != (GREEDY, 1) or not is_plain:

@@ -1,35 +1,24 @@
-"""The commands. Each one's docstring and arguments are its help."""
+"""The short commands. Each one's docstring and arguments are its help."""
 
 import json as json_format
-import sys
-from collections.abc import Callable
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 
 import iterdec
 from iterdec.cli import display
-from iterdec.cli.answerer import is_onnx, open_answerer
-from iterdec.cli.export import export
-from iterdec.cli.onnx import onnx
+from iterdec.cli.loading import LoadOptions
 from iterdec.cli.options import (
-    LoadOptions,
-    Repeated,
     SchemeFlags,
     SelectionFlags,
     TrainFlags,
     given,
 )
-from iterdec.cli.predict import AnswerOptions, Printer, answer_file, answer_lines, answer_rows
-from iterdec.cli.report import report
-from iterdec.cli.reproduce import reproduce
 from iterdec.core.errors import InputError, unknown_name
 from iterdec.core.settings import GENERATED
 from iterdec.core.steps import Example, Unit
 from iterdec.core.terminal import console, progress
 from iterdec.evaluation.scores import score_files
 from iterdec.loop.options import Options
-from iterdec.runs.guard import check_output, check_output_of_run
 from iterdec.tasks import RELEASES, TASKS
 from iterdec.training.choices import resolve
 
@@ -111,56 +100,6 @@ def evaluate(
             print(f"\nharder sets, to score with --test-set NAME: {', '.join(task.harder)}")
 
 
-def predict(
-    run: str,
-    file: str = "-",
-    /,
-    *,
-    decoding: Options,
-    loading: LoadOptions,
-    nbest: int = 1,
-    min_confidence: float = 0.0,
-    json: bool = False,
-    out: str | None = None,
-    details: bool = False,
-    source_column: Repeated = (),
-    feature_column: Repeated = (),
-) -> None:
-    """Print one answer for each input line, in order, or add a column of answers to a table.
-
-    Args:
-        run: A folder made by `iterdec train`, or a .onnx file made by `iterdec onnx`.
-        file: One source on each line, or a table with a column of them; - is standard input.
-        nbest: Give up to this many answers a line, best first, with tabs between them.
-        min_confidence: Give no answer that the model is less sure of than this, from 0 to 1.
-        json: Print one JSON object a line, with the status, score and steps.
-        out: Read FILE as a table, and write it here with a column of answers.
-        details: With --out, also add status, confidence, reliability and unfamiliar.
-        source_column: The table's column of sources, if not as in training. May repeat.
-        feature_column: The table's column of features, if not as in training. May repeat.
-    """
-    columns = source_column, feature_column
-    answering = AnswerOptions(decoding, nbest, min_confidence, details)
-    model = partial(open_answerer, run, loading, decoding, nbest)
-    if details and out is None:
-        raise InputError("--details adds columns to a table; pass --out, or use --json instead")
-    if out is not None:
-        if file == "-" or json or nbest != 1:
-            raise InputError("--out needs a table as FILE, and takes neither --json nor --nbest")
-        check_output(Path(out), [Path(file), Path(run), *loading.code_files()])
-        if not is_onnx(run):
-            check_output_of_run(Path(out), Path(run), Path(file))
-        answer_rows(model(), Path(file), Path(out), columns, answering)
-    elif file != "-":
-        answer_file(Printer(model(), file, json, answering), Path(file), columns)
-    elif any(columns):
-        raise InputError(
-            "standard input is read as lines; for --source-column, name a table as FILE"
-        )
-    else:
-        answer_lines(Printer(model(), "standard input", json, answering), sys.stdin.buffer)
-
-
 def trace(run: str, source: str, /, decoding: Options, loading: LoadOptions) -> None:
     """Show each step that a model takes, what it changed and how sure it was.
 
@@ -205,19 +144,3 @@ def download(benchmark: str, /) -> None:
     for name in release.hashes:
         fetch(release, name)
     print(cache_folder(release))
-
-
-COMMANDS: dict[str, Callable[..., None]] = {
-    "tasks": tasks,
-    "steps": steps,
-    "train": train,
-    "eval": evaluate,
-    "predict": predict,
-    "trace": trace,
-    "score": score,
-    "report": report,
-    "reproduce": reproduce,
-    "export": export,
-    "onnx": onnx,
-    "download": download,
-}

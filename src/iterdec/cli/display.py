@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from rich.table import Table
 from rich.text import Text
 
+from iterdec.cli.answerer import ENDINGS
 from iterdec.core.notation import Notation
 from iterdec.core.steps import SEP2, Step, Tokens, Unit, differing, spell, without_end
 from iterdec.core.task import Task
@@ -17,12 +18,6 @@ from iterdec.evaluation.confidence import Confidence
 from iterdec.evaluation.evaluate import Evaluation, Origin, Result
 from iterdec.evaluation.scores import Score, percent
 
-ENDINGS = {
-    "did_not_halt": "no answer: did not halt within the limit on steps (--max-steps)",
-    "cycle": "no answer: the model returned to an earlier input (a cycle)",
-    "truncated": "no answer: truncated at the limit on length (--max-length)",
-    "unsure": "no answer: the model is not sure enough (--min-confidence)",
-}
 BREAKDOWN_ROWS = 8
 FAILURES_SHOWN = 3
 LONG_TEXT, SHOWN_AROUND = 40, 36

@@ -1,48 +1,21 @@
-"""Flags that several commands share, and the flags made from the settings."""
+"""The flags that are made from the settings, and those that choose test examples."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, make_dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from dataclasses import field, make_dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
 import tyro
 
-import iterdec
-from iterdec.core.plugins import file_of
+from iterdec.cli.loading import Repeated
 from iterdec.core.settings import Settings
 from iterdec.runs.tasks import Selection
 
 USUAL = Settings()
 
 SelectionFlags = Annotated[Selection, tyro.conf.UseAppendAction]
-Repeated = Annotated[tuple[str, ...], tyro.conf.UseAppendAction]
 REPEATED = ("source_column", "feature_column")
 CHOSEN = ("model", "tokens", "updates", "redraw")
 """For a user's pairs, the defaults of these and some others are chosen from the data."""
-
-
-@dataclass(frozen=True)
-class LoadOptions:
-    """How to load the run."""
-
-    checkpoint: Literal["best", "last"] = "best"
-    """The weights that did best on validation, or the newest."""
-    task: str | None = None
-    """Your task, as file.py:name, for gold steps, or if it has a feedback rule of its own."""
-    model: str | None = None
-    """Your model, as file.py:name, if the run has one."""
-    positions: str | None = None
-    """Your position encoding, as file.py:name, if the run has one."""
-    device: str = "auto"
-    """cpu, cuda, cuda:N, or auto for CUDA where there is one."""
-    threads: int = 1
-    """CPU cores to use. Each answers a share of the sources."""
-
-    def code_files(self) -> list[Path]:
-        return [file_of(name) for name in (self.task, self.model, self.positions) if name]
-
-    def load(self, run: str) -> "iterdec.Run":
-        return iterdec.load(run, **asdict(self))
 
 
 def given(flags: object) -> dict[str, object]:

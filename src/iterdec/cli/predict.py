@@ -1,213 +1,63 @@
-"""`iterdec predict`: one answer for each line or row, whatever is wrong with any of them."""
+"""The `predict` command."""
 
-import itertools
-import json
-import select
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
 
-from iterdec.cli.answerer import Answerer
-from iterdec.core.errors import InputError, quoted
-from iterdec.core.notation import Notation
-from iterdec.core.steps import Tokens
-from iterdec.core.terminal import printable
-from iterdec.core.trace import Trace
-from iterdec.files.answering import Reply, answer_table, names_sources, read_sources
-from iterdec.files.pairs import WORKBOOKS, suffix_of
-from iterdec.files.text import open_binary, stream_lines
+from iterdec.cli.answerer import is_onnx, open_answerer
+from iterdec.cli.answers import AnswerOptions, Printer, answer_file, answer_lines, answer_rows
+from iterdec.cli.loading import LoadOptions, Repeated
+from iterdec.core.errors import InputError
 from iterdec.loop.options import Options
 
-Numbered = tuple[int, str | InputError]
-"""A line's number, and its source or why it has none."""
 
-Renamed = tuple[Sequence[str], Sequence[str]]
-"""A table's source and feature columns, where they are not as in training."""
+def predict(
+    run: str,
+    file: str = "-",
+    /,
+    *,
+    decoding: Options,
+    loading: LoadOptions,
+    nbest: int = 1,
+    min_confidence: float = 0.0,
+    json: bool = False,
+    out: str | None = None,
+    details: bool = False,
+    source_column: Repeated = (),
+    feature_column: Repeated = (),
+) -> None:
+    """Print one answer for each input line, in order, or add a column of answers to a table.
 
-HELD_CHARACTERS = 2**21
-"""Lines are answered together until they hold this many, or until the next is waited for."""
-LINE_OVERHEAD = 16
-"""What a line counts for beside its characters, so that empty ones are bounded too."""
+    Args:
+        run: A folder made by `iterdec train`, or a .onnx file made by `iterdec onnx`.
+        file: One source on each line, or a table with a column of them; - is standard input.
+        nbest: Give up to this many answers a line, best first, with tabs between them.
+        min_confidence: Give no answer that the model is less sure of than this, from 0 to 1.
+        json: Print one JSON object a line, with the status, score and steps.
+        out: Read FILE as a table, and write it here with a column of answers.
+        details: With --out, also add status, confidence, reliability and unfamiliar.
+        source_column: The table's column of sources, if not as in training. May repeat.
+        feature_column: The table's column of features, if not as in training. May repeat.
+    """
+    columns = source_column, feature_column
+    answering = AnswerOptions(decoding, nbest, min_confidence, details)
+    model = partial(open_answerer, run, loading, decoding, nbest)
+    if details and out is None:
+        raise InputError("--details adds columns to a table; pass --out, or use --json instead")
+    if out is not None:
+        if file == "-" or json or nbest != 1:
+            raise InputError("--out needs a table as FILE, and takes neither --json nor --nbest")
+        from iterdec.runs.guard import check_output, check_output_of_run  # Slow to import.
 
-
-@dataclass(frozen=True)
-class AnswerOptions:
-    decoding: Options
-    count: int = 1
-    min_confidence: float = 0
-    details: bool = False
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.min_confidence <= 1:
-            raise InputError(f"the least confidence must be from 0 to 1, not {self.min_confidence}")
-
-    def sure_enough(self, traces: list[Trace]) -> list[Trace]:
-        """The best keeps its place, without its answer if it is too unsure."""
-        best, *rest = traces
-        if best.status == "halted" and best.confidence < self.min_confidence:
-            best = replace(best, answer=best.answer if self.details else (), status="unsure")
-        return [best, *(one for one in rest if one.confidence >= self.min_confidence)]
-
-
-class Outcome(NamedTuple):
-    source: str
-    refusal: InputError | None
-    traces: list[Trace]
-    problem: InputError | None
-    """Why there is no answer, unless the line was just empty."""
-
-
-@dataclass
-class Printer:
-    """Prints a line for each source, and tells of those that get no answer."""
-
-    model: Answerer
-    name: str
-    as_json: bool
-    options: AnswerOptions
-    printed: int = 0
-    refused: int = 0
-
-    def answer(self, lines: Sequence[Numbered]) -> None:
-        outcomes = _decode(self.model, [source for _, source in lines], self.options)
-        for (number, _), outcome in zip(lines, outcomes, strict=True):
-            self.printed += 1
-            self.refused += outcome.refusal is not None
-            if outcome.problem:
-                _warn(f"{self.name}, line {number}: {outcome.problem}")
-            print(_line(self.model, outcome, self.as_json, self.options.count))
-        sys.stdout.flush()
-
-    def finish(self) -> None:
-        if self.refused:
-            counts = f"{self.refused:,} of {self.printed:,}"
-            raise InputError(f"{self.name}: {counts} lines refused; each kept its place")
-
-
-def answer_file(printer: Printer, path: Path, columns: Renamed) -> None:
-    """Answer a table by its column of sources, and any other file by its lines."""
-    layout = printer.model.layout.renamed(*columns, target=None)
-    if any(columns) or names_sources(path, layout):
-        printer.answer(read_sources(path, layout))
-        printer.finish()
-    elif suffix_of(path) in WORKBOOKS:
+        check_output(Path(out), [Path(file), Path(run), *loading.code_files()])
+        if not is_onnx(run):
+            check_output_of_run(Path(out), Path(run), Path(file))
+        answer_rows(model(), Path(file), Path(out), columns, answering)
+    elif file != "-":
+        answer_file(Printer(model(), file, json, answering), Path(file), columns)
+    elif any(columns):
         raise InputError(
-            f"{path}: has no column named {quoted(layout.inputs[0].name)}; "
-            "pass --source-column with the name or the number of another"
+            "standard input is read as lines; for --source-column, name a table as FILE"
         )
     else:
-        with open_binary(path) as file:
-            answer_lines(printer, file)
-
-
-def answer_lines(printer: Printer, stream: BinaryIO) -> None:
-    held: list[Numbered] = []
-    characters = 0
-
-    def answer_held() -> None:
-        nonlocal held, characters
-        lines, held, characters = held, [], 0
-        printer.answer(lines)
-
-    def answer_before_waiting() -> None:
-        if _would_wait(stream):
-            answer_held()
-
-    try:
-        for number, line in enumerate(stream_lines(stream, printer.name, answer_before_waiting), 1):
-            held.append((number, line))
-            characters += len(str(line)) + LINE_OVERHEAD
-            if characters > HELD_CHARACTERS:
-                answer_held()
-    except InputError:  # The stream itself broke. What came before still gets its answers.
-        answer_held()
-        raise
-    answer_held()
-    printer.finish()
-
-
-def answer_rows(
-    model: Answerer, table: Path, out: Path, columns: Renamed, options: AnswerOptions
-) -> None:
-    unanswered = 0  # By the model, which is no fault of the input.
-
-    def answer(sources: list[str]) -> Iterator[Reply]:
-        nonlocal unanswered
-        for outcome in _decode(model, sources, options):
-            reply = _reply(model, outcome, options.details)
-            unanswered += reply.problem is not outcome.refusal
-            yield reply
-
-    layout = model.layout.renamed(*columns, target=None)
-    problems = answer_table(table, out, layout, answer, options.details)
-    for problem in problems:
-        _warn(str(problem))
-    if refused := len(problems) - unanswered:
-        raise InputError(f"{out}: written, but {refused:,} rows were refused and have no answer")
-
-
-def _would_wait(stream: BinaryIO) -> bool:
-    """Whether a read may block. Where that cannot be told, as for a pipe on Windows, it may."""
-    try:
-        return not select.select([stream], [], [], 0)[0]
-    except (OSError, ValueError):
-        return True
-
-
-def _decode(
-    model: Answerer, lines: Iterable[str | InputError], options: AnswerOptions
-) -> Iterator[Outcome]:
-    notation = model.layout.notation
-    ahead, checked = itertools.tee(_checked(line, notation) for line in lines)
-    found = model.nbest((tokens for *_, tokens in ahead), options.decoding, options.count)
-    for traces, (text, refusal, _) in zip(found, checked, strict=True):
-        traces = options.sure_enough(traces)
-        ending = model.endings.get(traces[0].status)
-        yield Outcome(text, refusal, traces, refusal or (InputError(ending) if ending else None))
-
-
-def _checked(line: str | InputError, notation: Notation) -> tuple[str, InputError | None, Tokens]:
-    if isinstance(line, InputError):
-        return "", line, ()
-    try:
-        return line, None, notation.read_source(line)
-    except InputError as error:
-        return line, error.with_traceback(None), ()  # Its frames hold all the line's tokens.
-
-
-def _line(model: Answerer, outcome: Outcome, as_json: bool, count: int) -> str:
-    if as_json:
-        return json.dumps(_record(model, outcome, count))
-    answers = [model.layout.notation.spell_answer(trace.answer) for trace in outcome.traces]
-    return "\t".join(map(printable, answers) if sys.stdout.isatty() else answers)
-
-
-def _record(model: Answerer, outcome: Outcome, count: int) -> dict[str, object]:
-    entries = [asdict(model.describe(trace)) for trace in outcome.traces]
-    record = {"source": outcome.source, **entries[0]}
-    if outcome.refusal:
-        record |= {"status": "error", "error": str(outcome.refusal)}
-    if count > 1:
-        record["nbest"] = entries if outcome.traces[0].steps else []
-    return record
-
-
-def _reply(model: Answerer, outcome: Outcome, details: bool) -> Reply:
-    best = outcome.traces[0]
-    if not details:
-        return Reply(model.layout.notation.spell_answer(best.answer), (), outcome.problem)
-    if outcome.refusal:
-        return Reply("", ("error", None, None, None), outcome.refusal)
-    one = model.describe(best)
-    figures = (
-        None if value is None else round(value, 6) for value in (one.confidence, one.reliability)
-    )
-    # A sheet for review shows an unsure guess, so that is no fault.
-    problem = None if one.status == "unsure" else outcome.problem
-    return Reply(one.answer, (one.status, *figures, one.unfamiliar), problem)
-
-
-def _warn(message: str) -> None:
-    print(f"iterdec: {printable(message)}", file=sys.stderr)
+        answer_lines(Printer(model(), "standard input", json, answering), sys.stdin.buffer)

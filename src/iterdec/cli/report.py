@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import iterdec
-from iterdec.cli.options import LoadOptions, SelectionFlags
+from iterdec.cli.loading import LoadOptions
+from iterdec.cli.options import SelectionFlags
 from iterdec.core.errors import InputError
 from iterdec.core.plugins import names_code
 from iterdec.core.terminal import printable

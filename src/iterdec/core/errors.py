@@ -4,8 +4,10 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class InputError(ValueError):
@@ -33,7 +35,7 @@ def quoted(text: str, limit: int = 40) -> str:
     return repr(text if len(text) <= limit else text[:limit] + "…")
 
 
-def describe(error: ValidationError) -> str:
+def describe(error: "ValidationError") -> str:
     """The first problem that pydantic found, on one line."""
     problem = error.errors()[0]
     message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
@@ -57,6 +59,10 @@ def about(place: object) -> Iterator[None]:
     """Say in any error of the user's where it arose."""
     try:
         yield
-    except (InputError, ValidationError) as error:
+    except ValueError as error:
+        from pydantic import ValidationError  # Slow to import, and not every command needs it.
+
+        if not isinstance(error, InputError | ValidationError):
+            raise
         problem = describe(error) if isinstance(error, ValidationError) else error
         raise InputError(f"{place}: {problem}") from None

@@ -8,6 +8,13 @@ from dataclasses import dataclass
 from iterdec.core.errors import InputError
 from iterdec.core.steps import MAX_TOKENS, TAB, TOO_LONG, Tokens, Unit, composed, spell, tokenise
 
+Names = str | tuple[str, ...]
+"""Of one column, or of several."""
+
+
+def listed(columns: Names | None) -> tuple[str, ...]:
+    return (columns,) if isinstance(columns, str) else columns or ()
+
 
 @dataclass(frozen=True)
 class Notation:

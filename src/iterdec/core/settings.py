@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from iterdec.core.errors import InputError, describe, unknown_name
-from iterdec.core.notation import Notation
+from iterdec.core.notation import Notation, listed
 from iterdec.core.plugins import names_code
 from iterdec.core.steps import Rule, Unit
 
@@ -33,10 +33,6 @@ def as_columns(value: object) -> object:
 
 
 Columns = Annotated[str | tuple[str, ...], BeforeValidator(as_columns)]
-
-
-def listed(columns: Columns | None) -> tuple[str, ...]:
-    return (columns,) if isinstance(columns, str) else columns or ()
 
 
 class Settings(BaseModel):

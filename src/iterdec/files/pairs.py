@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from iterdec.core.errors import InputError, about, quoted
-from iterdec.core.notation import Notation
-from iterdec.core.settings import Columns, Settings, listed
+from iterdec.core.notation import Names, Notation, listed
 from iterdec.core.steps import (
     Example,
     Feedback,
@@ -55,6 +54,9 @@ from iterdec.files.text import (
 )
 from iterdec.files.workbooks import read_sheet
 
+if TYPE_CHECKING:  # Answering from an ONNX file starts sooner without pydantic.
+    from iterdec.core.settings import Settings
+
 DELIMITED = (".tsv", ".csv")
 WORKBOOKS = (".xlsx", ".xlsm")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -69,12 +71,12 @@ class Layout:
     """How to read a user's file."""
 
     unit: Unit = "words"
-    source_column: Columns = "source"
+    source_column: Names = "source"
     """A header name or JSON key in any letter case, or a column's number from 1."""
     target_column: str = "target"
     feedback: FeedbackRule = Feedback()  # noqa: RUF009 (frozen)
     """Builds a trace's answer from its steps."""
-    feature_column: Columns | None = None
+    feature_column: Names | None = None
     target_unit: Unit | None = None
 
     @cached_property
@@ -114,7 +116,7 @@ class Layout:
         )
 
 
-def layout_of(settings: Settings) -> Layout:
+def layout_of(settings: "Settings") -> Layout:
     joiner = tokenise(settings.joiner, settings.tokens)
     return Layout(
         settings.tokens,

@@ -41,10 +41,7 @@ class FunctionStepModel:
         if ends := text.rstrip().endswith(END):
             text = text.rstrip().removesuffix(END).removesuffix(" ")
         tokens = tuple(map(composed, text.split()) if self.unit == "words" else composed(text))
-        if END in tokens[: request.max_length]:
-            raise InputError(
-                f"the function returned {END} before the end of an output; cut it there"
-            )
-        complete = len(tokens) <= request.max_length
+        # A model that writes on past `END` has failed, like one that writes past the limit.
+        complete = len(tokens) <= request.max_length and END not in tokens
         output = tokens[: request.max_length] + (END,) * (ends and complete)
         return Proposal(TraceStep(request.input, output, 0.0), complete, 0.0)

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Self
 
-from iterdec.core.settings import listed
+from iterdec.core.notation import listed
 from iterdec.core.steps import Unit
 from iterdec.core.version import __version__
 from iterdec.core.vocabulary import RESERVED, Vocabulary

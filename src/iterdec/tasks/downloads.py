@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pooch
 
+from iterdec.core.cache import cache_root
 from iterdec.core.errors import InputError
 from iterdec.core.task import Release
 
@@ -19,8 +20,7 @@ class _HopelessError(Exception):
 
 
 def cache_folder(release: Release) -> Path:
-    root = os.environ.get("ITERDEC_CACHE") or pooch.os_cache("iterdec")
-    return Path(os.path.expanduser(root), release.name)  # noqa: PTH111 (Path's can raise)
+    return cache_root() / release.name
 
 
 def fetch(release: Release, name: str) -> Path:

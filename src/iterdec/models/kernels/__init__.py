@@ -6,16 +6,21 @@ the models use torch.
 """
 
 import ctypes
+import hashlib
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import torch
+from boltons.fileutils import atomic_save
 from torch import Tensor, nn
+
+from iterdec.core.cache import cache_root
 
 PADDING = 16
 """An axis that a kernel reads by vectors has a multiple of this length."""
@@ -46,7 +51,6 @@ def find_kernels(name: str, model: nn.Module, heads: int, width: int) -> Kernels
 
 @cache
 def _compiled(name: str, heads: int, head_width: int) -> Kernels | None:
-    """Never kept on disk, since a cluster's processors may differ and yet share their files."""
     source = str(Path(__file__).with_name(f"{name}.c"))
     shape = f"-DHEADS={heads}", f"-DHEAD={head_width}", f"-DPADDING={PADDING}"
     try:
@@ -55,12 +59,27 @@ def _compiled(name: str, heads: int, head_width: int) -> Kernels | None:
             tools = os.fsdecode(_run("/usr/bin/xcode-select", "--print-path")).strip()
             if not Path(tools, "usr", "bin").is_dir():
                 return None
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            library = str(Path(folder) / f"{name}.so")
-            _run("cc", *FLAGS, *shape, source, "-o", library, "-lm")
-            return Kernels(ctypes.CDLL(library))
+        return Kernels(_library("cc", *FLAGS, *shape, source))
     except (OSError, subprocess.SubprocessError):
         return None
+
+
+def _library(*command: str) -> ctypes.CDLL:
+    # A cluster's machines may share a cache. The preprocessor's output holds the source, the
+    # compiler's version and this processor's instructions, so each kind gets a file of its own.
+    digest = hashlib.sha256(repr(FLAGS).encode() + _run(*command, "-E", "-P", "-dD")).hexdigest()
+    kept = cache_root().absolute() / "kernels" / f"{digest}.so"
+    with suppress(OSError):
+        return ctypes.CDLL(str(kept))
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        made = Path(folder) / kept.name
+        _run(*command, "-o", str(made), "-lm")
+        library = ctypes.CDLL(str(made))
+        with suppress(OSError):  # Without a cache, each process compiles for itself.
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_save(str(kept), part_file=Path(folder).name) as file:
+                file.write(made.read_bytes())
+        return library
 
 
 def _run(*command: str) -> bytes:

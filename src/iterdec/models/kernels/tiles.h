@@ -45,8 +45,8 @@ add_product_of(const int vectors, Line *out, Matrix matrix, Line *in) {
             UNROLLED EACH(v, vectors) sums[o][v] = to[o][v];
         }
         EACH(i, matrix.ins) {
-            floats inputs[VECTORS];
-            UNROLLED EACH(v, vectors) inputs[v] = in[i][v];
+            floats inputs[VECTORS]; /* Without `volatile`, GCC loads them anew for each output. */
+            UNROLLED EACH(v, vectors) inputs[v] = ((volatile floats *)in[i])[v];
             UNROLLED EACH(o, OUTS) {
                 floats weight = all(weights[o][i * matrix.along]);
                 UNROLLED EACH(v, vectors) sums[o][v] += weight * inputs[v];
