@@ -45,7 +45,7 @@ def test_a_failure_names_its_first_wrong_step():
     for step in (one.first_wrong_step for one in result.failures):
         assert step.gold == add(step.input) != step.output
     [failure] = careless.evaluate([("1 + 1", "2"), ("5 + 5", "1 0")]).tests["test"].failures
-    assert (failure.answer, failure.first_wrong_step) == ("0", None)
+    assert (failure.answer, failure.first_wrong_step) == ("0 0", None)
 
 
 def test_a_function_that_never_ends_meets_the_limits():

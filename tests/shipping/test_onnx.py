@@ -50,8 +50,11 @@ def untrained(family, seed):
     network = build_model(settings, len(vocabulary), UserCode()).eval()
     for weight in network.parameters():
         weight *= 2.5 if family == "transducer" else 1.5
-    biases = (network.token_logits if family == "span" else network.word_logits).bias
-    biases[[STOP, HALT]] = 1.5
+    if family == "span":
+        network.token_logits.bias[[STOP, HALT]] = 3
+        network.token_logits.weight[HALT] = network.token_logits.weight[STOP] + torch.randn(8) / 10
+    else:
+        network.word_logits.bias[[STOP, HALT]] = 1.5
     return NetworkStepModel(network, vocabulary)
 
 

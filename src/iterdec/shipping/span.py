@@ -48,7 +48,7 @@ def step(network: SpanNetwork, source: Value, limit: Value) -> Written:
         going = ~(token.equals(STOP) | token.equals(HALT)) & (output.size() <= limit)
         return going, kind, token, ends, carried, output, score + gain
 
-    opening = [EMIT], [START], [0, 0], zeros(1, 1, width), [], [0.0]
+    opening: Sequence[object] = [EMIT], [START], [0, 0], zeros(1, 1, width), [], [0.0]
     _, token, _, _, output, score = g.repeat(act, *opening)
     return Written(g.Slice(output, [0], [-1]), token.view(), score.view())
 
