@@ -91,6 +91,10 @@ def calibrated(name: str, run: "iterdec.Run", pairs: Pairs) -> Iterator[Row]:
         sides = bucketize(zip(rights, chances, strict=True), lambda p: p[0], lambda p: p[1])
         areas.append(auroc(sides[True], sides[False]))
         yield f"calibration error of `{figure}`", calibration_error(chances, rights), None, most
+    rng = Random(0)
+    draws = ([rng.random() < chance for chance in chances] for _ in range(200))
+    noise = fmean(calibration_error(chances, drawn) for drawn in draws)
+    yield f"what exact chances would show on {len(pairs):,} examples", noise, None, None
     yield "AUROC of `reliability`", areas[1], areas[0], None
 
 

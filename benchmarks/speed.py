@@ -12,7 +12,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import product
@@ -28,7 +28,7 @@ Part = Literal["training", "decoding", "learning", "streaming", "memory"]
 
 DECODING_TARGETS = {
     "transformer": {"transformers": 5, "CTranslate2": 1},
-    "span": {"transformers": 25, "CTranslate2": 5},
+    "span": {"transformers": 32, "CTranslate2": 8},
 }
 VARIANTS = {  # The run, and what to turn off.
     "transformer": {
@@ -39,10 +39,8 @@ VARIANTS = {  # The run, and what to turn off.
     "span": {
         "span": ("span", ""),
         "span without kernels": ("span", "kernels"),
-        "small span": ("small-span", ""),
     },
 }
-SMALL_SPAN = {"layers": 2, "width": 32, "feed_forward": 64, "learning_rate": 1e-2}
 PEER_BATCH_TOKENS = (1024, 2048, 4096, 16_384)
 SPAN_UPDATES = (300, 450, 650, 900, 1400, 2000)
 PEER_RATES = (1e-3, 3e-3, 1e-2)
@@ -97,6 +95,19 @@ def ratio(work: str, above: list[float], below: list[float], target: float | Non
     return Row(work, f"{spread(ratios, 2)} times", None, f"{target} times" if target else "", met)
 
 
+def print_table(rows: Iterable[Row]) -> None:
+    """Each row as it is measured. A missed target ends the program with an error."""
+    print("| work | figure | peak MB | target |\n|---|---|---|---|")
+    missed = []
+    for row in rows:
+        missed += [row.work] * (not row.met)
+        peak = f"{row.peak_mb:,}" if row.peak_mb else ""
+        target = row.target + ", missed" * (not row.met)
+        print(f"| {row.work} | {row.figure} | {peak} | {target} |", flush=True)
+    if missed:
+        raise SystemExit(f"missed: {'; '.join(missed)}")
+
+
 def describe_steps(own: dict[str, Any]) -> str:
     tokens = sum(length for steps in own["rounds"] for _, length in steps)
     return f"{tokens:,} tokens, {own['runaways']} runaways, {own['right']:.1%} right"
@@ -112,6 +123,8 @@ class Benchmark:
     """Where to keep the trained runs."""
     only: tuple[Part, ...] = get_args(Part)
     """The parts to measure."""
+    families: tuple[Literal["transformer", "span"], ...] = ("transformer", "span")
+    """Those whose decoding is timed."""
     repeats: int = 3
     """Of each timing. The toolkits take turns."""
     sample: int = 1000
@@ -139,7 +152,7 @@ class Benchmark:
             yield ratio(f"training, {preset} batches: against transformers", *rates, target)
 
     def decoding(self) -> Iterator[Row]:
-        for family in DECODING_TARGETS:
+        for family in self.families:
             yield from self._decoding(family)
 
     def learning(self) -> Iterator[Row]:
@@ -233,7 +246,7 @@ class Benchmark:
             yield ratio(work, spared, seconds[family], None)
 
     def _run(self, model: str) -> Path:
-        run, settings = self.runs / model, SMALL_SPAN if model == "small-span" else {}
+        run, settings = self.runs / model, {}
         if model == "transformer":
             run = self.runs / f"{model}-{self.transformer_updates}"
             settings = {"model": model, "updates": self.transformer_updates, "copy_decoder": True}
@@ -256,16 +269,7 @@ class Benchmark:
 def main() -> None:
     benchmark = tyro.cli(Benchmark)
     print(f"On {isolated('hardware')[0]}, in float32. Median and range of {benchmark.repeats}.\n")
-    print("| work | figure | peak MB | target |\n|---|---|---|---|")
-    missed = []
-    for part in benchmark.only:
-        for row in getattr(benchmark, part)():
-            missed += [row.work] * (not row.met)
-            peak = f"{row.peak_mb:,}" if row.peak_mb else ""
-            target = row.target + ", missed" * (not row.met)
-            print(f"| {row.work} | {row.figure} | {peak} | {target} |", flush=True)
-    if missed:
-        raise SystemExit(f"missed: {'; '.join(missed)}")
+    print_table(row for part in benchmark.only for row in getattr(benchmark, part)())
 
 
 if __name__ == "__main__":

@@ -52,9 +52,11 @@ def matmul_rate() -> float:
     return 2 * 1024**3 / min(_seconds(lambda: matrix @ matrix) for _ in range(10))
 
 
-def training_rate(peer: bool, preset: str, updates: int) -> dict[str, float]:
+def training_rate(
+    peer: bool, preset: str, updates: int, family: str = "transformer"
+) -> dict[str, float]:
     """The same batches, cut into the same parts, under the same fused Adam."""
-    choices = {"model": "transformer", "optimiser": "adam", "examples": 4000, "valid_examples": 1}
+    choices = {"model": family, "optimiser": "adam", "examples": 4000, "valid_examples": 1}
     task, settings = resolve(TASK.name, preset, choices)
     table = prepare(task, settings).steps
     words = len(table.vocabulary)
@@ -86,15 +88,15 @@ def trained(run: Path, **settings: object) -> float:
 
 
 def our_decoding(run: Path, data: str, size: int, without: str) -> dict[str, object]:
-    """The time includes compiling the kernels."""
+    """The kernels are compiled before the clock starts, as the peers are set up before it."""
     os.environ["ITERDEC_KERNELS"] = "0" if without == "kernels" else "1"
     model = replace(_open(run)._model, drafting=without != "drafting")
     predictor = Predictor(model, TASK.scheme().feedback)
     examples, traces = _sample(data, size), []
     sources = [example.source for example in examples]
-    seconds = _seconds(lambda: traces.extend(predictor.trace(sources, LIMITS)))
     if without != "kernels" and not _has_kernels(model.network):
         raise SystemExit("the kernels could not be compiled; install a C compiler as cc")
+    seconds = _seconds(lambda: traces.extend(predictor.trace(sources, LIMITS)))
     rounds: Rounds = []
     seen = set()  # We decode a repeated state once, so the peers are spared it too.
     for steps in zip_longest(*(trace.steps for trace in traces)):
@@ -111,6 +113,17 @@ def our_decoding(run: Path, data: str, size: int, without: str) -> dict[str, obj
         "runaways": sum(length > LIMITS.max_length for steps in rounds for _, length in steps),
         "vocabulary": len(model.vocabulary),
     }
+
+
+def decoding_flops(run: Path, data: str) -> float:
+    """A second. They are counted in torch, a source at a time, so that no padding counts."""
+    predictor, sources = _open(run)._predictor, [one.source for one in _sample(data, 100)]
+    seconds = min(_seconds(lambda: list(predictor.trace(sources))) for _ in range(3))
+    os.environ["ITERDEC_KERNELS"] = "0"
+    with FlopCounterMode(display=False) as counter:
+        for source in sources:
+            list(predictor.trace([source]))
+    return counter.get_total_flops() / seconds
 
 
 def peer_decoding(

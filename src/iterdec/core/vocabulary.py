@@ -37,10 +37,8 @@ class Vocabulary:
         try:
             return list(map(self._ids.__getitem__, tokens))
         except KeyError:
-            return [
-                self._ids.get(token) or unseen.setdefault(token, len(self) + len(unseen))
-                for token in tokens
-            ]
+            known, size = self._ids.get, len(self)
+            return [known(one) or unseen.setdefault(one, size + len(unseen)) for one in tokens]
 
     def decode(self, ids: Iterable[int], unseen: dict[str, int]) -> Tokens:
         words = (*self.words, *unseen) if unseen else self.words

@@ -5,14 +5,13 @@ lanes. `vectors` says how many of a line's vectors are in use. */
 
 #include "lanes.h"
 
-#define VECTORS 3 /* By OUTS sums at a time, with their inputs, these fill 16 registers. */
-#define OUTS 4
+#define VECTORS 3 /* For 4 outputs at a time, their sums and inputs fill 16 registers. */
 #define TILE (VECTORS * LANES)
 
 typedef floats Line[VECTORS]; /* One feature of each token of a tile. */
 #define LANE(line, token) (((float *)(line))[token])
 #define EACH(name, count) for (int64_t name = 0; name < (count); name++)
-#define UNROLLED _Pragma("GCC unroll 4")
+#define UNROLLED _Pragma("GCC unroll 8")
 
 typedef struct {
     const float *weight, *bias;
@@ -35,11 +34,11 @@ static inline int vectors_for(int64_t tokens) { return (least(tokens, TILE) + LA
 static inline floats sigmoid(floats x) { return 1 / (1 + exponential(-x)); }
 
 static inline __attribute__((always_inline)) void
-add_product_of(const int vectors, Line *out, Matrix matrix, Line *in) {
-    for (int64_t first = 0; first < matrix.outs; first += OUTS) {
-        floats sums[OUTS][VECTORS], *to[OUTS];
-        const float *weights[OUTS];
-        UNROLLED EACH(o, OUTS) { /* Past the end, the last output is made again. */
+add_product_of(const int outs, const int vectors, Line *out, Matrix matrix, Line *in) {
+    for (int64_t first = 0; first < matrix.outs; first += outs) {
+        floats sums[8][VECTORS], *to[8];
+        const float *weights[8];
+        UNROLLED EACH(o, outs) { /* Past the end, the last output is made again. */
             int64_t row = least(first + o, matrix.outs - 1);
             to[o] = out[row], weights[o] = matrix.at + row * matrix.across;
             UNROLLED EACH(v, vectors) sums[o][v] = to[o][v];
@@ -47,20 +46,20 @@ add_product_of(const int vectors, Line *out, Matrix matrix, Line *in) {
         EACH(i, matrix.ins) {
             floats inputs[VECTORS]; /* Without `volatile`, GCC loads them anew for each output. */
             UNROLLED EACH(v, vectors) inputs[v] = ((volatile floats *)in[i])[v];
-            UNROLLED EACH(o, OUTS) {
+            UNROLLED EACH(o, outs) {
                 floats weight = all(weights[o][i * matrix.along]);
                 UNROLLED EACH(v, vectors) sums[o][v] += weight * inputs[v];
             }
         }
-        UNROLLED EACH(o, OUTS) UNROLLED EACH(v, vectors) to[o][v] = sums[o][v];
+        UNROLLED EACH(o, outs) UNROLLED EACH(v, vectors) to[o][v] = sums[o][v];
     }
 }
 
 /* Nearly all the time goes here. With a constant count of vectors, the sums stay in registers. */
 static __attribute__((noinline)) void add_product(Line *out, Matrix matrix, Line *in, int vectors) {
-    if (vectors == 1) add_product_of(1, out, matrix, in);
-    if (vectors == 2) add_product_of(2, out, matrix, in);
-    if (vectors == 3) add_product_of(3, out, matrix, in);
+    if (vectors == 1) add_product_of(8, 1, out, matrix, in);
+    if (vectors == 2) add_product_of(4, 2, out, matrix, in);
+    if (vectors == 3) add_product_of(4, 3, out, matrix, in);
 }
 
 static __attribute__((noinline)) void clear(Line *lines, int64_t count) {
