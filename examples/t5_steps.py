@@ -70,7 +70,7 @@ def score(model: torch.nn.Module, scheme: str) -> None:
 
 
 if __name__ == "__main__":
-    updates = int(sys.argv[1]) if sys.argv[1:] else 150
+    updates = int(sys.argv[1]) if sys.argv[1:] else 100
     for scheme in "column", "direct":
         began = time.perf_counter()
         model = fine_tuned(exported(scheme), updates)
