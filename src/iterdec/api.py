@@ -12,7 +12,7 @@ from iterdec.core.errors import InputError, unknown_name
 from iterdec.core.notation import listed
 from iterdec.core.notes import notes_to
 from iterdec.core.plugins import file_of, names_code
-from iterdec.core.settings import IN_PYTHON, Columns, Settings, as_columns, merged
+from iterdec.core.settings import IN_PYTHON, Columns, Layer, Settings, as_columns, merged
 from iterdec.core.steps import Tokens, between_steps
 from iterdec.core.task import DISCOVERED
 from iterdec.core.terminal import console, progress
@@ -252,10 +252,10 @@ def train(
     inputs = _paths_among(task, config, *map(choices.get, (*start.PATHS, "model", "positions")))
     place = Workplace(folder, code, log, group, inputs)
     own_task, task = task, WithRows(task, held) if held else task
-    saved = folder.read_manifest().settings if resume and folder.holds_run() else None
+    saved = _saved_choices(folder) if resume else {}
     with notes_to(log):
-        if saved and saved.start_from:  # Its data is made again, as it was then.
-            task = going_on(task, merged(saved.model_dump(exclude_none=True), choices), folder)[0]
+        if saved.get("start_from"):  # Its data is made again, as it was then.
+            task = going_on(task, choices, folder, saved)[0]
         elif choices.get("start_from"):
             task, choices = going_on(task, choices, folder)
 
@@ -302,6 +302,14 @@ def load(
     return Run(path, task, code, checkpoint, device, threads)
 
 
+def _saved_choices(folder: RunFolder) -> Layer:
+    if stopped := folder.read_request():
+        return stopped.choices
+    if folder.holds_run():
+        return folder.read_manifest().settings.model_dump(exclude_none=True)
+    return {}
+
+
 def _paths_among(*names: object) -> tuple[str, ...]:
     """The absolute paths of those that name a file, a folder, or code in a file."""
     texts = (os.fspath(name) for name in names if isinstance(name, str | os.PathLike))
@@ -309,6 +317,8 @@ def _paths_among(*names: object) -> tuple[str, ...]:
 
 
 def _as_setting(value: object) -> object:
+    if isinstance(value, Run):
+        return os.fspath(value.path)
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if callable(value):

@@ -6,7 +6,7 @@ import pytest
 from openpyxl.styles import Font
 
 from iterdec.core.errors import InputError
-from iterdec.files.answering import Reply, answer_table
+from iterdec.files.answering import Reply, answer_table, names_sources
 from iterdec.files.pairs import Layout
 
 
@@ -125,3 +125,21 @@ def test_a_fault_of_the_whole_table_writes_nothing(tmp_path, name, text, out, me
     with pytest.raises(InputError, match=message):
         answer_table(tmp_path / name, tmp_path / out, Layout(), shout)
     assert [path.read_text() for path in tmp_path.iterdir()] == [text]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "layout", "is_table"),
+    [
+        ("rows.tsv", "7\twalk\n8\trun\n", Layout(source_column="2"), True),
+        ("rows.csv", "7,walk\n8,run\n", Layout(source_column="2"), True),
+        ("rows.csv", "walk\nrun\n", Layout(source_column="2"), False),
+        ("rows.txt", "7,walk\n8,run\n", Layout(source_column="2"), False),
+        ("rows", "walk\twalked\tV;PST\n", Layout(feature_column="3"), True),
+        ("rows", "walk\tV;PST\n", Layout(feature_column="3"), False),
+    ],
+)
+def test_numbered_columns_show_a_table_if_its_rows_reach_them(
+    tmp_path, name, text, layout, is_table
+):
+    (tmp_path / name).write_text(text)
+    assert names_sources(tmp_path / name, layout) == is_table

@@ -63,7 +63,7 @@ def test_the_summary_warns_of_one_input_with_two_outputs(cli, tmp_path):
     assert (status, out) == (0, "")
     assert "25 to train on, 2 to validate, 3 in 'test'" in err
     assert "50, 2 an example" in err
-    assert "warning: 1 step inputs have two different outputs" in err
+    assert "warning: two different outputs for 1 step input," in err
     assert "'same'" in err.split("warning")[1]
     assert cli("steps", data, "w3").out == "w3\nsame\nw3 [END]\n"
 

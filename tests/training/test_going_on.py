@@ -1,11 +1,16 @@
 import shutil
+import signal
+from dataclasses import replace
 from random import Random
 
 import pytest
 
 import iterdec
+from iterdec.core.steps import Example
+from iterdec.discovery import launch
 from iterdec.files.writing import write_pairs
 from iterdec.runs.folder import RunFolder
+from iterdec.training.going_on import _with_new_rows
 
 RNG = Random(0)
 OLD = [(f"{a}-{b}", f"{b}.{a}") for a, b in (RNG.sample(range(10, 100), 2) for _ in range(100))]
@@ -80,3 +85,61 @@ def test_what_cannot_go_on_is_refused(first, pcfg_run, tmp_path):
         iterdec.train(NEW, first, start_from=first, overwrite=True)
     with pytest.raises(iterdec.InputError, match="needs a run of your own file"):
         iterdec.train(NEW, tmp_path, start_from=pcfg_run)
+    for unused in ({"hold_out": "longest"}, {"examples": 10}):
+        with pytest.raises(iterdec.InputError, match="keeps the old rows' split"):
+            iterdec.train(NEW, tmp_path, start_from=first, **unused)
+
+
+def test_an_ensemble_that_lacks_a_model_is_refused_before_training(first, tmp_path):
+    run = shutil.copytree(first, tmp_path / "run")
+    folder = RunFolder(run)
+    manifest = folder.read_manifest()
+    settings = manifest.settings.changed({"ensemble": 2})
+    folder.write_manifest(replace(manifest, settings=settings, parts="models-00000000"))
+    with pytest.raises(iterdec.InputError, match="lacks a checkpoint; continue it with"):
+        iterdec.train(NEW, tmp_path / "new", start_from=run)
+
+
+def test_a_source_keeps_just_the_answers_that_the_new_rows_give_it():
+    def rows(*pairs):
+        return [Example((source,), (answer,)) for source, answer in pairs]
+
+    old = rows("a1", "a2", "b1", "b2", "c1", "c2", "d1")
+    parts, new = _with_new_rows([old, [], []], rows("a1", "a2", "a3", "b1", "c2", "c1"))
+    assert (parts[0], new) == (rows("c1", "c2", "d1"), rows("a1", "a2", "a3", "b1"))
+
+
+def test_test_rows_that_the_old_weights_met_are_warned_of_and_counted(first, tmp_path, capsys):
+    met = RunFolder(first).read_examples().train[:7]
+    test = [("".join(one.source), "".join(one.answer)) for one in met]
+    run = iterdec.train(NEW, tmp_path, start_from=iterdec.load(first), test=test, updates=1)
+    assert "trained on 7 of the validation and test sources" in capsys.readouterr().err
+    assert run.evaluate().tests["test"].overlap == 7
+
+
+@pytest.mark.parametrize("given_apart", [True, False])
+def test_a_run_without_its_examples_tells_old_rows_from_new(first, tmp_path, capsys, given_apart):
+    run, old = shutil.copytree(first, tmp_path / "run"), RunFolder(first).read_examples()
+    (run / "examples.json.gz").unlink()
+    folder = RunFolder(run)
+    folder.write_manifest(replace(folder.read_manifest(), inputs=()))
+    write_pairs(tmp_path / "old.csv", OLD if given_apart else OLD + NEW)
+    iterdec.train(OLD + NEW, tmp_path / "new", start_from=run, updates=1)
+    kept = RunFolder(tmp_path / "new").read_examples()
+    assert {tuple(source) for source, _ in NEW} <= {one.source for one in kept.train}
+    assert set(kept.valid) == set(old.valid if given_apart else [])
+    assert ("in a file of their own" in capsys.readouterr().err) != given_apart
+
+
+def test_it_resumes_from_a_stop_while_steps_are_found(tmp_path, monkeypatch):
+    settings = {"updates": 1, "quiet": True}
+    old = iterdec.train(OLD[:60], tmp_path / "old", scheme="discovered", width=24, **settings)
+    iterdec.train(NEW, tmp_path / "straight", start_from=old, **settings)
+    with monkeypatch.context() as patch:
+        patch.setattr(launch, "discover", lambda *_: signal.raise_signal(signal.SIGINT))
+        with pytest.raises(KeyboardInterrupt):
+            iterdec.train(NEW, tmp_path / "cut", start_from=old, **settings)
+    iterdec.train(NEW, tmp_path / "cut", resume=True, quiet=True)
+    cut, straight = (RunFolder(tmp_path / name).read_manifest() for name in ("cut", "straight"))
+    assert cut.data == straight.data
+    assert cut.data.examples > len(NEW)

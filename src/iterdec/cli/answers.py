@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from iterdec.cli.answerer import Answerer
-from iterdec.core.errors import InputError, quoted
+from iterdec.core.errors import InputError, counted, quoted
 from iterdec.core.notation import Notation
 from iterdec.core.steps import Tokens
 from iterdec.core.terminal import printable
@@ -145,7 +145,7 @@ def answer_rows(
     for problem in problems:
         _warn(str(problem))
     if refused := len(problems) - unanswered:
-        raise InputError(f"{out}: written, but {refused:,} rows were refused and have no answer")
+        raise InputError(f"{out}: written, but with no answer in {counted(refused, 'refused row')}")
 
 
 def _would_wait(stream: BinaryIO) -> bool:

@@ -35,6 +35,10 @@ def quoted(text: str, limit: int = 40) -> str:
     return repr(text if len(text) <= limit else text[:limit] + "…")
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def describe(error: "ValidationError") -> str:
     """The first problem that pydantic found, on one line."""
     problem = error.errors()[0]

@@ -11,6 +11,7 @@ from iterdec.core.errors import InputError, quoted
 from iterdec.core.notes import note
 from iterdec.files import parquet
 from iterdec.files.atomic import replacing
+from iterdec.files.delimited import split_rows
 from iterdec.files.pairs import (
     DELIMITED,
     JSON_LINES,
@@ -26,6 +27,7 @@ from iterdec.files.tables import (
     TOP_LINES,
     find_header,
     header_separator,
+    is_number,
 )
 from iterdec.files.text import (
     line_error,
@@ -91,15 +93,19 @@ def read_sources(path: Path, layout: Layout) -> list[tuple[int, str | InputError
 
 
 def names_sources(path: Path, layout: Layout) -> bool:
-    """Whether a file has a table's suffix, and the source's column in its header or its keys."""
+    """Whether a file is a table that has the source's column, by its name or by its number."""
     suffix, wanted = suffix_of(path), layout.inputs[:1]
     column = wanted[0].name
+    last = max((int(name) for _, name in layout.inputs if is_number(name)), default=0)
     if suffix in WORKBOOKS:
-        return find_header(read_sheet(path, wanted)[1], wanted) is not None
+        return bool(last) or find_header(read_sheet(path, wanted)[1], wanted) is not None
     if suffix in parquet.SUFFIXES or read_array(path):  # They have no lines to be sources.
         return True
+    is_table = suffix in DELIMITED + JSON_LINES
+    # With no such suffix, only a column past those that a line of input has can show a table.
+    may_be_table = is_table or 1 < layout.notation.columns < last
     # A named pipe can be read only once.
-    if suffix not in DELIMITED + JSON_LINES or not os.path.isfile(path):  # noqa: PTH113 (Path's can raise)
+    if not may_be_table or not os.path.isfile(path):  # noqa: PTH113 (Path's can raise)
         return False
     top: list[str] = []
     with open_binary(path) as file, suppress(InputError):  # Whatever reads it next will say why.
@@ -108,13 +114,18 @@ def names_sources(path: Path, layout: Layout) -> bool:
     if suffix in JSON_LINES:
         found = any(_has_key(line, column) for line in top)
     else:
-        found = header_separator(path, top, wanted) is not None
-    if not found and (first := next(filter(str.strip, top), "")):
+        found = header_separator(path, top, wanted) is not None or _reaches(path, top, layout, last)
+    if is_table and not found and (first := next(filter(str.strip, top), "")):
         note(
             f"{path} has no column named {quoted(column)}, so each whole line is a source, "
             f"starting with {quoted(first)}; to answer one column, pass --source-column"
         )
     return found
+
+
+def _reaches(path: Path, lines: list[str], layout: Layout, column: int) -> bool:
+    rows = split_rows(path, lines, layout.inputs, keep_spaces=False).rows if column else []
+    return bool(rows) and len(rows[0].cells) >= column
 
 
 def _has_key(line: str, name: str) -> bool:

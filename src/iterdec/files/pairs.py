@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from iterdec.core.errors import InputError, about, quoted
+from iterdec.core.errors import InputError, about, counted, quoted
 from iterdec.core.notation import Names, Notation, listed
 from iterdec.core.steps import (
     Example,
@@ -105,7 +105,7 @@ class Layout:
         ):
             if new and len(new) != old:
                 raise InputError(
-                    f"the run has {old} {role} column{'s' * (old != 1)}, not {len(new)}; "
+                    f"the run has {counted(old, f'{role} column')}, not {len(new)}; "
                     f"give --{role}-column once for each"
                 )
         return replace(

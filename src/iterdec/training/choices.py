@@ -33,7 +33,7 @@ def settings_for(task: Task, preset: str, choices: Layer) -> Settings:
     if task.pairs and (settings.scheme, preset, settings.start_from) == ("direct", "fast", None):
         settings = _layered(task, preset, merged(recipe(task.pairs, settings, choices), choices))
     if settings.start_from is None:  # Otherwise most of the choices are those of the old run.
-        _refuse_unused(task, settings, choices)
+        refuse_unused(task, settings, choices)
     return settings
 
 
@@ -68,7 +68,7 @@ def _units(named: TaskLike, task: Task, settings: Settings) -> Layer:
     return {"tokens": source} | ({"target_tokens": answer} if answer != source else {})
 
 
-def _refuse_unused(task: Task, settings: Settings, choices: Layer) -> None:
+def refuse_unused(task: Task, settings: Settings, choices: Layer) -> None:
     """A choice that would change nothing is a misunderstanding, and may spoil an experiment."""
     usual = Settings().changed(task.settings)
     for name in choices:

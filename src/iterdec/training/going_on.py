@@ -1,6 +1,7 @@
 """Train on from another run's weights, with new or corrected examples beside its old ones."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -8,10 +9,10 @@ from random import Random
 import torch
 from boltons.iterutils import partition
 
-from iterdec.core.errors import InputError
+from iterdec.core.errors import InputError, counted
 from iterdec.core.notes import note, notes_to
 from iterdec.core.settings import IN_PYTHON, Layer, Settings, merged
-from iterdec.core.steps import Example, fingerprint
+from iterdec.core.steps import Example, Tokens, fingerprint
 from iterdec.core.task import Task
 from iterdec.core.terminal import console
 from iterdec.files.pairs import layout_of, read_examples
@@ -19,7 +20,9 @@ from iterdec.models.interface import Model
 from iterdec.runs.folder import EXAMPLES, RunFolder
 from iterdec.runs.records import KeptExamples, Manifest
 from iterdec.tasks import TaskLike, find_task
+from iterdec.tasks.splits import Splits
 from iterdec.training.checkpoints import read_checkpoint
+from iterdec.training.choices import refuse_unused
 from iterdec.training.recipes import FEW_ROWS
 
 FIXED = """
@@ -33,23 +36,32 @@ NEW_SHARE, CORRECTED_SHARE = 0.5, 0.25
 """New and corrected rows are repeated until there are this many of them for each old one."""
 
 
-def going_on(named: TaskLike, choices: Layer, out: RunFolder) -> tuple[Task, dict[str, object]]:
-    """The task of old and new examples together, and the settings to train it with."""
+def going_on(
+    named: TaskLike, asked: Layer, out: RunFolder, saved: Layer | None = None
+) -> tuple[Task, dict[str, object]]:
+    """The task of old and new examples together, and the settings to train it with.
+
+    `saved` holds the choices of the run in `out`, if that is being resumed.
+    """
+    choices = merged(saved or {}, asked)
     old = RunFolder(Path(str(choices["start_from"])))
     manifest = old.read_manifest()
     if out.path.resolve() == old.path.resolve():
         raise InputError(f"{out.path}: is the run to start from, which stays; choose another --out")
-    if not old.has_checkpoint("best"):
-        raise InputError(f"{old.path}: has no checkpoint yet; continue it with train --resume")
+    if not all(one.has_checkpoint("best") for one in (old, *old.members(manifest))):
+        raise InputError(f"{old.path}: lacks a checkpoint; continue it with train --resume")
+    if asked.get("examples") or asked.get("hold_out", "none") != "none":
+        raise InputError("--start-from keeps the old rows' split; omit --hold-out and --examples")
     choices = merged(_inherited(manifest), choices)
     settings = Settings().changed(choices)
     task = find_task(named, settings)
     _check_fits(old, manifest, task, settings)
+    refuse_unused(task, settings, asked)
     assert isinstance(task.train, Sequence)
     kept = old.read_examples() or _from_its_file(old, manifest, task.train)
     tests = old.read_tests()["test"] if manifest.keeps_tests else []
     parts, new = _with_new_rows([kept.train, kept.valid, tests], task.train)
-    note(f"going on from {old.path} with {len(new):,} new or corrected rows")
+    note(f"going on from {old.path} with {counted(len(new), 'new or corrected row')}")
     # Held-out rows must be ones that the old weights never met, so the old split stands.
     given = {
         name: part
@@ -79,6 +91,21 @@ def take_weights(model: Model, manifest: Manifest) -> None:
         for name, value in model.state_dict().items():
             saved = weights.weights[name]
             value[tuple(map(slice, saved.shape))] = saved
+
+
+def met_before(settings: Settings) -> set[int]:
+    """The fingerprints of what the weights were trained on before this run."""
+    if settings.start_from is None:
+        return set()
+    return set(RunFolder(Path(settings.start_from)).read_fingerprints())
+
+
+def warn_of_met(splits: Splits, met: set[int]) -> Iterator[str]:
+    if count := sum(fingerprint(source) in met for source in splits.held_out_sources()):
+        yield (
+            f"warning: the old run was trained on {count:,} of the validation and test sources, "
+            "so their scores will be too high"
+        )
 
 
 def _inherited(manifest: Manifest) -> Layer:
@@ -111,21 +138,24 @@ def _with_new_rows(
     parts: list[list[Example]], rows: Sequence[Example]
 ) -> tuple[list[list[Example]], list[Example]]:
     """The training, validation and test rows without what `rows` correct, and those to learn."""
-    known = {
-        (row.source, row.answer, row.outputs)
-        for part in parts
-        for one in part
-        for row in (one, *one.alternatives)
-    }
-    new = [one for one in rows if (one.source, one.answer, one.outputs) not in known]
-    sources = {one.source for one in new}
-    unseen = sorted(sources - {source for source, _, _ in known})
+    known = _answers(one for part in parts for one in part)
+    sources = {source for source, answers in _answers(rows).items() if answers != known.get(source)}
+    new = [one for one in rows if one.source in sources]
+    unseen = sorted(sources - known.keys())
     parts = [[one for one in part if one.source not in sources] for part in parts]
     if len(unseen) < FEW_ROWS:
         return parts, new
     tested = set(Random("test").sample(unseen, len(unseen) // 10))
     parts[2] += [one for one in new if one.source in tested]
     return parts, [one for one in new if one.source not in tested]
+
+
+def _answers(rows: Iterable[Example]) -> dict[Tokens, set[object]]:
+    """A source may have several, and keeps those that the new rows give it."""
+    answers: dict[Tokens, set[object]] = defaultdict(set)
+    for row in rows:
+        answers[row.source] |= {(one.answer, one.outputs) for one in (row, *row.alternatives)}
+    return answers
 
 
 def _repeats(rows: list[Example], total: float) -> list[Example]:
@@ -138,9 +168,18 @@ def _from_its_file(old: RunFolder, manifest: Manifest, new: Sequence[Example]) -
     tested = {one.source for one in old.read_tests()["test"]} if manifest.keeps_tests else set()
     for rows in _candidates(old, manifest):
         train = [one for one in rows if fingerprint(one.source) in trained]
-        if 2 * len(train) >= manifest.data.examples:
-            skipped = tested | {one.source for one in (*train, *new)}
-            return KeptExamples(train, [one for one in rows if one.source not in skipped])
+        if 2 * len(train) < manifest.data.examples:
+            continue
+        if rows == list(new):
+            note(
+                f"{old.path} keeps no copy of {manifest.task}, so a row corrected there passes for "
+                "an old one; to have it learned, give the corrected rows in a file of their own"
+            )
+        untested = {one.source for one in rows} - tested
+        rest = untested - {one.source for one in train}
+        if len(rest) > max(len(untested) // 10, 1):  # More than validated it, so the file grew.
+            rest -= {one.source for one in new}
+        return KeptExamples(train, [one for one in rows if one.source in rest])
     raise InputError(
         f"{old.path}: has no {EXAMPLES}, so it needs the file that it was trained on, "
         f"{manifest.task}; put that in the working folder or beside the run"

@@ -25,7 +25,7 @@ from iterdec.runs.records import KeptExamples, Manifest
 from iterdec.tasks.splits import Splits, make_splits
 from iterdec.training.checkpoints import load_members, load_network, rewind
 from iterdec.training.dataset import Dataset, prepare
-from iterdec.training.going_on import take_weights
+from iterdec.training.going_on import met_before, take_weights, warn_of_met
 from iterdec.training.lifeline import SECONDS_TO_SAVE
 from iterdec.training.outliers import warn_of_outliers
 from iterdec.training.processes import ProcessGroup
@@ -66,7 +66,8 @@ def train_in(
         take_weights(model, manifest)
     target.write_manifest(manifest)
     target.write_vocabulary(vocabulary)
-    target.write_fingerprints(dataset.fingerprints)
+    met = met_before(settings)
+    target.write_fingerprints(sorted(met.union(dataset.fingerprints)))
     if manifest.keeps_tests:
         target.write_tests(splits.tests)
     if manifest.discovered:
@@ -80,6 +81,7 @@ def train_in(
         f"{manifest.task}, scheme {settings.scheme}{data}",
         *summarise(splits, dataset.statistics, dataset.steps, settings.notation),
         *warn_of_outliers(splits, settings),
+        *warn_of_met(splits, met),
         *dataset.warnings,
         *filter(None, [note]),
         f"{settings.model} model, {parameters:,} parameters, on {manifest.hardware}",

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from iterdec.core.errors import quoted
+from iterdec.core.errors import counted, quoted
 from iterdec.core.notation import Notation
 from iterdec.core.steps import Example, Step, Tokens
 from iterdec.core.terminal import span
@@ -67,19 +67,19 @@ def summarise(
     if splits.augmented:
         yield f"note: {splits.augmented:,} examples are augmented; --no-augment leaves them out"
     if splits.dropped:
-        yield f"note: left out {splits.dropped:,} examples with a held-out source"
+        yield f"note: left out {counted(splits.dropped, 'example')} with a held-out source"
     if splits.skipped:
-        yield f"note: left out {splits.skipped:,} examples for their length (--skip-longer)"
+        yield f"note: left out {counted(splits.skipped, 'example')} for length (--skip-longer)"
     if splits.released:
-        yield f"note: the steps pass through {splits.released:,} sources, so those are not held out"
+        yield f"note: not holding out {counted(splits.released, 'source')} that steps pass through"
     if total > len(table):
-        yield f"note: left out {total - len(table):,} steps that start from a held-out source"
+        yield f"note: left out {counted(total - len(table), 'step')} from a held-out source"
     if empty := statistics.answer_lengths[0]:
-        yield f"warning: {empty:,} training examples have an empty answer"
+        yield f"warning: an empty answer in {counted(empty, 'training example')}"
     if statistics.conflicts:
         step_input, output = next(iter(statistics.conflicts.items()))
         yield (
-            f"warning: {len(statistics.conflicts):,} step inputs have two different outputs, and "
-            f"no model can give both. One is {quoted(source(step_input), 100)}, which gives "
+            f"warning: two different outputs for {counted(len(statistics.conflicts), 'step input')}, "
+            f"and no model can give both. {quoted(source(step_input), 100)} gives "
             f"{quoted(text(output), 100)} and also something else"
         )

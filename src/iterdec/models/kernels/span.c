@@ -100,9 +100,9 @@ int greedy(const Encoder *encoder, const Shape *shape, int64_t rows, const int64
     bench.spare = RESERVE(Line, spare_to_decode(shape));
     bench.scores = RESERVE(float, HEADS * tiles * TILE);
     Line *spare = RESERVE(Line, spare_to_encode(shape, longest));
-    Writer writers[TILE];
+    Writer *writers = RESERVE(Writer, lanes);
     Program *programs[TILE];
-    EACH(lane, lanes) {
+    for (int lane = 0; lane < lanes && !failed; lane++) {
         programs[lane] = &writers[lane].program;
         programs[lane]->input.states = RESERVE(Line, tiles * WIDTH);
         programs[lane]->memory = RESERVE(float, longest * WIDTH);
