@@ -116,7 +116,7 @@ def among_short(folder: Path, count: int, extra: list[Pair], **settings: object)
         write(folder / f"{name}.tsv", plurals(rng, 10), "") for name in ("valid", "test")
     )
     train = write(folder / "train.tsv", [*plurals(rng, count), *extra], "")
-    return measure(train, tokens="characters", valid=valid, test=test, **settings)
+    return measure(train, model="span", tokens="characters", valid=valid, test=test, **settings)
 
 
 def letters(count: int, seed: int = 1) -> list[str]:

@@ -78,8 +78,9 @@ def summarise(
         yield f"warning: an empty answer in {counted(empty, 'training example')}"
     if statistics.conflicts:
         step_input, output = next(iter(statistics.conflicts.items()))
+        inputs = counted(len(statistics.conflicts), "step input")
         yield (
-            f"warning: two different outputs for {counted(len(statistics.conflicts), 'step input')}, "
-            f"and no model can give both. {quoted(source(step_input), 100)} gives "
-            f"{quoted(text(output), 100)} and also something else"
+            f"warning: two different outputs for {inputs}, and no model can give both: "
+            f"{quoted(source(step_input), 100)} gives {quoted(text(output), 100)} and also "
+            "something else"
         )
