@@ -81,7 +81,7 @@ def json_text(value: object, what: str) -> str:
     if is_missing(value):
         raise InputError(f"{what} is not a string but missing; give it text, even an empty one")
     if not isinstance(value, str):
-        raise InputError(f"{what} is not a string; write it as text in double quotes")
+        raise InputError(f"{what} is not a string; make it text, which JSON puts in double quotes")
     if re.search("[\ud800-\udfff]", value):
         raise InputError(f"{what} holds half of a \\u surrogate pair; remove or complete it")
     return str(value)
