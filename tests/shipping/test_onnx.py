@@ -32,6 +32,13 @@ SEEN, UNSEEN = ["a", "B", "7", "-", "word", "\tPST"], ["A", "ж", "Ж", "3", "�
 PROGRAMS = ["reverse echo A1 B2", "append A1 , swap_first_last B2 é C3", "copy Q9"]
 
 
+@pytest.fixture(autouse=True)
+def own_arithmetic():
+    """The runtime leaves subnormal numbers off, which a command can afford and other tests not."""
+    yield
+    torch.set_flush_denormal(False)
+
+
 @pytest.fixture
 def short_limits(monkeypatch):
     for module in options, loop:

@@ -28,6 +28,7 @@ class OnnxModel:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # The operators are too small to share out.
         options.log_severity_level = 4
+        # This stays on for the calling thread, so only the command line may open such a session.
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
         try:
             self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
