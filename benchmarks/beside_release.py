@@ -80,7 +80,7 @@ class Comparison:
         self._command(HERE, "export", "pcfg/productivity", *flags)
         seconds = []
         for version in self.release, HERE:
-            flags = "--updates", 100, "--valid-examples", 1, "--no-augment", "--overwrite"
+            flags = "--updates", 100, "--valid-examples", 1, "--overwrite"
             self._command(version, "train", traces, "--out", run, *flags)
             seconds.append([json.loads((run / "run.json").read_text())["seconds"]])
         yield ratio("100 updates on traces as text, against release 1", *seconds, 2)
