@@ -103,7 +103,7 @@ def small_data() -> str:
 
     columns = "one model", "5 models"
     rows = [[label, *(mean(data, one) for one in columns)] for data, label in SMALL_ROWS.items()]
-    note = "In brackets, published figures. Only that of one model with 100 rows is no ensemble's."
+    note = "In brackets, published figures. All are of ensembles, except the first."
     return markdown_body([["data", *columns], *rows], [note])
 
 

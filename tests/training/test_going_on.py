@@ -117,18 +117,23 @@ def test_test_rows_that_the_old_weights_met_are_warned_of_and_counted(first, tmp
     assert run.evaluate().tests["test"].overlap == 7
 
 
-@pytest.mark.parametrize("given_apart", [True, False])
-def test_a_run_without_its_examples_tells_old_rows_from_new(first, tmp_path, capsys, given_apart):
+@pytest.mark.parametrize(("given_apart", "count"), [(True, 30), (False, 30), (False, 1)])
+def test_a_run_without_its_examples_tells_old_rows_from_new(
+    first, tmp_path, capsys, given_apart, count
+):
     run, old = shutil.copytree(first, tmp_path / "run"), RunFolder(first).read_examples()
     (run / "examples.json.gz").unlink()
     folder = RunFolder(run)
     folder.write_manifest(replace(folder.read_manifest(), inputs=()))
-    write_pairs(tmp_path / "old.csv", OLD if given_apart else OLD + NEW)
-    iterdec.train(OLD + NEW, tmp_path / "new", start_from=run, updates=1)
+    write_pairs(tmp_path / "old.csv", OLD if given_apart else OLD + NEW[:count])
+    iterdec.train(OLD + NEW[:count], tmp_path / "new", start_from=run, updates=1)
     kept = RunFolder(tmp_path / "new").read_examples()
-    assert {tuple(source) for source, _ in NEW} <= {one.source for one in kept.train}
+    assert {tuple(source) for source, _ in NEW[:count]} <= {one.source for one in kept.train}
     assert set(kept.valid) == set(old.valid if given_apart else [])
     assert ("in a file of their own" in capsys.readouterr().err) != given_apart
+    (tmp_path / "new" / "examples.json.gz").unlink()
+    with pytest.raises(iterdec.InputError, match="no one file holds its rows"):
+        iterdec.train(NEW, tmp_path / "third", start_from=tmp_path / "new")
 
 
 def test_it_resumes_from_a_stop_while_steps_are_found(tmp_path, monkeypatch):

@@ -116,16 +116,20 @@ def names_sources(path: Path, layout: Layout) -> bool:
     else:
         found = header_separator(path, top, wanted) is not None or _reaches(path, top, layout, last)
     if is_table and not found and (first := next(filter(str.strip, top), "")):
+        lacking = last or f"named {quoted(column)}"
         note(
-            f"{path} has no column named {quoted(column)}, so each whole line is a source, "
+            f"{path} has no column {lacking}, so each whole line is a source, "
             f"starting with {quoted(first)}; to answer one column, pass --source-column"
         )
     return found
 
 
 def _reaches(path: Path, lines: list[str], layout: Layout, column: int) -> bool:
-    rows = split_rows(path, lines, layout.inputs, keep_spaces=False).rows if column else []
-    return bool(rows) and len(rows[0].cells) >= column
+    if not column:
+        return False
+    table = split_rows(path, lines, layout.inputs, keep_spaces=False)
+    is_meant = table.separator == "\t" or suffix_of(path) == ".csv"  # Elsewhere commas are text.
+    return is_meant and any(len(row.cells) >= column for row in table.rows[:1])
 
 
 def _has_key(line: str, name: str) -> bool:

@@ -110,7 +110,6 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
         fits_quick_limits(one.source, scheme.gold_steps(one)) for one in splits.train[::16]
     ):
         validation = replace(validation, options=QUICK)
-    valid = [(example.source, example.answer) for example in splits.valid]
     data = TrainingData(
         name=name,
         examples=len(splits.train),
@@ -118,7 +117,7 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
         source_lengths=(min(statistics.source_lengths), max(statistics.source_lengths)),
         step_counts=(min(statistics.step_counts), max(statistics.step_counts)),
         steps_sha256=table.digest(),
-        validation_sha256=hashlib.sha256(json.dumps(valid).encode()).hexdigest(),
+        validation_sha256=validation_digest(splits.valid),
         vocabulary_sha256=vocabulary_digest(vocabulary),
         augmented=splits.augmented,
     )
@@ -129,6 +128,11 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
     return Dataset(
         splits, table, validation, statistics, data, sorted(fingerprints), warnings, exceptions
     )
+
+
+def validation_digest(examples: Sequence[Example]) -> str:
+    pairs = [(example.source, example.answer) for example in examples]
+    return hashlib.sha256(json.dumps(pairs).encode()).hexdigest()
 
 
 def unroll(scheme: Scheme, example: Example, data: str, unit: Unit) -> list[Step]:

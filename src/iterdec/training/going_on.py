@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -20,9 +21,10 @@ from iterdec.models.interface import Model
 from iterdec.runs.folder import EXAMPLES, RunFolder
 from iterdec.runs.records import KeptExamples, Manifest
 from iterdec.tasks import TaskLike, find_task
-from iterdec.tasks.splits import Splits
+from iterdec.tasks.splits import Splits, make_splits
 from iterdec.training.checkpoints import read_checkpoint
 from iterdec.training.choices import refuse_unused
+from iterdec.training.dataset import validation_digest
 from iterdec.training.recipes import FEW_ROWS
 
 FIXED = """
@@ -58,7 +60,7 @@ def going_on(
     _check_fits(old, manifest, task, settings)
     refuse_unused(task, settings, asked)
     assert isinstance(task.train, Sequence)
-    kept = old.read_examples() or _from_its_file(old, manifest, task.train)
+    kept = old.read_examples() or _from_its_file(old, manifest, task)
     tests = old.read_tests()["test"] if manifest.keeps_tests else []
     parts, new = _with_new_rows([kept.train, kept.valid, tests], task.train)
     note(f"going on from {old.path} with {counted(len(new), 'new or corrected row')}")
@@ -162,24 +164,32 @@ def _repeats(rows: list[Example], total: float) -> list[Example]:
     return rows * (round(total / max(len(rows), 1)) - 1)
 
 
-def _from_its_file(old: RunFolder, manifest: Manifest, new: Sequence[Example]) -> KeptExamples:
+def _from_its_file(old: RunFolder, manifest: Manifest, task: Task) -> KeptExamples:
     """For a run that keeps no examples: the rows of its file, which its fingerprints tell apart."""
+    if manifest.settings.start_from:
+        raise InputError(
+            f"{old.path}: has no {EXAMPLES}, and no one file holds its rows; start from "
+            f"{manifest.settings.start_from} with all the rows added since"
+        )
+    assert isinstance(task.train, Sequence)
     trained = set(old.read_fingerprints())
     tested = {one.source for one in old.read_tests()["test"]} if manifest.keeps_tests else set()
     for rows in _candidates(old, manifest):
         train = [one for one in rows if fingerprint(one.source) in trained]
         if 2 * len(train) < manifest.data.examples:
             continue
-        if rows == list(new):
+        if rows == list(task.train):
             note(
                 f"{old.path} keeps no copy of {manifest.task}, so a row corrected there passes for "
                 "an old one; to have it learned, give the corrected rows in a file of their own"
             )
-        untested = {one.source for one in rows} - tested
-        rest = untested - {one.source for one in train}
-        if len(rest) > max(len(untested) // 10, 1):  # More than validated it, so the file grew.
-            rest -= {one.source for one in new}
-        return KeptExamples(train, [one for one in rows if one.source in rest])
+        with suppress(InputError):  # Its other files may be gone.
+            valid = make_splits(replace(task, train=rows, given={}), manifest.settings).valid
+            if validation_digest(valid) == manifest.data.validation_sha256:
+                return KeptExamples(train, valid)
+        # The file has changed, so any row that was not trained on may be a new one.
+        skipped = tested | {one.source for one in (*train, *task.train)}
+        return KeptExamples(train, [one for one in rows if one.source not in skipped])
     raise InputError(
         f"{old.path}: has no {EXAMPLES}, so it needs the file that it was trained on, "
         f"{manifest.task}; put that in the working folder or beside the run"
