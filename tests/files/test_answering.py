@@ -134,6 +134,7 @@ def test_a_fault_of_the_whole_table_writes_nothing(tmp_path, name, text, out, me
         ("rows.csv", "7,walk\n8,run\n", Layout(source_column="2"), True),
         ("rows.csv", "walk\nrun\n", Layout(source_column="2"), False),
         ("rows.tsv", "Smith, John\nDoe, Jane\n", Layout(source_column="2"), False),
+        ("rows.tsv", "a,b;c\nd,e;f\n", Layout(source_column="2"), False),
         ("rows.txt", "7,walk\n8,run\n", Layout(source_column="2"), False),
         ("rows", "walk\twalked\tV;PST\n", Layout(feature_column="3"), True),
         ("rows", "walk\tV;PST\n", Layout(feature_column="3"), False),

@@ -7,6 +7,7 @@ from collections import defaultdict
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from iterdec.core.errors import counted
 from iterdec.experiments.experiment import EACH_SEED
 from iterdec.experiments.notes import data_of_cell
 from iterdec.experiments.plan import Plan
@@ -101,7 +102,7 @@ def _curves(plan: Plan, records: Records, panels: list[str]) -> Figure:
         for entry, cells in plan.entries:
             found = measured(cells, records)
             values = points(curve, found)
-            seeds = f"{len(found)} seed{'s' * (len(found) > 1)}" if found else NOT_RUN
+            seeds = counted(len(found), "seed") if found else NOT_RUN
             row[panels.index(entry.row[0])].errorbar(
                 list(values),
                 [spread.mean for spread in values.values()],

@@ -127,9 +127,10 @@ def names_sources(path: Path, layout: Layout) -> bool:
 def _reaches(path: Path, lines: list[str], layout: Layout, column: int) -> bool:
     if not column:
         return False
-    table = split_rows(path, lines, layout.inputs, keep_spaces=False)
-    is_meant = table.separator == "\t" or suffix_of(path) == ".csv"  # Elsewhere commas are text.
-    return is_meant and any(len(row.cells) >= column for row in table.rows[:1])
+    if suffix_of(path) != ".csv":  # Commas are text here, so no separator is looked for.
+        return next(filter(str.strip, lines), "").count("\t") + 1 >= column
+    rows = split_rows(path, lines, layout.inputs, keep_spaces=False).rows
+    return any(len(row.cells) >= column for row in rows[:1])
 
 
 def _has_key(line: str, name: str) -> bool:

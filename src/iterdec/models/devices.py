@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from iterdec.core.errors import InputError, unknown_name
+from iterdec.core.errors import InputError, counted, unknown_name
 
 
 def find_device(name: str, may_share: bool = False) -> torch.device:
@@ -47,4 +47,4 @@ def describe_hardware(device: torch.device, threads: int) -> str:
     with suppress(OSError):  # Only Linux has this file, and there `platform` gives no model.
         if match := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
             name = match[1]
-    return f"{name}, {threads} thread{'s' * (threads > 1)}"
+    return f"{name}, {counted(threads, 'thread')}"

@@ -103,7 +103,7 @@ def met_before(settings: Settings) -> set[int]:
 
 
 def warn_of_met(splits: Splits, met: set[int]) -> Iterator[str]:
-    if count := sum(fingerprint(source) in met for source in splits.held_out_sources()):
+    if met and (count := sum(fingerprint(one) in met for one in splits.held_out_sources())):
         yield (
             f"warning: the old run was trained on {count:,} of the validation and test sources, "
             "so their scores will be too high"

@@ -67,7 +67,9 @@ def train_in(
     target.write_manifest(manifest)
     target.write_vocabulary(vocabulary)
     met = met_before(settings)
-    target.write_fingerprints(sorted(met.union(dataset.fingerprints)))
+    target.write_fingerprints(
+        sorted(met.union(dataset.fingerprints)) if met else dataset.fingerprints
+    )
     if manifest.keeps_tests:
         target.write_tests(splits.tests)
     if manifest.discovered:
