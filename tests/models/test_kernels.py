@@ -9,12 +9,16 @@ import torch
 from torch.testing import assert_close
 
 from iterdec.core.settings import Settings
-from iterdec.core.vocabulary import RESERVED, STOP
+from iterdec.core.steps import NOT_COPIED
+from iterdec.core.vocabulary import PAD, RESERVED, STOP
 from iterdec.models import kernels
 from iterdec.models.arithmetic import computing_on
+from iterdec.models.batching import EncodedStep
 from iterdec.models.build import build_model
 from iterdec.models.ids import padded
 from iterdec.models.search.greedy import greedy
+from iterdec.models.span import alignment, network
+from iterdec.models.span.actions import BACKWARD, EMIT, FORWARD
 from iterdec.models.transformer.model import CachedReader, CompiledReader
 from iterdec.models.transformer.positions import Rotary
 from iterdec.models.user_code import UserCode
@@ -172,6 +176,91 @@ def test_the_readers_agree_through_any_reads_and_selections(monkeypatch, choices
     assert max(lengths) > 2 * source.shape[1]
 
 
+def draw_steps(rng):
+    """Outputs are copies, forwards and backwards, and stray words."""
+
+    def piece(ids):
+        first = rng.randrange(len(ids) + 1)
+        copied = ids[first : first + rng.randrange(30)][:: rng.choice([1, -1])]
+        return copied + rng.choices(range(RESERVED, VOCABULARY + 2), k=rng.randrange(2))
+
+    outputs = [(ids, [*piece(ids), *piece(ids), STOP]) for ids in draw_inputs(rng)]
+    return [EncodedStep(ids, output, [NOT_COPIED] * len(output)) for ids, output in outputs]
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        *SHAPES,
+        *({"model": "transformer", **shape} for shape in SHAPES),
+        *({"model": "transformer", "positions": name} for name in ("absolute", "rope")),
+    ],
+)
+@pytest.mark.usefixtures("any_lanes")
+def test_attention_in_training_has_torchs_gradients(monkeypatch, calls, choices):
+    model, steps = build(**choices).train(), draw_steps(Random(0))
+
+    def outcome():
+        torch.manual_seed(0)
+        if "model" in choices:
+            values = model.loss(steps)
+        else:
+            memory = model.encode([step.input for step in steps])
+            values = memory.states[~memory.padding]
+        total = (values * torch.randn_like(values)).sum()
+        return values, *torch.autograd.grad(total, [*model.parameters()], materialize_grads=True)
+
+    found = outcome()
+    assert set(calls) == {"attention_forward", "attention_backward"}
+    monkeypatch.setenv("ITERDEC_KERNELS", "0")
+    for ours, theirs in zip(found, outcome(), strict=True):
+        assert_close(ours, theirs, atol=1e-4 * (1 + theirs.abs().max().item()), rtol=0)
+
+
+def programs_of(model, steps, seed=0):
+    torch.manual_seed(seed)
+    actions = alignment.choose_programs(model, model.encode([one.input for one in steps]), steps)
+    rows = torch.stack(actions, dim=-1).tolist()
+    return [[one for one in row if one[:2] != [EMIT, PAD]] for row in rows]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("case", ["likeliest", "drawn", "sure", "many words"])
+@pytest.mark.usefixtures("any_lanes")
+@torch.no_grad()
+def test_alignment_in_c_chooses_torchs_programs(monkeypatch, calls, shape, case):
+    if case == "sure":
+        monkeypatch.setattr(alignment, "SURE", 5)
+        monkeypatch.setattr(alignment, "SURE_PAST", 0)
+    if case == "many words":
+        monkeypatch.setattr(network, "LARGE_VOCABULARY", 1)
+    model = lively(0, **shape, attention_noise=0.0).train(case == "drawn")
+    steps = draw_steps(Random(0)) + draw_steps(Random(1))
+    found = programs_of(model, steps)
+    assert "align" in calls
+    assert {one[0] for row in found for one in row} == {FORWARD, BACKWARD, EMIT}
+    monkeypatch.setenv("ITERDEC_KERNELS", "0")
+    assert found == programs_of(model, steps)
+
+
+@torch.no_grad()
+def test_alignment_in_c_feels_the_noise_on_reading(monkeypatch):
+    model, steps, found = lively(0).train(), draw_steps(Random(0)), []
+    model.context_in.weight *= 10
+    for scale in 1e-9, 1e-9, 10:
+        monkeypatch.setattr(network, "READING_NOISE", scale)
+        found.append(programs_of(model, steps))
+    assert found[0] == found[1] != found[2]
+
+
+@torch.no_grad()
+def test_alignment_in_c_refuses_scores_that_are_no_numbers():
+    model = lively(0)
+    model.decoder_norm.bias.fill_(torch.nan)
+    with pytest.raises(FloatingPointError):
+        programs_of(model, draw_steps(Random(0)))
+
+
 @torch.inference_mode()
 def test_other_position_encodings_use_torch():
     class Own(Rotary):
@@ -183,17 +272,25 @@ def test_other_position_encodings_use_torch():
         assert isinstance(model._reader(model._source([[RESERVED]])), CachedReader)
 
 
-def test_kernels_serve_only_prediction_in_float32_on_one_thread():
-    assert not find(build())
+def test_kernels_serve_only_float32_on_one_thread():
+    assert find(build())
+    assert not kernels.find_kernels("span", build(), 1, kernels.WIDEST_HEAD + 1)
+    assert not find(build().double())
+    with torch.autocast("cpu"):
+        assert not find(build())
+    with computing_on(2):
+        assert not find(build())
+
+
+def test_torch_does_the_work_where_a_kernel_would_lose_a_gradient_or_dropout(calls):
+    inputs = [[RESERVED]]
+    assert build().compiled_greedy(inputs, [1]) is None
     with torch.no_grad():
-        assert find(build())
-        assert not kernels.find_kernels("span", build(), 1, kernels.WIDEST_HEAD + 1)
-        assert not find(build().train())
-        assert not find(build().double())
-        with torch.autocast("cpu"):
-            assert not find(build())
-        with computing_on(2):
-            assert not find(build())
+        assert build().train().compiled_greedy(inputs, [1]) is None
+    model = build(model="transformer", dropout=0.1)
+    assert isinstance(model._reader(model._source(inputs)), CachedReader)
+    model.train().loss(draw_steps(Random(0)))
+    assert not calls
 
 
 @pytest.mark.parametrize("compiler", [None, "exit 1", "exit 0"])

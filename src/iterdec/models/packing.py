@@ -1,5 +1,7 @@
 """A batch without its padding. Only attention needs rows, so all else runs on real tokens alone."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor
 
@@ -25,6 +27,12 @@ class Packing:
         self.places = places.minimum(self.token_places.max())  # A user's table may end there.
         """[length] if the rows share their positions, and otherwise [rows, length]."""
         self.token_rows = self._kept // ids.shape[1]
+
+    @cached_property
+    def extents(self) -> Tensor:
+        """[rows, 2]: where each row's tokens begin, and how many they are."""
+        counts = self._real.view(self.shape).sum(1)
+        return torch.stack([counts.cumsum(0) - counts, counts], dim=1)
 
     def pack(self, padded: Tensor) -> Tensor:
         """From [rows, length, ...] to [tokens, ...]."""

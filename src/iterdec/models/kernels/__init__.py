@@ -1,4 +1,4 @@
-"""Prediction in C, on one CPU thread: all of the span model, and the Transformer's attention.
+"""Work in C, on one CPU thread: attention, and the span model's alignment and prediction.
 
 With layers as small as ours, torch spends most of its time on calls, padding and moving data about.
 Each kernel is compiled on first use, for this processor and one shape of model. Where that fails,
@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -43,10 +44,20 @@ class Kernels:
 def find_kernels(name: str, model: nn.Module, heads: int, width: int) -> Kernels | None:
     """Those in `name`.c, if they can stand in for torch as the model is now being used."""
     weight = next(model.parameters())
-    predicts = not (model.training or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
     suits = weight.is_cpu and weight.dtype == torch.float32 and width <= heads * WIDEST_HEAD
-    wanted = torch.get_num_threads() == 1 and os.environ.get("ITERDEC_KERNELS") != "0"
-    return _compiled(name, heads, width // heads) if predicts and suits and wanted else None
+    plain = torch.get_num_threads() == 1 and not torch.is_autocast_enabled("cpu")
+    wanted = os.environ.get("ITERDEC_KERNELS") != "0"
+    return _compiled(name, heads, width // heads) if suits and plain and wanted else None
+
+
+def only_predicts(model: nn.Module) -> bool:
+    """Whether it needs neither gradients nor noise, which the kernels for prediction lack."""
+    return not (model.training or torch.is_grad_enabled())
+
+
+def addresses(tensors: Iterable[Tensor]) -> Tensor:
+    """For a C struct of pointers. The caller must keep the tensors alive."""
+    return torch.tensor([one.data_ptr() for one in tensors])
 
 
 @cache

@@ -1,5 +1,7 @@
 /* Several floats at a time, in the vector extension of GCC and Clang, for any processor. */
 
+#pragma once
+
 #include <stdint.h>
 
 /* As many as a register holds: GCC compares wider vectors a lane at a time. */

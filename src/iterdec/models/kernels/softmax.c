@@ -1,11 +1,9 @@
-/* The Transformer's attention, for packed tokens. Each lane is a key.
+/* The Transformer's attention, for packed tokens. In prediction, each lane is a key.
 
 A row has `room` places. Its keys are [room / LANES, WIDTH, LANES], and its values [room, WIDTH].
 */
 
-#include "lanes.h"
-
-#define HIDDEN (-__builtin_inff())
+#include "softmax_weights.h"
 
 void store(int64_t tokens, const int64_t *rows, const int64_t *places, const float *new_keys,
            const float *new_values, int64_t room, float *restrict keys, float *restrict values) {

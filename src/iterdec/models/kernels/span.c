@@ -1,26 +1,15 @@
-/* The span model's prediction: its encoder for any search, and the whole of greedy search.
+/* The span model's prediction: its encoder for any search, and the whole of greedy search. What
+training needs comes from the headers.
 
 Each function returns 0, or 1 if it ran out of memory. `ids` holds the inputs end to end, each with
 its two markers. */
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "memory.h"
+#include "span_alignment.h"
 #include "span_decoder.h"
-
-/* Zeroed and aligned. They last until `release`, which takes the newest of their chain. */
-static __attribute__((noinline)) void *reserve(void **chain, int *failed, int64_t bytes) {
-    void **block = calloc(bytes + 128, 1);
-    if (!block) return *failed = 1, NULL;
-    *block = *chain, *chain = block;
-    return (void *)(((uintptr_t)block + 127) / 64 * 64);
-}
-
-static void release(void *chain) {
-    for (void *next; chain; chain = next) next = *(void **)chain, free(chain);
-}
-
-#define RESERVE(type, count) ((type *)reserve(&chain, &failed, (count) * sizeof(type)))
+#include "span_weights.h"
 
 /* `out` is [rows][longest][WIDTH]. */
 int encode(const Encoder *encoder, const Shape *shape, int64_t rows, const int64_t *lengths,
@@ -93,12 +82,7 @@ int greedy(const Encoder *encoder, const Shape *shape, int64_t rows, const int64
     void *chain = NULL;
     int failed = 0, live = 0, lanes = least(rows, TILE);
     const int64_t tiles = tiles_for(longest);
-    const Decoder *decoder = (const Decoder *)(&encoder->layers[shape->layers].norm + 1);
-    Bench bench = {encoder, decoder, shape};
-    bench.features = RESERVE(Line, 3 * WIDTH);
-    bench.queries = RESERVE(Line, HEADS * query_width(shape));
-    bench.spare = RESERVE(Line, spare_to_decode(shape));
-    bench.scores = RESERVE(float, HEADS * tiles * TILE);
+    const Bench bench = set_up(encoder, shape, tiles, &chain, &failed);
     Line *spare = RESERVE(Line, spare_to_encode(shape, longest));
     Writer *writers = RESERVE(Writer, lanes);
     Program *programs[TILE];

@@ -1,7 +1,10 @@
 /* The span model's decoder, on a tile of programs at once. It follows span/network.py. */
 
+#pragma once
+
 #include <math.h>
 
+#include "memory.h"
 #include "span_encoder.h"
 
 enum { FORWARD, BACKWARD, EMIT };
@@ -29,6 +32,7 @@ typedef struct {
     float *memory; /* The input's states again, as [length][WIDTH]. */
     State state;
     double score;
+    const float *noise; /* In training, for its attention to the input. */
 } Program;
 
 /* The model, and room to work. Each group of lines has a lane for each program. */
@@ -39,13 +43,22 @@ typedef struct {
     Line *features; /* 3 * WIDTH lines. The first WIDTH hold the decoder's states. */
     Line *queries;  /* HEADS * query_width */
     Line *spare;    /* spare_to_decode */
-    float *scores;  /* HEADS * the longest input, in whole tiles */
+    float *scores;  /* For each head, and at least 4 times, the longest input in whole tiles. */
 } Bench;
 
 static inline int64_t query_width(const Shape *shape) { return WIDTH + 2 * shape->radius + 1; }
 
 static inline int64_t spare_to_decode(const Shape *shape) {
     return (HEADS + 7) * WIDTH + shape->hidden + shape->vocabulary;
+}
+
+static Bench set_up(const Encoder *encoder, const Shape *shape, int64_t tiles, void **chain, int *failed) {
+    Bench bench = {encoder, (const Decoder *)(&encoder->layers[shape->layers].norm + 1), shape};
+    bench.features = reserve(chain, failed, 3 * WIDTH * sizeof(Line));
+    bench.queries = reserve(chain, failed, HEADS * query_width(shape) * sizeof(Line));
+    bench.spare = reserve(chain, failed, spare_to_decode(shape) * sizeof(Line));
+    bench.scores = reserve(chain, failed, (HEADS + 2) * tiles * sizeof(Line));
+    return bench;
 }
 
 static __attribute__((noinline)) void put(Line *lines, int lane, const float *values) {
@@ -90,7 +103,7 @@ static __attribute__((noinline)) float exponentiate(float *scores, int64_t count
 }
 
 /* Feeds each program its last action, through the GRU. */
-static void recur(const Bench *bench, Program **programs, int count) {
+static __attribute__((noinline)) void recur(const Bench *bench, Program **programs, int count) {
     const Decoder *decoder = bench->decoder;
     const int vectors = vectors_for(count);
     Line *states = bench->features, *ends = states + WIDTH, *carried = bench->spare;
@@ -120,7 +133,7 @@ static void recur(const Bench *bench, Program **programs, int count) {
 }
 
 /* Lets each program's state attend to its input. */
-static void read_inputs(const Bench *bench, Program **programs, int count) {
+static __attribute__((noinline)) void read_inputs(const Bench *bench, Program **programs, int count) {
     const Decoder *decoder = bench->decoder;
     const int vectors = vectors_for(count);
     Line *states = bench->features, *contexts = bench->spare;
@@ -131,6 +144,7 @@ static void read_inputs(const Bench *bench, Program **programs, int count) {
         int64_t room = point(bench, program->input, lane, HEADS, program->state.action.last);
         EACH(head, HEADS) {
             float *weights = bench->scores + head * room, context[WIDTH] = {0};
+            if (program->noise) EACH(at, length) weights[at] += program->noise[head * length + at];
             float share = 1 / exponentiate(weights, room, weights[likeliest(weights, length)]);
             EACH(at, length) if (weights[at] > 1e-10f) {
 #pragma omp simd
@@ -144,12 +158,24 @@ static void read_inputs(const Bench *bench, Program **programs, int count) {
     normalise(states, decoder->norm, states, vectors);
 }
 
+static void ask_starts(const Bench *bench, int vectors) {
+    const int64_t outs = 2 * query_width(bench->shape);
+    affine(bench->queries, outs, bench->decoder->start_query, bench->features, WIDTH, vectors);
+}
+
+/* Scores one lane's forward and backward starts. Returns the length of each of the two rows. */
+static int64_t point_at_starts(const Bench *bench, const Program *program, int lane) {
+    int64_t room = point(bench, program->input, lane, 2, program->state.action.last);
+    EACH(kind, 2) bench->scores[kind * room] = bench->scores[kind * room + program->input.length - 1] = MASKED;
+    return room;
+}
+
 /* The likeliest word to emit or place to copy from. An emitted word leaves the cursor alone. */
 static void choose_starts(const Bench *bench, Program **programs, int count) {
-    const int64_t vocabulary = bench->shape->vocabulary, width = query_width(bench->shape);
+    const int64_t vocabulary = bench->shape->vocabulary;
     const int vectors = vectors_for(count);
     Line *logits = bench->spare, most, best, total;
-    affine(bench->queries, 2 * width, bench->decoder->start_query, bench->features, WIDTH, vectors);
+    ask_starts(bench, vectors);
     affine(logits, vocabulary, bench->decoder->token_logits, bench->features, WIDTH, vectors);
     EACH(v, vectors) {
         floats top = logits[STOP][v], chosen = all(STOP), sum = {0};
@@ -163,9 +189,8 @@ static void choose_starts(const Bench *bench, Program **programs, int count) {
     EACH(lane, count) {
         Program *program = programs[lane];
         int64_t cursor = program->state.action.last, length = program->input.length;
-        int64_t room = point(bench, program->input, lane, 2, cursor);
+        int64_t room = point_at_starts(bench, program, lane);
         float *starts = bench->scores, word = LANE(most, lane);
-        EACH(kind, 2) starts[kind * room] = starts[kind * room + length - 1] = MASKED;
         int64_t start = likeliest(starts, 2 * room), place = start % room;
         int copies = starts[start] >= word && place > 0 && place < length - 1;
         float top = copies ? starts[start] : word;
@@ -175,8 +200,8 @@ static void choose_starts(const Bench *bench, Program **programs, int count) {
     }
 }
 
-/* Where each copy ends. It runs on until a place says to stop, by stick-breaking. */
-static void choose_ends(const Bench *bench, Program **programs, int count) {
+/* Makes the queries for the ends of copies, if there are any. */
+static void ask_ends(const Bench *bench, Program **programs, int count) {
     const Decoder *decoder = bench->decoder;
     const int64_t hidden = bench->shape->hidden;
     const int vectors = vectors_for(count);
@@ -191,6 +216,11 @@ static void choose_ends(const Bench *bench, Program **programs, int count) {
     affine(bench->spare, hidden, decoder->end_hidden, bench->features, 3 * WIDTH, vectors);
     rectify(bench->spare, hidden, vectors);
     affine(bench->queries, query_width(bench->shape), decoder->end_query, bench->spare, hidden, vectors);
+}
+
+/* Where each copy ends. It runs on until a place says to stop, by stick-breaking. */
+static void choose_ends(const Bench *bench, Program **programs, int count) {
+    ask_ends(bench, programs, count);
     EACH(lane, count) {
         Program *program = programs[lane];
         Action *action = &program->state.action;

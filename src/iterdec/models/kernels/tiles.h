@@ -3,6 +3,8 @@
 A weight is spread over the lanes, so it is read where torch keeps it, and nothing sums across
 lanes. `vectors` says how many of a line's vectors are in use. */
 
+#pragma once
+
 #include "lanes.h"
 
 #define VECTORS 3 /* For 4 outputs at a time, their sums and inputs fill 16 registers. */

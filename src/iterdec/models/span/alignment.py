@@ -14,8 +14,10 @@ from torch import Tensor
 
 from iterdec.core.vocabulary import PAD, UNKNOWN
 from iterdec.models.batching import EncodedStep
+from iterdec.models.ids import known, padded
 from iterdec.models.span.actions import EMIT, Actions, Memory, take
 from iterdec.models.span.attention import MASKED
+from iterdec.models.span.compiled import Rules
 from iterdec.models.span.matches import Matches
 from iterdec.models.span.network import SpanNetwork
 from iterdec.models.span.words import Words
@@ -48,9 +50,20 @@ class _Beams(NamedTuple):
 def choose_programs(model: SpanNetwork, memory: Memory, steps: Sequence[EncodedStep]) -> Actions:
     """A valid program for each step: a draw in training, and otherwise the likeliest found."""
     rows, length, width = memory.states.shape
-    matches = Matches(steps, length, model.embedding.num_embeddings, memory.states.device)
-    # The total only weighs one beam against another, so an estimate serves. The loss is exact.
-    words = every.sampled(matches.tokens.flatten()) if (every := model.many_words) else None
+    vocabulary, device = model.embedding.num_embeddings, memory.states.device
+    if words := model.many_words:
+        # The total only weighs one beam against another, so an estimate serves. The loss is exact.
+        likely = known(padded([step.output for step in steps]), vocabulary)
+        words = words.sampled(likely.flatten().to(device))
+    luck = memory.states.new_zeros(rows, BEAM)
+    if model.training:  # Gumbel noise makes the maximum a draw.
+        luck = -luck.exponential_().clamp(min=1e-20).log()
+    if compiled := model.compiled():
+        rules = Rules(BEAM, ACTION_COST, SURE if length > SURE_PAST else length)
+        words = words or Words(model.token_logits.weight, model.token_logits.bias)
+        return compiled.align(steps, memory.states, rules, words, model.reading_noise, luck)
+
+    matches = Matches(steps, length, vocabulary, device)
     opening = model.opening(memory)
     zeros = memory.states.new_zeros
     beams = _Beams(zeros(rows, 1), opening.firsts, opening, zeros(rows, 1, width))
@@ -65,9 +78,7 @@ def choose_programs(model: SpanNetwork, memory: Memory, steps: Sequence[EncodedS
         raise FloatingPointError("the model's scores are too large to tell valid actions apart")
 
     scores = beams.scores.masked_fill(~finished, -torch.inf)
-    if model.training:  # Gumbel noise makes the maximum a draw.
-        scores = scores - torch.empty_like(scores).exponential_().clamp(min=1e-20).log()
-    chosen = scores.argmax(1, keepdim=True)
+    chosen = (scores + luck[:, : scores.shape[1]]).argmax(1, keepdim=True)
     program = []
     for actions, parents in reversed(history):
         program.append([field.gather(1, chosen) for field in actions])

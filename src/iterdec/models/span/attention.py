@@ -1,6 +1,7 @@
 """Self-attention that does not blur as the input grows."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -9,6 +10,8 @@ from torch import Tensor, nn
 
 from iterdec.core.vocabulary import PAD
 from iterdec.models.blocks import in_blocks_of
+from iterdec.models.kernels import Kernels, find_kernels
+from iterdec.models.kernels.attention import PackedAttention
 from iterdec.models.rows import take_rows
 
 MASKED = -1e9
@@ -31,10 +34,23 @@ class Sides:
     """A batch of ids as it is and mirrored, where looking left is looking right."""
 
     def __init__(self, ids: Tensor, heads: int) -> None:
+        self._ids, self._heads = ids, heads
         self.words = torch.stack([ids, ids.flip(1)], dim=1)[:, :, None].float()
         self.real = (ids != PAD)[..., None].float()
-        self._projected = _Mirroring(ids, 3, heads // 2)
-        self._mixed = _Mirroring(ids, 1, heads // 2)
+
+    @cached_property
+    def extents(self) -> Tensor:
+        """[rows, 4]: where each row's queries begin and how many are real, and so for keys."""
+        rows, length = self._ids.shape
+        return torch.stack([torch.arange(rows) * length, (self._ids != PAD).sum(1)] * 2, dim=1)
+
+    @cached_property
+    def _projected(self) -> "_Mirroring":
+        return _Mirroring(self._ids, 3, self._heads // 2)
+
+    @cached_property
+    def _mixed(self) -> "_Mirroring":
+        return _Mirroring(self._ids, 1, self._heads // 2)
 
     def split(self, projected: Tensor) -> tuple[Tensor, ...]:
         """Queries, keys and values, each [rows, side, head, length, head width]."""
@@ -82,6 +98,8 @@ class NearestAttention(nn.Module):
         self.same_word_bias = nn.Parameter(6 * matching / BIAS_SCALE)
 
     def forward(self, states: Tensor, sides: Sides) -> Tensor:
+        if kernels := find_kernels("span", self, self.same_word_bias.numel(), states.shape[-1]):
+            return self.project_out(self._by_kernel(kernels, states, sides))
         queries, keys, values = self._project(states, sides)
         weigh, terms = self._weighing(queries, keys, sides)
 
@@ -102,6 +120,15 @@ class NearestAttention(nn.Module):
         both = torch.cat(blocks, dim=-2)
         return both[:, 0] + both[:, 1].flip(1, 2)
 
+    def _by_kernel(self, kernels: Kernels, states: Tensor, sides: Sides) -> Tensor:
+        rightward, leftward = self._noise(sides)[..., 0, :].unbind(1)
+        extra = torch.cat([sides.words[:, 0], rightward, leftward.flip(-1)], dim=1).mT.contiguous()
+        table = BIAS_SCALE * torch.cat([self.distance_bias, self.same_word_bias[..., None]], dim=-1)
+        parts = self.project_in.weight.view(2, 3, -1, states.shape[-1]).unbind(1)
+        queries, keys, values = (F.linear(states, part.flatten(0, 1)) for part in parts)
+        attend = PackedAttention(kernels, sides.extents, self.radius, extra)
+        return attend(queries, keys, values, table)
+
     def _project(self, states: Tensor, sides: Sides) -> tuple[Tensor, ...]:
         # Zero values are mask enough. Padding lies beyond every real key on the right, where it
         # can only take weight that was left over, and no real query has any on its left.
@@ -120,7 +147,7 @@ class NearestAttention(nn.Module):
         distance = (positions - positions[:BLOCK, None]).clamp_(0, self.radius)
         distance_bias = F.pad(BIAS_SCALE * self.distance_bias, (1, 0), value=MASKED)[..., distance]
         same_word_bias = BIAS_SCALE * self.same_word_bias[..., None, None]
-        noise = self._noise(keys) if self.training and self.noise else None
+        noise = self._noise(sides) if self.training and self.noise else None
 
         def weigh(
             block: slice,
@@ -141,9 +168,13 @@ class NearestAttention(nn.Module):
 
         return weigh, (queries, keys, distance_bias, same_word_bias)
 
-    def _noise(self, keys: Tensor) -> Tensor:
+    def _noise(self, sides: Sides) -> Tensor:
         """[rows, side, head, 1, length]"""
-        of_keys = torch.randn(*keys.shape[:3], 1, keys.shape[3], device=keys.device)
+        rows, length, _ = sides.real.shape
+        of_keys = sides.real.new_zeros(rows, *self.same_word_bias.shape, 1, length)
+        if not (self.training and self.noise):
+            return of_keys
+        of_keys.normal_()
         return self.noise * (of_keys + LEAK * torch.rand_like(of_keys[..., :1]))
 
 

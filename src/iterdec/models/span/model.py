@@ -11,6 +11,7 @@ from iterdec.core.steps import NOT_COPIED
 from iterdec.core.vocabulary import PAD
 from iterdec.models.batching import EncodedStep
 from iterdec.models.interface import AttentionMap, Hypothesis, Model
+from iterdec.models.kernels import only_predicts
 from iterdec.models.span.actions import EMIT, Action, Actions, Memory, program, run
 from iterdec.models.span.alignment import choose_programs
 from iterdec.models.span.attention import LONG, Sides
@@ -38,7 +39,8 @@ class SpanModel(SpanNetwork, Model):
     def compiled_greedy(
         self, inputs: Sequence[Sequence[int]], limits: Sequence[int]
     ) -> list[Hypothesis] | None:
-        return compiled.greedy(inputs, limits) if (compiled := self.compiled()) else None
+        compiled = only_predicts(self) and self.compiled()
+        return compiled.greedy(inputs, limits) if compiled else None
 
     def hidden_matrices(self) -> list[Tensor]:
         return [

@@ -14,7 +14,7 @@ from iterdec.core.vocabulary import PAD, START, STOP
 from iterdec.models.batching import LARGE_VOCABULARY, by_length
 from iterdec.models.blocks import in_blocks_of
 from iterdec.models.ids import known, padded
-from iterdec.models.kernels import find_kernels
+from iterdec.models.kernels import find_kernels, only_predicts
 from iterdec.models.span.actions import BACKWARD, EMIT, Actions, Memory
 from iterdec.models.span.attention import BLOCK, LONG, MASKED, NearestAttention, Sides
 from iterdec.models.span.compiled import Compiled, Shape
@@ -91,13 +91,18 @@ class SpanNetwork(nn.Module):
         layer = self.token_logits
         return Words(layer.weight, layer.bias) if layer.out_features > LARGE_VOCABULARY else None
 
+    @property
+    def reading_noise(self) -> float:
+        """The scale of the noise on the decoder's attention, as it applies now."""
+        return READING_NOISE * self.noise * self.training
+
     def compiled(self) -> Compiled | None:
-        """The kernel, if it can stand in for torch as the network is now being used."""
+        """The kernel, if it can stand in for torch."""
         vocabulary, width = self.embedding.weight.shape
         if not (kernels := find_kernels("span", self, self.heads, width)):
             return None
         shape = Shape(vocabulary, self.hidden, self.radius, len(self.layers), self.passes)
-        return Compiled(kernels, self, shape)
+        return Compiled(kernels, self, shape, self.heads)
 
     def program_loss(self, memory: Memory, gold: Actions) -> Tensor:
         previous = self._fed(memory, gold)
@@ -117,7 +122,7 @@ class SpanNetwork(nn.Module):
 
     def encode(self, inputs: Sequence[Sequence[int]]) -> Memory:
         ids = self._ids(inputs)
-        if compiled := self.compiled():
+        if only_predicts(self) and (compiled := self.compiled()):
             states = compiled.encode(inputs)
         elif self.training or ids.is_cuda:
             states = self._encode(ids)
@@ -226,8 +231,8 @@ class SpanNetwork(nn.Module):
 
     def _read(self, memory: Memory, states: Tensor, cursors: Tensor) -> Tensor:
         scores = self._point(memory, self.attend(states), cursors)
-        if self.training and self.noise:
-            scores = scores + READING_NOISE * self.noise * torch.randn_like(scores)
+        if self.reading_noise:
+            scores = scores + self.reading_noise * torch.randn_like(scores)
         weights = scores.masked_fill(memory.padding[:, None, None], MASKED).softmax(-1)
         context = weights.flatten(1, 2) @ memory.states  # [rows, actions * heads, width]
         states = states + self.context_in(context.view(*states.shape[:2], -1))

@@ -8,16 +8,43 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from iterdec.models.kernels import PADDING, Kernels, find_kernels
+from iterdec.models.kernels.attention import PackedAttention
 from iterdec.models.packing import Packing
 from iterdec.models.transformer.layers import Attention
 from iterdec.models.transformer.positions import Relative, Rotary
 
 
+class Packed(NamedTuple):
+    states: Tensor
+    packing: Packing
+
+
 def kernels_for(attention: Attention) -> Kernels | None:
-    """None where there is no kernel, or the positions act on attention in some other way."""
+    """None where there is no kernel, or where dropout or other positions act on attention."""
     if attention.positions is not None and type(attention.positions) not in (Relative, Rotary):
         return None
+    if attention.dropout.rate:
+        return None
     return find_kernels("softmax", attention, attention.heads, attention.key.out_features)
+
+
+def attend_whole(
+    kernels: Kernels, attention: Attention, own: Packed, seen: Packed, causal: bool = False
+) -> Tensor:
+    """From each token to all those of the same row of `seen`, with a gradient."""
+    rows = torch.cat([own.packing.extents, seen.packing.extents], dim=1)
+    radius, table = _distances(attention)
+    attend = PackedAttention(kernels, rows, radius, torch.tensor([int(causal)]))
+    mixed = attend(attention.queries(*own), *attention.keys_and_values(*seen), table)
+    return attention.out(mixed.flatten(1))
+
+
+def _distances(attention: Attention) -> tuple[int, Tensor]:
+    """The radius, and a row for each clipped distance, with its key and then its bias."""
+    positions, weight = attention.positions, attention.key.weight
+    if not isinstance(positions, Relative):
+        return 0, weight.new_zeros(1, len(weight) // attention.heads + 1)
+    return positions.radius, torch.cat([positions.keys, positions.biases[:, None]], dim=1)
 
 
 class View(NamedTuple):
@@ -50,7 +77,7 @@ class Store:
         return self
 
     def attend(self, states: Tensor, view: View) -> Tensor:
-        attention, (radius, table) = self._attention, self._distances
+        attention, (radius, table) = self._attention, self._columns
         queries = attention.queries(states, view.packing).contiguous()
         where = len(states), view.rows, view.packing.token_places.contiguous(), view.counts
         scratch = states.new_empty(attention.heads, self.room)
@@ -60,11 +87,6 @@ class Store:
         return attention.out(mixed)
 
     @cached_property
-    def _distances(self) -> tuple[int, Tensor]:
-        """The radius, and a column for each clipped distance, with its key and then its bias."""
-        positions = self._attention.positions
-        if not isinstance(positions, Relative):
-            head_width = self._held.shape[-1] // self._attention.heads
-            return 0, self._held.new_zeros(head_width + 1, PADDING)
-        table = torch.cat([positions.keys.T, positions.biases[None]])
-        return positions.radius, F.pad(table, (0, -table.shape[1] % PADDING)).contiguous()
+    def _columns(self) -> tuple[int, Tensor]:
+        radius, table = _distances(self._attention)
+        return radius, F.pad(table.T, (0, -len(table) % PADDING)).contiguous()

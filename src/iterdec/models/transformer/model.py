@@ -12,11 +12,11 @@ from iterdec.core.vocabulary import PAD
 from iterdec.models.batching import EncodedStep
 from iterdec.models.ids import known
 from iterdec.models.interface import AttentionMap
-from iterdec.models.kernels import Kernels
+from iterdec.models.kernels import Kernels, only_predicts
 from iterdec.models.packing import Packing
 from iterdec.models.readers import Reader
 from iterdec.models.tokens import TokenModel, matrices_of, token_losses
-from iterdec.models.transformer.compiled import Store, View, kernels_for
+from iterdec.models.transformer.compiled import Packed, Store, View, attend_whole, kernels_for
 from iterdec.models.transformer.copying import CopyHead
 from iterdec.models.transformer.layers import (
     Attend,
@@ -78,23 +78,21 @@ class Transformer(TokenModel):
                 nn.init.zeros_(linear.bias)
 
     def forward(self, source: Tensor, prefix: Tensor) -> Tensor:
-        memory, packing = self.encode(source), Packing(prefix)
-        states = self.decode(memory, prefix, packing)
-        return packing.unpack(self.logits(source, memory.states, states, packing))
+        encoded, states, packing = self._read_whole(source, prefix)
+        return packing.unpack(self.logits(source, encoded, states, packing))
 
     def loss(self, steps: Sequence[EncodedStep]) -> Tensor:
         source, prefix, targets = self._batch(steps)
-        memory, packing = self.encode(source), Packing(prefix)
-        states, targets = self.decode(memory, prefix, packing), packing.pack(targets)
-        smoothing = self.label_smoothing * self.training
+        encoded, states, packing = self._read_whole(source, prefix)
+        targets, smoothing = packing.pack(targets), self.label_smoothing * self.training
         if self.copy is None:
             logits = self._generated(states)
             losses = F.cross_entropy(logits, targets, reduction="none", label_smoothing=smoothing)
         elif smoothing:
-            log_probs = self.logits(source, memory.states, states, packing)
+            log_probs = self.logits(source, encoded, states, packing)
             losses = token_losses(log_probs, targets, smoothing, self.vocabulary_size)
         else:
-            copying = self._for_copying(source, memory.states, states, packing)
+            copying = self._for_copying(source, encoded, states, packing)
             losses = -self.copy.of_targets(*copying, targets)
         return losses.new_zeros(len(steps)).index_add(0, packing.token_rows, losses)
 
@@ -173,8 +171,28 @@ class Transformer(TokenModel):
             return self._generated(states)
         return self.copy(*self._for_copying(source, encoded, states, packing))
 
+    def _read_whole(self, source: Tensor, prefix: Tensor) -> tuple[Tensor, Tensor, Packing]:
+        """The encoder's padded states, and the decoder's packed ones with their packing."""
+        packing, pairs = Packing(prefix), dict(self.decoder_attentions())
+        if not (kernels := kernels_for(next(iter(pairs)))):
+            memory = self.encode(source)
+            return memory.states, self.decode(memory, prefix, packing), packing
+        sources = Packing(source)
+
+        def in_encoder(attention: Attention, states: Tensor) -> Tensor:
+            own = Packed(states, sources)
+            return attend_whole(kernels, attention, own, own)
+
+        def in_decoder(attention: Attention, states: Tensor) -> Tensor:
+            own, causal = Packed(states, packing), attention in pairs
+            return attend_whole(kernels, attention, own, own if causal else encoded, causal)
+
+        encoded = Packed(self.run_encoder(source, sources, in_encoder), sources)
+        states = self.run_decoder(prefix, packing, in_decoder)
+        return sources.unpack(encoded.states), states, packing
+
     def _reader(self, source: Tensor) -> Reader:
-        kernels = kernels_for(self.decoder_attentions()[0][0])
+        kernels = only_predicts(self) and kernels_for(self.decoder_attentions()[0][0])
         return CompiledReader(self, source, kernels) if kernels else CachedReader(self, source)
 
     def _embed(self, ids: Tensor, packing: Packing, positions: Positions | None) -> Tensor:
