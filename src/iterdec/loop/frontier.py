@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import NamedTuple
 
 from iterdec.core.steps import (
@@ -25,11 +26,13 @@ class _Branch:
     """A trace under way. Its rank is the sum of its steps' ranks, so it can only fall."""
 
     input: Tokens
-    steps: tuple[TraceStep, ...] = ()
-    outputs: tuple[Tokens, ...] = ()
-    visited: frozenset[Tokens] = frozenset()
+    steps: list[TraceStep] = field(default_factory=list)
+    outputs: list[Tokens] = field(default_factory=list)
+    visited: set[Tokens] = field(default_factory=set)
     rank: float = 0.0
-    status: Status | None = None
+
+    def copy(self) -> "_Branch":
+        return _Branch(self.input, [*self.steps], [*self.outputs], {*self.visited}, self.rank)
 
 
 class _Ended(NamedTuple):
@@ -44,7 +47,7 @@ class Frontier:
         self, source: Tokens, feedback: FeedbackRule, unit: Unit, options: Options, count: int
     ) -> None:
         self._source, self._feedback, self._count = source, feedback, count
-        self._unit = unit
+        self._unit, self._can_cycle = unit, repeats_for_ever(feedback)
         self._max_steps, self._max_length = options.steps_for(source), options.length_for(source)
         self._branches: list[_Branch] = []
         self._ended = [] if source else [_Ended(0.0, Trace(source, (), (), "empty"))]
@@ -73,13 +76,14 @@ class Frontier:
             for branch in self._branches
             for proposal in next(proposals)
         ]
+        moves.sort(key=itemgetter(0), reverse=True)
         self._branches = []
-        for rank, branch, proposal in sorted(moves, key=lambda move: -move[0]):
+        for rank, branch, proposal in moves:
             if rank <= self._floor():
                 break
-            child = self._extend(branch, proposal)
-            if child.status is not None:
-                self._end(child, child.status)
+            child = branch if len(moves) == 1 else branch.copy()  # Greedy search copies nothing.
+            if status := self._extend(child, proposal):
+                self._end(child, status)
             elif len(self._branches) < width and not self._is_outdone(child):
                 self._branches.append(child)
         return bool(self._branches)
@@ -88,43 +92,34 @@ class Frontier:
         """The rank that a trace must beat to make the list."""
         return self._ended[-1].rank if len(self._ended) == self._count else -math.inf
 
-    def _extend(self, branch: _Branch, proposal: Proposal) -> _Branch:
-        child = _Branch(
-            branch.input,
-            steps=(*branch.steps, proposal.step),
-            outputs=(*branch.outputs, without_end(proposal.step.output)),
-            visited=branch.visited | {branch.input},
-            rank=branch.rank + proposal.rank,
-        )
+    def _extend(self, branch: _Branch, proposal: Proposal) -> Status | None:
+        """Add a step to the branch, and say how it ends, if it does."""
+        branch.steps.append(proposal.step)
+        branch.outputs.append(without_end(proposal.step.output))
+        branch.visited.add(branch.input)
+        branch.rank += proposal.rank
         if not proposal.complete:
-            child.status = "truncated"
-        elif is_last(proposal.step.output):
-            child.status = "halted"
-        else:
-            child.input = self._feedback.next_input(self._source, list(child.outputs))
-            child.status = self._failure(child)
-        return child
-
-    def _failure(self, branch: _Branch) -> Status | None:
+            return "truncated"
+        if is_last(proposal.step.output):
+            return "halted"
+        branch.input = self._feedback.next_input(self._source, list(branch.outputs))
         if len(branch.input) > self._max_length:
             return "truncated"
-        if repeats_for_ever(self._feedback) and branch.input in branch.visited:
+        if self._can_cycle and branch.input in branch.visited:
             return "cycle"
         return "did_not_halt" if len(branch.steps) >= self._max_steps else None
 
     def _is_outdone(self, branch: _Branch) -> bool:
         """Whether a better branch has reached the same state, and so the same answers."""
-        rewrites = is_rewrite(self._feedback)
-        return rewrites and any(other.input == branch.input for other in self._branches)
+        inputs = [other.input for other in self._branches]
+        return branch.input in inputs and is_rewrite(self._feedback)
 
     def _end(self, branch: _Branch, status: Status) -> None:
         """Keep the best trace for each answer, and one with no answer only if it beats them all."""
         answer = self._feedback.answer(list(branch.outputs)) if status == "halted" else ()
-        new = _Ended(
-            branch.rank, Trace(self._source, branch.steps, normalised(answer, self._unit), status)
-        )
+        trace = Trace(self._source, tuple(branch.steps), normalised(answer, self._unit), status)
         kept: dict[Tokens | None, _Ended] = {}
-        for one in sorted([*self._ended, new], key=lambda one: -one.rank):
+        for one in sorted([*self._ended, _Ended(branch.rank, trace)], key=lambda one: -one.rank):
             if one.trace.status == "halted":
                 kept.setdefault(one.trace.answer, one)
             elif not kept:
