@@ -76,7 +76,7 @@ def csv_rows(path):
     return list(csv.DictReader(path.read_text("utf-8").splitlines()))
 
 
-def make_up(out, cell, correct):
+def make_up(out, cell, correct, seconds=12.0):
     """Store a record for a cell, with `correct` of each 100 examples right."""
     mistake = Mistake("echo A1", "A1 A1", "A1", "halted", 1, "A1 A1 [END]", "A1 [END]")
     groups = {2: Group(100, correct, 150), 3: Group(100, correct, 200)}
@@ -85,6 +85,6 @@ def make_up(out, cell, correct):
     names = ("test", "gen", "8 runs", "32 runs", *TASKS["cartesian"].tests)
     tests = dict.fromkeys((*names, *cell.definition.scoring.test_sets), outcome)
     counts = Counts(1000, 5000, 30, dict.fromkeys(tests, 300))
-    training = Training("0" * 64, 77, 77, 12.0, "an abacus", "0.0", wall_seconds=15.0)
+    training = Training("0" * 64, 77, 77, seconds, "an abacus", "0.0", wall_seconds=15.0)
     train = replace(outcome, correct=200)
     write_record(out, Record(cell.definition, "0.0", counts, training, train, tests))

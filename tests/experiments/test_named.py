@@ -42,7 +42,7 @@ def test_cells_and_runs_of_each_table(name, cells, runs):
     assert (len(found), len({one.run_name for one in found})) == (cells, runs)
 
 
-@pytest.mark.parametrize("budget", ["smoke", "cpu", "paper"])
+@pytest.mark.parametrize("budget", ["smoke", "cpu", "converged", "paper"])
 def test_figures_and_listings_use_the_cells_of_table_1(budget):
     table = definitions("table1", budget)
     for name in "figure4", "figure5", "table5", "table6":
@@ -64,6 +64,28 @@ def test_the_paper_budget_is_the_paper_preset():
     assert {one.settings.seed for one in found} == {0, 1, 2}
     sizes = {(s.layers, s.batch_steps, s.updates) for s in (one.settings for one in found)}
     assert sizes == {(6, 256, 27_049)}
+
+
+def test_the_converged_budget_keeps_the_papers_model_and_data():
+    same = "model", "layers", "width", "feed_forward", "heads", "radius", "norm", "examples"
+    for name in "table1", "table2", "table3":
+        for ours, papers in zip(
+            *(make_plan(name, budget, seeds=1).cells() for budget in ("converged", "paper")),
+            strict=True,
+        ):
+            ours, papers = ours.definition.settings, papers.definition.settings
+            assert [getattr(ours, one) for one in same] == [getattr(papers, one) for one in same]
+            assert (ours.updates, ours.seconds, ours.patience) == (None, 3600, 3)
+
+
+def test_the_converged_budget_has_three_seeds_for_the_papers_best_row_unless_told():
+    def seeds(*only, **options):
+        found = definitions("table1", "converged", only=only, **options)
+        return {one.settings.seed for one in found}
+
+    assert seeds("iterative,relative+copy") == {0, 1, 2}
+    assert seeds("seq2seq", "absolute", "relative") == {0}
+    assert seeds("iterative,relative+copy", seeds=2) == seeds("seq2seq", seeds=2) == {0, 1}
 
 
 def test_pcfg_trains_on_official_files_only_on_request(official):

@@ -66,6 +66,19 @@ def test_mean_spread_and_seeds_stand_beside_the_published_figure(tmp_path, capsy
     assert r"30.0 $\pm$ 26.5 (89.2)" in (tmp_path / "table2-cpu.tex").read_text("utf-8")
 
 
+def test_a_cell_that_hit_the_cap_is_marked_and_the_recipe_is_given(tmp_path, capsys):
+    plan = make_plan("table3", "converged")
+    make_up(tmp_path, plan.cells(["seq2seq"])[0], 30, seconds=3600.1)
+    make_up(tmp_path, plan.cells(["iterative"])[0], 20, seconds=3599.0)
+    run("table3", "--out", tmp_path, "--budget", "converged", "--tables-only")
+    text = capsys.readouterr().out
+    assert "| seq2seq | 100.0† (99.8) | 30.0† (37.1) |" in text
+    assert "| iterative | 100.0 (99.7) | 20.0 (32.5) |" in text
+    assert "† Ran out of time before validation had stopped improving: seq2seq, cfq/mcd1." in text
+    assert "optimiser muon (the paper's: adam)" in text
+    assert r"30.0\dag{}" in (tmp_path / "table3-converged.tex").read_text("utf-8")
+
+
 def test_figure_5_draws_the_formula_and_the_measured_rate(tmp_path):
     plan = make_plan("figure5")
     make_up(tmp_path, plan.cells()[0], 36)

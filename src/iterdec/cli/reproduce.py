@@ -13,7 +13,7 @@ def reproduce(
     experiment: str,
     /,
     out: str,
-    budget: Literal["smoke", "cpu", "paper"] = "cpu",
+    budget: Literal["smoke", "cpu", "converged", "paper"] = "cpu",
     seeds: int | None = None,
     jobs: int | None = None,
     data: str | None = None,
@@ -28,8 +28,9 @@ def reproduce(
         experiment: table1 to table6, figure4, figure5, rnn, order, depth, accuracy, length,
             language, cases, confidence, own-tasks, discovery, or a grid's .toml file.
         out: The folder for the tables, the measured cells and the runs.
-        budget: Seconds a cell, as a check; minutes, with a smaller model; or the paper's recipe.
-        seeds: How many seeds, from 0; by default the table's, or 3 at the paper budget and else 1.
+        budget: Seconds a cell, as a check; minutes, with a smaller model; up to an hour, with the
+            paper's model and a faster optimiser; or the paper's recipe.
+        seeds: How many seeds, from 0; by default as many as the table or the budget has.
         jobs: Cells to run at once; by default one for each GPU, or else for each core.
         data: A folder with the official files in pcfg/, cfq/, scan/ and cogs/, to download nothing.
         official_training: Train on official files also where a task can generate its examples.

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from iterdec.core.settings import Layer
+from iterdec.tasks.presets import PRESETS
 
 CPU_TRANSFORMER = {"layers": 2, "feed_forward": 128, "valid_every": 2000, "valid_examples": 256}
 CPU_RECIPES: dict[str, Layer] = {
@@ -16,6 +17,22 @@ CPU_RECIPES: dict[str, Layer] = {
     "order": {"updates": 1000},
 }
 """Minutes on one thread. Every scheme of a benchmark gets the same number of updates."""
+
+CONVERGED: Layer = {
+    "optimiser": "muon",
+    "learning_rate": 2e-2,
+    "warmup": 400,
+    "weight_decay": 0.1,
+    "clip": 1.0,
+    "batch_steps": 64,
+    "average": 300,
+    "dropout": 0.0,
+    "label_smoothing": 0.0,
+    "valid_every": 500,
+    "patience": 3,
+    "seconds": 3600.0,
+}
+"""Over the paper's recipe. The rate never depends on the clock, so only a capped cell does."""
 
 SMOKE_MODEL = {"layers": 1, "width": 16, "feed_forward": 16}
 
@@ -31,6 +48,9 @@ class Budget:
     downloads: bool = True
     judged: bool = True
     """Whether the entries' targets apply."""
+    row_seeds: Mapping[tuple[str, ...], int] = field(default_factory=dict)
+    """For rows that have more than `seeds`, unless the user gives a number."""
+    note: str = ""
 
 
 BUDGETS = {
@@ -52,5 +72,16 @@ BUDGETS = {
         judged=False,
     ),
     "cpu": Budget(recipes=CPU_RECIPES),
+    "converged": Budget(
+        base={"preset": "paper", **CONVERGED},
+        judged=False,
+        row_seeds={("iterative", "relative+copy"): 3},
+        note="The paper's architecture and data sizes, with another recipe: "
+        + ", ".join(
+            f"{name} {value} (the paper's: {PRESETS['paper'].get(name, 'none')})"
+            for name, value in CONVERGED.items()
+        )
+        + ".",
+    ),
     "paper": Budget(seeds=3, base={"preset": "paper"}, judged=False),
 }

@@ -21,6 +21,7 @@ LATEX = {
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
     "±": r"$\pm$",
+    "†": r"\dag{}",
 }
 LONGEST_UNWRAPPED = 40
 

@@ -7,12 +7,15 @@ from boltons.iterutils import bucketize
 
 from iterdec.core.settings import Settings
 from iterdec.core.terminal import span
+from iterdec.experiments.budgets import BUDGETS
 from iterdec.experiments.definition import Definition
 from iterdec.experiments.experiment import on_training_sample
 from iterdec.experiments.plan import Plan
 from iterdec.experiments.records import Record, Records
-from iterdec.experiments.spreads import missed_targets
+from iterdec.experiments.spreads import measured, missed_targets
 from iterdec.models.families import uses
+
+CAPPED = "†"
 
 
 def notes(plan: Plan, records: Records) -> Iterator[str]:
@@ -24,7 +27,13 @@ def notes(plan: Plan, records: Records) -> Iterator[str]:
     elif seeds == 1:
         yield f"Budget {plan.budget}. One seed, so no spread is given."
     else:
-        yield f"Budget {plan.budget}. Mean ± sample standard deviation over {seeds} seeds."
+        others = "; other rows have one" * any(len(own) == 1 for _, own in plan.entries)
+        yield f"Budget {plan.budget}. Mean ± sample standard deviation over {seeds} seeds{others}."
+    if recipe := BUDGETS[plan.budget].note:
+        yield recipe
+    if capped := _capped(plan, records):
+        cells = "; ".join(capped)
+        yield f"{CAPPED} Ran out of time before validation had stopped improving: {cells}."
     if any(entry.published is not None for entry in experiment.entries):
         yield f"In parentheses: the published figure ({experiment.published_by})."
     yield from experiment.notes
@@ -61,6 +70,15 @@ def other_settings(records: Records) -> Iterator[str]:
                 tasks[change][f"{_plain(today.task)} ({today.settings.scheme})"] = None
     for change, names in tasks.items():
         yield f"From other settings than today's, where {change}: {', '.join(names)}."
+
+
+def _capped(plan: Plan, records: Records) -> dict[str, None]:
+    return {
+        ", ".join([*entry.row, _plain(record.definition.task)]): None
+        for entry, cells in plan.entries
+        for record in measured(cells, records)
+        if record.is_capped
+    }
 
 
 def _added_settings(records: Records) -> list[str]:

@@ -58,10 +58,12 @@ def make_plan(
     if root is not None and not root.is_dir():
         raise InputError(f"{root}: no such folder; name one that holds pcfg/, cfq/, scan/ or cogs/")
     experiment, spending = _find(named) if isinstance(named, str) else named, BUDGETS[budget]
-    if seeds is None and experiment.seeds:
-        numbers = experiment.seeds
-    else:
-        numbers = seed_list(spending.seeds if seeds is None else seeds)
+
+    def seeds_of(entry: Entry) -> Sequence[int]:
+        usual = experiment.seeds or seed_list(spending.row_seeds.get(entry.row, spending.seeds))
+        return usual if seeds is None else seed_list(seeds)
+
+    numbers = max(map(seeds_of, experiment.entries), key=len)
     offline = root is None and not spending.downloads
     entries, place = [], named if isinstance(named, str) else experiment.name
     trains = experiment.form != "counts"
@@ -78,7 +80,7 @@ def make_plan(
             with about(f"{place}: {', '.join([*entry.row[:2], entry.column])}"):
                 cell = make_cell(entry.task, layer, root, trains, entry.test_file)
                 made[key] = [cell.with_seed(seed) for seed in numbers]
-        entries.append((entry, made[key][: entry.seeds]))
+        entries.append((entry, made[key][: len(seeds_of(entry))][: entry.seeds]))
     return Plan(experiment, budget, numbers, entries, offline, root)
 
 

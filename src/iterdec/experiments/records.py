@@ -95,6 +95,12 @@ class Record:
     """On a sample of the training examples."""
     tests: dict[str, Outcome] = field(default_factory=dict)
 
+    @property
+    def is_capped(self) -> bool:
+        """Whether it was to train until it stopped gaining, and ran out of time first."""
+        settings, spent = self.definition.settings, self.training.seconds if self.training else 0
+        return bool(settings.patience and settings.seconds and spent >= settings.seconds)
+
 
 Records = dict[Definition, Record]
 """By today's definition. A record's own has the settings that it was measured with."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from iterdec.experiments.formats import Table, Value
-from iterdec.experiments.notes import data_of_cell, notes
+from iterdec.experiments.notes import CAPPED, data_of_cell, notes
 from iterdec.experiments.plan import Plan
 from iterdec.experiments.records import Record, Records
 from iterdec.experiments.spreads import NOT_RUN, Spread, measured, points, spread_of
@@ -34,7 +34,8 @@ def _scores(plan: Plan, records: Records) -> Rows:
     for entry, cells in plan.entries:
         spread, digits = spread_of(entry, cells, records), entry.style.digits
         published = "" if entry.published is None else f" ({entry.published:,.{digits}f})"
-        texts[entry.row][entry.column] = spread.text(len(cells)) + published
+        mark = CAPPED * any(record.is_capped for record in measured(cells, records))
+        texts[entry.row][entry.column] = spread.text(len(cells)) + mark + published
         origin = data_of_cell(cells[0].definition)
         data.append([*entry.row, entry.column, *spread.fields(), entry.published, *origin])
     columns = list(dict.fromkeys(entry.column for entry, _ in plan.entries))
