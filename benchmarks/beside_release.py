@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from operator import eq
@@ -64,26 +65,36 @@ class Comparison:
         yield Row("of which run away, then and now", f"{runaways[0]}, {runaways[1]}")
 
     def cores(self) -> Iterator[Row]:
-        def seconds(threads: int) -> float:
+        def seconds(threads: int, sources: list[str]) -> float:
             setup = RUN.format(threads)
             return self._timed(HERE, self._span, setup, "run.predict(sources)", sources)[0]
 
+        def apart() -> float:
+            with ThreadPoolExecutor(2) as pool:
+                return max(pool.map(seconds, (1, 1), (sources[::2], sources[1::2])))
+
         sources = self._programs[:3000]
-        one, two = zip(*((seconds(1), seconds(2)) for _ in range(3)), strict=True)
+        turns = [(seconds(1, sources), seconds(2, sources), apart()) for _ in range(5)]
+        one, two, halves = zip(*turns, strict=True)
         yield Row("3,000 programs, on 1 core and on 2", f"{spread(one)} s, {spread(two)} s")
         yield ratio("2 cores against 1", one, two, 1.7)
+        yield ratio(
+            "two processes with half each, which shows what the cores allow", one, halves, None
+        )
 
     def training(self) -> Iterator[Row]:
         """Both versions draw the same batches from a file, so seconds stand for tokens."""
         traces, run = self.runs / "traces.jsonl", self.runs / "text"
         flags = "--as", "traces", "--examples", 3000, "--out", traces
         self._command(HERE, "export", "pcfg/productivity", *flags)
-        seconds = []
-        for version in self.release, HERE:
+
+        def seconds(version: Path) -> float:
             flags = "--updates", 100, "--valid-examples", 1, "--overwrite"
             self._command(version, "train", traces, "--out", run, *flags)
-            seconds.append([json.loads((run / "run.json").read_text())["seconds"]])
-        yield ratio("100 updates on traces as text, against release 1", *seconds, 2)
+            return json.loads((run / "run.json").read_text())["seconds"]
+
+        turns = [(seconds(self.release), seconds(HERE)) for _ in range(3)]
+        yield from _rows("100 updates on PCFG traces as text", turns, 2)
 
     def shares(self) -> Iterator[Row]:
         peak, _ = isolated("matmul_rate")

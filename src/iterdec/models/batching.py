@@ -117,9 +117,9 @@ def hide(step: EncodedStep, words: set[int], vocabulary: int) -> EncodedStep:
     present = words.intersection(step.input)
     if not present:
         return step
-    first = max(vocabulary - 1, *(id_ % PLACES for id_ in (*step.input, *step.output))) + 1
+    first = max(vocabulary - 1, *[id_ % PLACES for id_ in {*step.input, *step.output}]) + 1
     moved = {id_: new for new, id_ in enumerate(sorted(present), first)}
-    input_, output = ([moved.get(id_, id_) for id_ in ids] for ids in (step.input, step.output))
+    input_, output = ([*map(moved.get, ids, ids)] for ids in (step.input, step.output))
     return EncodedStep(input_, output, step.origins)
 
 

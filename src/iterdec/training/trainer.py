@@ -135,8 +135,11 @@ class Trainer:
     def _update(self, batch: list[EncodedStep]) -> float:
         settings, position = self.settings, self.position
         # Seeded afresh, so that a checkpoint need not hold the generator's state.
-        seed = Random(f"{settings.seed} {position.updates}").getrandbits(63)
-        torch.manual_seed(seed + self.group.rank)
+        seed = Random(f"{settings.seed} {position.updates}").getrandbits(63) + self.group.rank
+        # `torch.manual_seed` would record a stack trace for each kind of device that is not in use.
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed_all(seed)
         share = batch[self.group.rank :: self.group.size]
         losses = (self._loss(part) / len(batch) for part in parts_of(share, settings))
         loss = self.optimiser.update(losses, learning_rate(settings, position.updates, self.spent))
