@@ -130,7 +130,7 @@ def test_only_examples_with_a_rare_word_are_repeated():
 def test_a_run_answers_in_the_official_form_and_is_scored_by_case(cli, data):
     small = {"width": 32, "feed_forward": 32, "layers": 1, "batch_tokens": 128, "warmup": 5}
     plain = {"augment": False, "attention_noise": 0.0, "learning_rate": 2e-2, "quiet": True}
-    iterdec.train("cogs", data / "run", data=str(data), updates=80, **small, **plain)
+    iterdec.train("cogs", data / "run", data=str(data), updates=80, min_sources=1, **small, **plain)
     assert iterdec.load(data / "run").predict([ROWS[0][0]]) == [ROWS[0][1]]
     flags = ("--data", data, "--max-steps", 4, "--max-length", 64)
     gen = json.loads(cli("eval", data / "run", *flags, "--json").out)["tests"]["gen"]

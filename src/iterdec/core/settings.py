@@ -115,6 +115,8 @@ class Settings(BaseModel):
     """The greatest norm of the gradient; 0 for no limit."""
     unknown_rate: float = Field(default=0.05, ge=0, le=1)
     """How often a rare word is shown as unknown, so that the model learns to copy unseen words."""
+    min_sources: int = Field(default=1, ge=1)
+    """A word that answers only copy counts as unseen, unless this many sources have it."""
 
     width: int = Field(default=64, ge=2, le=4096)
     """The size of a token's state; a multiple of the number of heads."""

@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import filterfalse
 
 from rich.console import Console
 
@@ -25,6 +24,7 @@ from iterdec.runs.records import TrainingData
 from iterdec.tasks.splits import Splits, describe_data, make_splits
 from iterdec.training.coverage import warn_of_new_steps
 from iterdec.training.summary import Statistics
+from iterdec.training.unseen import kept_unseen
 from iterdec.training.validation import QUICK, Validation, fits_quick_limits, for_one_step
 
 
@@ -82,8 +82,7 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
     held_out = {scheme.feedback.next_input(source, []) for source in splits.held_out_sources()}
     fingerprints = {fingerprint(example.source) for example in splits.train}
 
-    # Labels stay out of the vocabulary, unless the model is not taught to copy unseen words.
-    is_label = task.is_label if settings.unknown_rate else None
+    is_unseen = kept_unseen(task, settings, splits.train)
 
     def training_steps() -> Iterator[Step]:
         # One example at a time, so that the steps need not all be held as text.
@@ -97,12 +96,14 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
                 # A rewritten state can equal a held-out source, and would teach its solution.
                 if step.input not in held_out:
                     words = step.input + step.output
-                    vocabulary.add(filterfalse(is_label, words) if is_label else words)
+                    if is_unseen:
+                        words = tuple(w for w in words if not (is_unseen(w) and w in step.input))
+                    vocabulary.add(words)
                     fingerprints.add(fingerprint(step.input))
                     yield step
 
-    # A label's id lies past the vocabulary, which must therefore be whole by then.
-    table = StepTable(list(training_steps()) if is_label else training_steps(), vocabulary)
+    # An unseen word's id lies past the vocabulary, which must therefore be whole by then.
+    table = StepTable(list(training_steps()) if is_unseen else training_steps(), vocabulary)
     if not len(table):
         raise InputError(f"{name}: every step's input is also a held-out one; check the feedback")
     validation = _validation(splits.valid, scheme, vocabulary, settings.notation)
