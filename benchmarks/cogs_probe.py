@@ -5,7 +5,7 @@
     iterdec eval runs/probe --test-set gen
 
 Training gains made-up names, each of which occurs once. The copy's gen.tsv is made from dev.tsv:
-its sentences get those names in new roles, or a phrase on their subject.
+its sentences get those names in new roles, a phrase on their subject, or deeper nesting.
 """
 
 import shutil
@@ -16,12 +16,12 @@ from random import Random
 
 import tyro
 
-from iterdec.core.steps import Example, join, spell
+from iterdec.core.steps import Example, Tokens, join, spell
 from iterdec.tasks.cogs import read
 from iterdec.tasks.cogs.forms import MODIFIER, Entry, entries_of, is_label, label, restore
 
 ALONE, SUBJECTS = ("Zelda", "Yusuf", "Xenia", "Wanda"), ("Quentin", "Ursula", "Tomasz", "Rhea")
-PER_CASE = 300
+ARTICLES, DEPTHS, PER_CASE = ("A", "The"), (3, 10), 300
 
 
 def names_in(example: Example) -> dict[str, int]:
@@ -42,31 +42,69 @@ def renamed(examples: list[Example], names: tuple[str, ...], first: bool) -> Ite
                 break
 
 
-def with_phrase_on_subject(examples: list[Example], rng: Random) -> Iterator[Example]:
+def with_phrases(examples: list[Example], on_subject: bool) -> Iterator[Example]:
+    """With one phrase on the subject, or a chain of them on the last word."""
+    rng = Random(0)
     phrases = [
         example.source[entry.position + 1 : entry.position + 4]
         for example in examples
         for entry in entries_of(example.answer)
         if entry.roles and entry.roles[0][0].startswith(MODIFIER)
     ]
+    phrases = [one for one in phrases if one[-1].islower()]  # The answers spell "TV" as "tv".
     for example in examples:
-        if example.source[0] in ("A", "The"):
-            preposition, article, noun = phrase = rng.choice(phrases)
-            entries = [
-                Entry(example.source[1], 1, ((MODIFIER + preposition, label(4)),)),
-                Entry(noun, 4, definite=article == "the"),
-                *map(_moved, entries_of(example.answer)),
-            ]
-            answer = restore(join([entry.tokens() for entry in entries], ()))
-            yield Example((*example.source[:2], *phrase, *example.source[2:]), answer)
+        if on_subject and example.source[0] in ARTICLES:
+            yield _with_phrase(example, 1, rng.choice(phrases))
+        elif not on_subject and example.source[-3] in ("a", "the"):
+            for phrase in rng.choices(phrases, k=rng.randint(*DEPTHS)):
+                example = _with_phrase(example, len(example.source) - 2, phrase)
+            yield example
 
 
-def _moved(entry: Entry) -> Entry:
+def with_clauses(examples: list[Example]) -> Iterator[Example]:
+    """Inside a chain of clauses such as "Emma said that"."""
+    rng = Random(0)
+    heads = [one for one in examples if one.source[2] == "that"]
+    for example in examples:
+        for head in rng.choices(heads, k=rng.randint(*DEPTHS)):
+            first, *rest = example.source
+            entries = [_moved(entry, 0) for entry in entries_of(example.answer)]
+            inner = ("ccomp", label(_verb(entries).position))
+            outer = _verb(entries_of(head.answer))._replace(
+                roles=(("agent", head.source[0]), inner)
+            )
+            source = (*head.source[:3], first.lower() if first in ARTICLES else first, *rest)
+            example = _example(source, [outer, *entries])
+        yield example
+
+
+def _with_phrase(example: Example, at: int, phrase: Tokens) -> Example:
+    (preposition, article, noun), words = phrase, example.source
+    entries = [
+        Entry(words[at], at, ((MODIFIER + preposition, label(at + 3)),)),
+        Entry(noun, at + 3, definite=article == "the"),
+        *(_moved(entry, at + 1) for entry in entries_of(example.answer)),
+    ]
+    return _example((*words[: at + 1], *phrase, *words[at + 1 :]), entries)
+
+
+def _verb(entries: list[Entry]) -> Entry:
+    verbs = (one for one in entries if one.roles and not one.roles[0][0].startswith(MODIFIER))
+    return min(verbs, key=lambda one: one.position)
+
+
+def _moved(entry: Entry, start: int) -> Entry:
+    """As it is when three words are put in at `start`."""
+
     def place(old: int) -> int:
-        return old + 3 * (old > 1)
+        return old + 3 * (old >= start)
 
     roles = [(r, label(place(int(one[1:]))) if is_label(one) else one) for r, one in entry.roles]
     return entry._replace(position=place(entry.position), roles=tuple(roles))
+
+
+def _example(source: Tokens, entries: list[Entry]) -> Example:
+    return Example(source, restore(join([entry.tokens() for entry in entries], ())))
 
 
 def _write(path: Path, examples: list[Example]) -> None:
@@ -82,7 +120,9 @@ def main(cogs: Path, out: Path, /) -> None:
         "alone_to_subject": renamed(dev, ALONE, first=True),
         "alone_to_object": renamed(dev, ALONE, first=False),
         "subject_to_object": renamed(dev, SUBJECTS, first=False),
-        "phrase_on_subject": with_phrase_on_subject(dev, Random(0)),
+        "phrase_on_subject": with_phrases(dev, on_subject=True),
+        "more_phrases": with_phrases(dev, on_subject=False),
+        "more_clauses": with_clauses(dev),
     }
     out.mkdir(parents=True)
     _write(out / "train.tsv", [*train, *(replace(one, case="added") for one in added)])

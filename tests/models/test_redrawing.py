@@ -8,6 +8,7 @@ from iterdec.core.steps import END, NOT_COPIED, Step, record
 from iterdec.core.vocabulary import Vocabulary
 from iterdec.models.batching import StepTable
 from iterdec.models.redrawing.letters import Letters
+from iterdec.models.redrawing.surroundings import Surroundings
 from iterdec.models.redrawing.words import CopiedWords, Tails
 
 
@@ -53,6 +54,31 @@ def test_a_redrawn_tail_is_copied_and_leaves_the_step_and_what_follows_it_alone(
     assert len({before for before, _ in pairs}) > 10
     assert all([*after] == first_sum(before) for before, after in pairs)
     assert {(before[:5], len(before)) for before, _ in pairs} == {(r[:5], len(r)) for r in rows}
+
+
+def swap_at_last_mark(row):
+    if "~" not in row:
+        return [*row, END]
+    at = len(row) - 1 - row[::-1].index("~")
+    return [*row[: at - 1], row[at + 1], row[at - 1], *row[at + 2 :]]
+
+
+def test_other_surroundings_give_right_steps_and_change_one_side_only():
+    rows = [tuple(text) for text in ("abcde~fgh", "ij~klmno~p", "uvwxyz")]
+    outputs = [record(swap_at_last_mark, row) for row in rows]
+    table = table_of([Step(a, b.tokens, b.origins) for a, b in zip(rows, outputs, strict=True)])
+    pairs = list(redrawn(Surroundings(table), table))
+    assert all([*after] == swap_at_last_mark(before) for before, after in pairs)
+    texts = {"".join(before) for before, _ in pairs}
+    assert {"de~fgh", "abcde~fxyz", "no~p", "uvwxyz"} <= texts
+    assert all(
+        text.startswith("abcde~f") or text.endswith("e~fgh") for text in texts if "~f" in text
+    )
+
+    redraw, rng = Surroundings(table), Random(1)
+    for step in (redraw(one, rng) for _ in range(50) for one in table):
+        copies = zip(step.output, step.origins, strict=True)
+        assert all(old == NOT_COPIED or step.input[old] == id_ for id_, old in copies)
 
 
 def test_only_words_that_are_always_copied_become_unseen_ones():

@@ -68,7 +68,7 @@ class Settings(BaseModel):
     augment: bool = True
     """Add made-up examples, for cogs, scan/addprim_jump and your own pairs. On by default."""
     redraw: float = Field(default=0.0, ge=0, le=1)
-    """For your own pairs: the share of examples in which what is copied is drawn again."""
+    """The share of training steps in which what is only copied is drawn again."""
     valid: str | None = Field(default=None, min_length=1)
     """A file to validate on, in place of held-out examples."""
     test: str | None = Field(default=None, min_length=1)

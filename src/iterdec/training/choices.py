@@ -45,6 +45,8 @@ def _layered(task: Task, preset: str, choices: Layer) -> Settings:
     if not ((family and family.copies) or chosen.copy_decoder):
         defaults["unknown_rate"] = 0.0  # It could not write a word that is hidden.
     usual = {name: value for name, value in PRESETS[preset].items() if uses(chosen.model, name)}
+    if preset == "paper" or not chosen.augment:
+        usual["redraw"] = 0.0
     return Settings().changed(
         defaults, task.settings, usual, published, choices, {"scheme": scheme}
     )

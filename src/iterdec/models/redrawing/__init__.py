@@ -8,9 +8,11 @@ from random import Random
 
 from iterdec.core.kinds import KindsVocabulary
 from iterdec.core.settings import Settings
+from iterdec.core.task import DISCOVERED
 from iterdec.core.vocabulary import STOP
 from iterdec.models.batching import EncodedStep, StepTable
 from iterdec.models.redrawing.letters import Letters
+from iterdec.models.redrawing.surroundings import Surroundings
 from iterdec.models.redrawing.words import CopiedWords, Tails
 
 Redraw = Callable[[EncodedStep, Random], EncodedStep]
@@ -24,7 +26,7 @@ def redrawn(
     skip: int,
 ) -> Iterator[list[EncodedStep]]:
     """The batches from update `skip` on, with the settings' share of their steps drawn again."""
-    redraw = _redraw(table)
+    redraw = _redraw(table, settings)
     for update, batch in enumerate(batches, skip):
         rng = Random(f"redraw {settings.seed} {update}")
         chosen = (
@@ -36,9 +38,9 @@ def redrawn(
         ]
 
 
-def _redraw(table: StepTable) -> Redraw:
+def _redraw(table: StepTable, settings: Settings) -> Redraw:
     if any(step.output[-1] == STOP for step in table):
-        return Tails(table)
+        return Tails(table) if settings.scheme == DISCOVERED else Surroundings(table)
     words = CopiedWords(table)
     if not isinstance(table.vocabulary, KindsVocabulary):
         return words

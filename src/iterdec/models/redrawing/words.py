@@ -11,6 +11,12 @@ LOOKAHEAD = 2
 """The tokens after a step's part that may decide whether it is the part to rewrite."""
 
 
+def copied_tail(step: EncodedStep) -> int:
+    """How many of the input's last tokens end the output too, before its closing id."""
+    backwards = zip(step.origins[-2::-1], range(len(step.input))[::-1], strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], backwards))
+
+
 class Tails:
     """For steps that go from left to right: other text replaces what they leave for later.
 
@@ -22,8 +28,7 @@ class Tails:
         self._text = table.all_inputs
 
     def __call__(self, step: EncodedStep, rng: Random) -> EncodedStep:
-        backwards = zip(step.origins[-2::-1], range(len(step.input))[::-1], strict=False)
-        size = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], backwards)) - LOOKAHEAD
+        size = copied_tail(step) - LOOKAHEAD
         if size < 1 or step.output[-1] != STOP:
             return step
         start = rng.randrange(len(self._text) - size)

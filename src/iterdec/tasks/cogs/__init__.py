@@ -69,5 +69,5 @@ TASK = Task(
     ),
     augment=with_rare_words_repeated,
     is_label=is_label,
-    settings={"valid_every": 1000, "min_sources": 3},
+    settings={"valid_every": 1000, "min_sources": 3, "redraw": 0.5},
 )
