@@ -43,6 +43,15 @@ def test_a_step_breaks_up_one_part_or_translates_one_word():
     ]
 
 
+def test_commas_go_first_and_one_at_a_time():
+    one = example("Did M0 edit M1 , M2 , and M3", *(f"M0 film.editor.film M{n}" for n in (1, 2, 3)))
+    assert outputs(one, "parse")[:3] == [
+        "Did M0 edit M1 and M2 , and M3",
+        "Did M0 edit M1 and M2 and M3",
+        "count | ? M0 edit M1 and M2 and M3 .",
+    ]
+
+
 def test_groups_come_sorted_or_as_the_question_has_them():
     assert outputs(FILMS, "sorted-groups") == [
         "count ?x0 [ film ] M0 .",

@@ -11,7 +11,7 @@ from iterdec.files.memory import Rows, listed_examples
 from iterdec.files.pairs import layout_of
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Manifest
-from iterdec.tasks import TaskLike, built_in, find_task
+from iterdec.tasks import TaskLike, as_of, built_in, find_task
 from iterdec.tasks.files import file_schemes
 from iterdec.tasks.official import read_for
 from iterdec.tasks.splits import Tests, choose_tests, describe_data, first_of_each, named_tests
@@ -103,7 +103,8 @@ class RunTask:
         if kind != "python":
             if given is not None:
                 raise InputError(f"{self._folder.path}: needs no task's code; omit --task")
-            return built_in(name) if kind == "built-in" else None
+            task = built_in(name) if kind == "built-in" else None
+            return task and as_of(self._manifest.version, task)
         task = None if given is None else find_task(given, self._settings)
         if task is not None and (task.kind, task.name) != (kind, name):
             raise InputError(f"{self._folder.path}: a run of {name}, not of {task.name}")

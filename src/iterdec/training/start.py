@@ -18,7 +18,7 @@ from iterdec.models.interface import Model
 from iterdec.models.user_code import UserCode, try_out
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Discovered, Manifest
-from iterdec.tasks import TaskLike, find_task
+from iterdec.tasks import TaskLike, as_of, find_task
 from iterdec.training.dataset import Dataset, prepare
 from iterdec.training.processes import ProcessGroup
 from iterdec.training.stages import Workplace, train_in, trial_dataset
@@ -89,7 +89,7 @@ def follow(named: TaskLike, place: Workplace) -> None:
 def same_dataset(task: Task, settings: Settings, place: Workplace, manifest: Manifest) -> Dataset:
     folder = place.folder
     traces = folder.in_training.read_traces() if manifest.discovered else None
-    dataset = prepare(task, settings, place.log, traces)
+    dataset = prepare(as_of(manifest.version, task), settings, place.log, traces)
     if replace(dataset.data, name=manifest.data.name) != manifest.data:
         raise InputError(
             f"{folder.path}: was begun on other training or validation examples; "

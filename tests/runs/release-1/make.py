@@ -31,6 +31,7 @@ RUNS = {  # The task, its settings, and sources to answer.
     "characters": (str(HERE / "words.csv"), {"tokens": "characters", **NARROW}, ["abé", "dxa"]),
     "python": (f"{HERE}/task.py:task", {"examples": 60, **NARROW}, ["a b c |", "f z |"]),
     "cogs": ("cogs", {"data": str(HERE / "cogs-data"), **NARROW}, ["Bo ran .", "The elk dozed ."]),
+    "cfq": ("cfq/mcd1", {"data": str(HERE / "cfq-data"), **NARROW}, ["Did M0 edit M1 , and M2"]),
 }
 
 

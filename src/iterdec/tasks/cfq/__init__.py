@@ -11,7 +11,7 @@ from iterdec.files.text import line_error
 from iterdec.tasks.cfq import archive, orders
 from iterdec.tasks.cfq.groups import restore
 from iterdec.tasks.cfq.language import check, lines
-from iterdec.tasks.cfq.parsing import parse
+from iterdec.tasks.cfq.parsing import parse, parse_as_written
 
 RELEASE = Release(
     name="cfq",
@@ -31,6 +31,9 @@ SCHEMES = {
         feedback=Feedback("all", separator=(SEP,)), outputs=lambda example: lines(example.answer)
     ),
 }
+RELEASE_1_PARSE = Scheme(
+    feedback=REWRITE, outputs=lambda one: parse_as_written(one) or orders.all_at_once(one)
+)
 
 
 def read(questions: Path, queries: Path) -> list[Example]:
@@ -49,7 +52,7 @@ def _split(name: str) -> Task:
         summary="questions to SPARQL; tests on new combinations of the parts that training has",
         schemes=SCHEMES,
         paper={scheme: {"updates": 53_318} for scheme in SCHEMES},
-        settings={"updates": 3000, "valid_every": 1500},
+        settings={"updates": 3000, "valid_every": 1500, "average": 300},
         official=OfficialFiles(
             RELEASE,
             train=archive.file_names(name, "train"),

@@ -1,13 +1,13 @@
 """The steps that rewrite a question into the short form of its query.
 
 A state is the finished groups, a bar, and the parts still to do. Each step takes the first part,
-and breaks it up, drops a comma or translates a word.
+and breaks it up, drops a separator or translates a word.
 """
 
 from collections.abc import Iterator
 from itertools import islice, permutations
 
-from iterdec.core.steps import Example, Output, Tokens, record_each
+from iterdec.core.steps import Example, Output, Tokens, record, record_each
 from iterdec.tasks.cfq import grammar
 from iterdec.tasks.cfq.grammar import ARROWS, ATTRIBUTES, QUESTION, Part, Who
 from iterdec.tasks.cfq.groups import CLOSE, COUNT, DIFFERS, LIST, OPEN, STOP, restore
@@ -24,6 +24,22 @@ _KINDS = {QUESTION, grammar.NOUN, grammar.PREDICATES, grammar.GAPS, ATTRIBUTES, 
 
 
 def parse(example: Example) -> list[Output] | None:
+    """First the commas go, one in each step, so that a list of any length looks like a pair."""
+    outputs, state = [], example.source
+    while "," in state and len(state) <= MOST_WORDS:
+        outputs.append(record(_without_one_comma, state))
+        state = outputs[-1].tokens
+    rest = parse_as_written(Example(state, example.answer))
+    return rest and [*outputs, *rest]
+
+
+def _without_one_comma(question: list[str]) -> list[str]:
+    at = question.index(",")
+    before, after = question[:at], question[at + 1 :]
+    return [*before, *after] if after[:1] == ["and"] else [*before, "and", *after]
+
+
+def parse_as_written(example: Example) -> list[Output] | None:
     """The outputs of the first reading that gives the query, with its names for the variables."""
     if not 0 < len(example.source) <= MOST_WORDS or BAR in example.source:
         return None
