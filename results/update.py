@@ -12,7 +12,7 @@ from statistics import fmean
 from iterdec.experiments.experiment import Entry, Experiment, Style
 from iterdec.experiments.formats import markdown_body
 from iterdec.experiments.named import EXPERIMENTS
-from iterdec.experiments.named.defaults import LANGUAGE, SEEDS, accuracy
+from iterdec.experiments.named.defaults import LANGUAGE, LANGUAGE_SEEDS, SEEDS, accuracy
 from iterdec.experiments.named.paper import PUBLISHED_CARTESIAN, PUBLISHED_CFQ, PUBLISHED_PCFG
 from iterdec.experiments.notes import other_settings
 from iterdec.experiments.output import write_output
@@ -83,7 +83,10 @@ def headline_language() -> Iterator[Entry]:
             yield replace(entry, row=row, column=column, style=style, target=None)
 
 
-HEADLINES = {"headline": headline, "headline-language": headline_language}
+HEADLINES = {
+    "headline": (headline, SEEDS),
+    "headline-language": (headline_language, LANGUAGE_SEEDS),
+}
 
 
 def small_data() -> str:
@@ -118,7 +121,8 @@ def manual_table(name: str) -> str:
     if name == "headline-small-data":
         return small_data()
     if name in HEADLINES:
-        experiment = Experiment(name, "", ("test",), list(HEADLINES[name]()), seeds=SEEDS)
+        entries, seeds = HEADLINES[name]
+        experiment = Experiment(name, "", ("test",), list(entries()), seeds=seeds)
         folder = RESULTS / "defaults"
     else:
         experiment = EXPERIMENTS[name]

@@ -34,7 +34,7 @@ from experiments.samples import definitions, run
         ("depth", 12, 12),
         ("accuracy", 15, 15),
         ("length", 18, 12),
-        ("language", 26, 26),
+        ("language", 29, 29),
     ],
 )
 def test_cells_and_runs_of_each_table(name, cells, runs):

@@ -74,6 +74,8 @@ BUDGETS = {
     "cpu": Budget(recipes=CPU_RECIPES),
     "converged": Budget(
         base={"preset": "paper", **CONVERGED},
+        # Without the paper's own regularisers, a model fits this task but fails on a sixth letter.
+        recipes={"cartesian": {"dropout": 0.1, "label_smoothing": 0.1}},
         judged=False,
         row_seeds={("iterative", "relative+copy"): 3},
         note="The paper's architecture and data sizes, with another recipe: "
@@ -81,7 +83,7 @@ BUDGETS = {
             f"{name} {value} (the paper's: {PRESETS['paper'].get(name, 'none')})"
             for name, value in CONVERGED.items()
         )
-        + ".",
+        + ". The Cartesian product keeps the paper's dropout and label smoothing.",
     ),
     "paper": Budget(seeds=3, base={"preset": "paper"}, judged=False),
 }

@@ -20,7 +20,7 @@ from iterdec.experiments.experiment import (
 )
 from iterdec.experiments.records import Record
 
-SEEDS = (0, 1, 2)
+SEEDS, LANGUAGE_SEEDS = (0, 1, 2), (0, 1, 2, 3)
 TRAINING = "longest training, s"
 
 CARTESIAN_TESTS = ("up-to-5x5", "6x5", "5x6", "6x6")
@@ -98,11 +98,12 @@ def _length() -> Iterator[Entry]:
 # A weak model runs on without end. These limits lie above all that a gold trace needs.
 LIMITS = {"max_steps": 64, "max_length": 256}
 MOST_SECONDS = {"cfq": 3600, "scan": 600, "cogs": 1800}
+BRIEF = {"updates": 1500, "average": None}
 VARIANTS: dict[str, Layer] = {
     "default": {},
     "not augmented": {"augment": False},
-    "brief": {"updates": 1500},
-    "brief with shared layers": {"updates": 1500, "share_layers": True},
+    "brief": BRIEF,
+    "brief with shared layers": {**BRIEF, "share_layers": True},
 }
 
 
@@ -118,12 +119,12 @@ def language(
 CFQ_DIRECT = language("cfq/mcd1", "direct-grouped")
 CFQ_ORDERS = ("clause", "any-clause", "sorted-groups", "question-order", "direct-grouped")
 COGS = (
-    language("cogs", "peel", seeds=2, target=Target(least=85)),
+    language("cogs", "peel", seeds=3, target=Target(least=94)),
     language("cogs", "peel", "not augmented"),
     language("cogs", "direct"),
 )
 LANGUAGE = (
-    language("cfq/mcd1", "parse", seeds=2, target=Target(least=60, above=CFQ_DIRECT.row)),
+    language("cfq/mcd1", "parse", seeds=4, target=Target(least=90, above=CFQ_DIRECT.row)),
     CFQ_DIRECT,
     *(language("cfq/mcd1", scheme, "brief") for scheme in CFQ_ORDERS),
     language("cfq/mcd1", "question-order", "brief with shared layers"),
@@ -202,7 +203,7 @@ EXPERIMENTS = (
         ("task", "scheme", "settings"),
         list(_language()),
         notes=["COGS is scored on gen. By default, COGS and add-jump are augmented."],
-        seeds=SEEDS,
+        seeds=LANGUAGE_SEEDS,
     ),
     Experiment(
         "cases",
