@@ -84,17 +84,19 @@ class Comparison:
 
     def training(self) -> Iterator[Row]:
         """Both versions draw the same batches from a file, so seconds stand for tokens."""
-        traces, run = self.runs / "traces.jsonl", self.runs / "text"
-        flags = "--as", "traces", "--examples", 3000, "--out", traces
-        self._command(HERE, "export", "pcfg/productivity", *flags)
+        run = self.runs / "text"
 
-        def seconds(version: Path) -> float:
-            flags = "--updates", 100, "--valid-examples", 1, "--overwrite"
-            self._command(version, "train", traces, "--out", run, *flags)
+        def seconds(version: Path, file: Path) -> float:
+            flags = "--model", "span", "--updates", 100, "--valid-examples", 1, "--overwrite"
+            self._command(version, "train", file, "--out", run, *flags)
             return json.loads((run / "run.json").read_text())["seconds"]
 
-        turns = [(seconds(self.release), seconds(HERE)) for _ in range(3)]
-        yield from _rows("100 updates on PCFG traces as text", turns, 2)
+        for kind in "traces", "pairs":
+            file = self.runs / f"{kind}.jsonl"
+            flags = "--as", kind, "--examples", 3000, "--out", file
+            self._command(HERE, "export", "pcfg/productivity", *flags)
+            turns = [(seconds(self.release, file), seconds(HERE, file)) for _ in range(3)]
+            yield from _rows(f"100 updates on PCFG {kind} as text", turns, 2)
 
     def shares(self) -> Iterator[Row]:
         peak, _ = isolated("matmul_rate")

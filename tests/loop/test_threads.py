@@ -1,3 +1,4 @@
+import gc
 import threading
 import time
 from itertools import count, islice
@@ -7,6 +8,7 @@ import pytest
 
 import iterdec
 from iterdec.loop import threads
+from iterdec.loop.garbage import OBJECTS_BETWEEN_PASSES, rare_collection
 from iterdec.loop.threads import in_threads
 from iterdec.models import kernels
 
@@ -33,6 +35,21 @@ def test_an_error_in_one_thread_stops_the_others():
 
     with pytest.raises(ZeroDivisionError):
         list(in_threads(work, [0, 1], abs, 2))
+
+
+@pytest.mark.parametrize(("own", "inside"), [(700, OBJECTS_BETWEEN_PASSES), (0, 0)])
+def test_the_collector_rests_until_the_last_step_ends_and_is_then_as_it_was(own, inside):
+    before = gc.get_threshold()
+    gc.set_threshold(own)
+    try:
+        with pytest.raises(ZeroDivisionError), rare_collection:
+            with rare_collection:
+                pass
+            during = gc.get_threshold()
+            raise ZeroDivisionError
+        assert (during, gc.get_threshold()) == ((inside, *before[1:]), (own, *before[1:]))
+    finally:
+        gc.set_threshold(*before)
 
 
 @pytest.mark.skipif(not kernels.shutil.which("cc"), reason="there is no C compiler")

@@ -9,6 +9,7 @@ from iterdec.core.notation import Notation
 from iterdec.core.steps import FeedbackRule, Tokens
 from iterdec.core.trace import Trace, TraceStep
 from iterdec.loop.frontier import Frontier
+from iterdec.loop.garbage import rare_collection
 from iterdec.loop.memo import Memo
 from iterdec.loop.options import GREEDY, Options, Search
 from iterdec.loop.step_model import Proposal, Request, StepModel
@@ -108,6 +109,14 @@ class _Pool:
     def _advance(self) -> Iterator[list[Trace]]:
         """Take one step for every source, and hand out those at the front that have finished."""
         self._check()
+        with rare_collection:
+            self._step()
+        while self._order and self._order[0].done:
+            entry = self._order.popleft()
+            self._held -= entry.tokens
+            yield entry.frontier.traces()
+
+    def _step(self) -> None:
         self._live = 0
         for index, (width, memo) in enumerate(self._passes):
             entries, self._active[index] = self._active[index], []
@@ -121,10 +130,6 @@ class _Pool:
                     self._active[index + 1].append(entry)
                 else:
                     entry.done = True
-        while self._order and self._order[0].done:
-            entry = self._order.popleft()
-            self._held -= entry.tokens
-            yield entry.frontier.traces()
 
     def _keep(self, entry: _Entry, index: int) -> None:
         tokens = entry.frontier.next_length() + OVERHEAD
