@@ -32,23 +32,27 @@ def outputs(one, scheme):
 
 def test_a_step_breaks_up_one_part_or_translates_one_word():
     assert outputs(FILMS, "parse") == [
-        "count | ? M1 and M2 written and edited by M0 ' s director .",
-        "count | M1 and M2 : written and edited by M0 ' s director .",
-        "count | M1 M2 : written and edited by M0 ' s director .",
-        "count | M1 M2 [ > written and edited by ] ?x0 . ?x0 = M0 ' s director .",
-        "count | M1 M2 [ written_by > edited by ] ?x0 . ?x0 = M0 ' s director .",
-        "count M1 M2 [ written_by edited_by ] ?x0 . | ?x0 = M0 ' s director .",
-        "count M1 M2 [ written_by edited_by ] ?x0 . | ?x0 [ of> director ] M0 .",
-        "count M1 M2 [ written_by edited_by ] ?x0 . ?x0 [ film ] M0 . [END]",
+        "Were { M1 } and M2 written and edited by M0 ' s director",
+        "Were { M1 M2 } written and edited by M0 ' s director",
+        "count | ? { M1 M2 } written and edited by M0 ' s director .",
+        "count | { M1 M2 } : written and edited by M0 ' s director .",
+        "count | { M1 M2 } [ > written and edited by ] ?x0 . ?x0 = M0 ' s director .",
+        "count | { M1 M2 } [ written_by > edited by ] ?x0 . ?x0 = M0 ' s director .",
+        "count { M1 M2 } [ written_by edited_by ] ?x0 . | ?x0 = M0 ' s director .",
+        "count { M1 M2 } [ written_by edited_by ] ?x0 . | ?x0 [ of> director ] M0 .",
+        "count { M1 M2 } [ written_by edited_by ] ?x0 . ?x0 [ film ] M0 . [END]",
     ]
 
 
-def test_commas_go_first_and_one_at_a_time():
+def test_commas_go_first_and_a_list_then_grows_by_one_entity_a_step():
     one = example("Did M0 edit M1 , M2 , and M3", *(f"M0 film.editor.film M{n}" for n in (1, 2, 3)))
-    assert outputs(one, "parse")[:3] == [
+    assert outputs(one, "parse")[:6] == [
         "Did M0 edit M1 and M2 , and M3",
         "Did M0 edit M1 and M2 and M3",
-        "count | ? M0 edit M1 and M2 and M3 .",
+        "Did M0 edit { M1 } and M2 and M3",
+        "Did M0 edit { M1 M2 } and M3",
+        "Did M0 edit { M1 M2 M3 }",
+        "count | ? M0 edit { M1 M2 M3 } .",
     ]
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from iterdec.tasks.cfq.groups import BEGIN, FINISH
 from iterdec.tasks.cfq.lexicon import ADJECTIVES, ROLES, TYPES, VERBS, phrase_at
 
 QUESTION, NOUN, PREDICATES, GAPS = "?", "=", ":", "that"
@@ -25,7 +26,7 @@ Who = str | range
 
 _LETTERS = {
     **{"did": "d", "was": "z", "were": "z", "by": "b", "of": "o", "that": "t", "whose": "w"},
-    **{"a": "a", "and": "&", ",": ",", "'": "'", "s": "s"},
+    **{"a": "a", "and": "&", ",": ",", "'": "'", "s": "s", BEGIN: "{", FINISH: "}"},
     **dict.fromkeys(ADJECTIVES, "j"),
     **dict.fromkeys(VERBS, "v"),
     **dict.fromkeys(TYPES, "n"),
@@ -39,7 +40,7 @@ def _list_of(item: str) -> str:
 
 
 _ROLES = _list_of("[rkx]_*")
-_ENTITIES = re.compile(_list_of("M"))
+_ENTITIES = re.compile(r"\{M+\}|" + _list_of("M"))
 _VERBS = re.compile(_list_of("z?[vx]_*b?"))
 _TYPED = re.compile(f"a(j*[nk]_*)(?:t(.+)|w(j*)({_ROLES})(.+)|([v_,&]+b.+))?")
 _RELATED = (
@@ -58,11 +59,15 @@ class Part(NamedTuple):
 Parts = tuple[Part, ...]
 
 
+def is_entity(word: str) -> bool:
+    return word[:1] == "M" and word[1:].isdecimal()
+
+
 def shape_of(words: Sequence[str]) -> str:
     shape = ""
     while (start := len(shape)) < len(words):
         phrase, end = phrase_at(words, start)
-        letter = _LETTERS.get(phrase) or ("M" if re.fullmatch(r"M\d+", phrase) else "!")
+        letter = _LETTERS.get(phrase) or ("M" if is_entity(phrase) else "!")
         shape += letter.ljust(end - start, "_")
     return shape
 

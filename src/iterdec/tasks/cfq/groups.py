@@ -4,6 +4,7 @@
 
 A group stands for every clause with one of its subjects, predicates and objects. Groups may come
 in any order. A filter has `!=` as its predicate, and the header is cut to one word.
+Braces, which may stand around a list, mean nothing.
 """
 
 from collections import defaultdict
@@ -17,6 +18,7 @@ from iterdec.core.steps import MAX_TOKENS, Tokens, join, spell
 from iterdec.tasks.cfq.language import lines
 
 OPEN, CLOSE, STOP, DIFFERS = "[", "]", ".", "!="
+BEGIN, FINISH = BRACES = "{", "}"
 COUNT, LIST = "count", "DISTINCT"
 HEADERS = {
     COUNT: ("SELECT", "count", "(", "*", ")", "WHERE", "{"),
@@ -64,7 +66,8 @@ def groups_of(query: Tokens) -> list[Group]:
 def restore(short: Tokens) -> Tokens:
     """The official form of a query. What is not in the short form is left as it is."""
     try:
-        header, groups = HEADERS[short[0]], list(_read_groups(short[1:]))
+        header = HEADERS[short[0]]
+        groups = list(_read_groups(tuple(word for word in short[1:] if word not in BRACES)))
     except (LookupError, ValueError):
         return short
     if sum(prod(map(len, group)) for group in groups) > MAX_TOKENS:  # A runaway output.

@@ -1,17 +1,18 @@
 """The steps that rewrite a question into the short form of its query.
 
 A state is the finished groups, a bar, and the parts still to do. Each step takes the first part,
-and breaks it up, drops a separator or translates a word.
+and breaks it up or translates a word.
 """
 
 from collections.abc import Iterator
 from itertools import islice, permutations
 
-from iterdec.core.steps import Example, Output, Tokens, record, record_each
+from iterdec.core.steps import Example, Output, Tokens, record_each
 from iterdec.tasks.cfq import grammar
 from iterdec.tasks.cfq.grammar import ARROWS, ATTRIBUTES, QUESTION, Part, Who
 from iterdec.tasks.cfq.groups import CLOSE, COUNT, DIFFERS, LIST, OPEN, STOP, restore
 from iterdec.tasks.cfq.lexicon import ADJECTIVES, MUTUAL, ROLES, TYPES, VERBS, phrase_at
+from iterdec.tasks.cfq.lists import bracing
 
 BAR = "|"
 VARIABLES = tuple(f"?x{number}" for number in range(7))
@@ -24,19 +25,13 @@ _KINDS = {QUESTION, grammar.NOUN, grammar.PREDICATES, grammar.GAPS, ATTRIBUTES, 
 
 
 def parse(example: Example) -> list[Output] | None:
-    """First the commas go, one in each step, so that a list of any length looks like a pair."""
-    outputs, state = [], example.source
-    while "," in state and len(state) <= MOST_WORDS:
-        outputs.append(record(_without_one_comma, state))
-        state = outputs[-1].tokens
-    rest = parse_as_written(Example(state, example.answer))
+    """The outputs that put the lists in braces, and then those that parse what results."""
+    if len(example.source) > MOST_WORDS:
+        return None
+    outputs = list(bracing(example.source))
+    question = outputs[-1].tokens if outputs else example.source
+    rest = parse_as_written(Example(question, example.answer))
     return rest and [*outputs, *rest]
-
-
-def _without_one_comma(question: list[str]) -> list[str]:
-    at = question.index(",")
-    before, after = question[:at], question[at + 1 :]
-    return [*before, *after] if after[:1] == ["and"] else [*before, "and", *after]
 
 
 def parse_as_written(example: Example) -> list[Output] | None:
@@ -120,7 +115,7 @@ def _broken(kind: str, subject: list[str], words: list[str], fresh: str) -> Iter
 
 
 def _without_one_separator(part: list[str], mark: int) -> list[str]:
-    """From a list of entities. Dropping all in one step would hold only up to a trained length."""
+    """From a list of entities without braces, as release 1's steps have them."""
     objects = range(part.index(CLOSE), len(part)) if CLOSE in part else ()
     for at in *range(mark), *objects:
         if part[at] in (",", "and"):
