@@ -52,7 +52,7 @@ def _split(name: str) -> Task:
         summary="questions to SPARQL; tests on new combinations of the parts that training has",
         schemes=SCHEMES,
         paper={scheme: {"updates": 53_318} for scheme in SCHEMES},
-        settings={"updates": 3000, "valid_every": 1500, "average": 300},
+        settings={"updates": 6000, "valid_every": 1500, "average": 300},
         official=OfficialFiles(
             RELEASE,
             train=archive.file_names(name, "train"),
