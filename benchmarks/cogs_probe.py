@@ -42,6 +42,21 @@ def renamed(examples: list[Example], names: tuple[str, ...], first: bool) -> Ite
                 break
 
 
+def with_name_as_theme(examples: list[Example]) -> Iterator[Example]:
+    """In place of what is given to someone, which in training is never a name."""
+    for number, example in enumerate(examples):
+        entries, name = entries_of(example.answer), ALONE[number % len(ALONE)]
+        verb = _verb(entries)
+        roles = dict(verb.roles)
+        if {"theme", "recipient"} <= roles.keys() and (at := int(roles["theme"][1:])) > 1:
+            nouns = [one for one in entries if one.position == at]
+            if len(nouns) == 1:  # It has no phrase.
+                named = verb._replace(roles=tuple((roles | {"theme": name}).items()))
+                rest = [named, *(one for one in entries if one not in (verb, *nouns))]
+                source = (*example.source[: at - 1], name, *example.source[at + 1 :])
+                yield _example(source, [_moved(one, at, -1) for one in rest])
+
+
 def with_phrases(examples: list[Example], on_subject: bool) -> Iterator[Example]:
     """With one phrase on the subject, or a chain of them on the last word."""
     rng = Random(0)
@@ -93,11 +108,11 @@ def _verb(entries: list[Entry]) -> Entry:
     return min(verbs, key=lambda one: one.position)
 
 
-def _moved(entry: Entry, start: int) -> Entry:
-    """As it is when three words are put in at `start`."""
+def _moved(entry: Entry, start: int, words: int = 3) -> Entry:
+    """As it is when that many words are put in at `start`."""
 
     def place(old: int) -> int:
-        return old + 3 * (old >= start)
+        return old + words * (old >= start)
 
     roles = [(r, label(place(int(one[1:]))) if is_label(one) else one) for r, one in entry.roles]
     return entry._replace(position=place(entry.position), roles=tuple(roles))
@@ -120,6 +135,7 @@ def main(cogs: Path, out: Path, /) -> None:
         "alone_to_subject": renamed(dev, ALONE, first=True),
         "alone_to_object": renamed(dev, ALONE, first=False),
         "subject_to_object": renamed(dev, SUBJECTS, first=False),
+        "alone_to_theme": with_name_as_theme(dev),
         "phrase_on_subject": with_phrases(dev, on_subject=True),
         "more_phrases": with_phrases(dev, on_subject=False),
         "more_clauses": with_clauses(dev),

@@ -64,13 +64,13 @@ def swap_at_last_mark(row):
 
 
 def test_other_surroundings_give_right_steps_and_change_one_side_only():
-    rows = [tuple(text) for text in ("abcde~fgh", "ij~klmno~p", "uvwxyz")]
+    rows = [tuple(text) for text in ("abcde~fgh", "ij~klmno~pxyz", "uvw")]
     outputs = [record(swap_at_last_mark, row) for row in rows]
     table = table_of([Step(a, b.tokens, b.origins) for a, b in zip(rows, outputs, strict=True)])
     pairs = list(redrawn(Surroundings(table), table))
     assert all([*after] == swap_at_last_mark(before) for before, after in pairs)
     texts = {"".join(before) for before, _ in pairs}
-    assert {"de~fgh", "abcde~fxyz", "no~p", "uvwxyz"} <= texts
+    assert {"de~fgh", "abcde~fxyz", "no~pxyz", "uvw"} <= texts
     assert all(
         text.startswith("abcde~f") or text.endswith("e~fgh") for text in texts if "~f" in text
     )
@@ -79,6 +79,27 @@ def test_other_surroundings_give_right_steps_and_change_one_side_only():
     for step in (redraw(one, rng) for _ in range(50) for one in table):
         copies = zip(step.output, step.origins, strict=True)
         assert all(old == NOT_COPIED or step.input[old] == id_ for id_, old in copies)
+
+
+@pytest.mark.parametrize("kind", [Tails, Surroundings])
+def test_an_end_that_is_copied_twice_is_not_taken_for_a_tail(kind):
+    def twice(row):
+        return [*row[1:], *row[1:]] if row[0] == "2" else [*row, END]
+
+    rows = [tuple("2abcdef"), tuple("uvwxyz")]
+    outputs = [record(twice, row) for row in rows]
+    table = table_of([Step(a, b.tokens, b.origins) for a, b in zip(rows, outputs, strict=True)])
+    assert all([*after] == twice(before) for before, after in redrawn(kind(table), table))
+
+
+def test_a_new_tails_unseen_words_differ_from_the_steps_own():
+    rows = [tuple("abc~de"), tuple("u~vwxy")]
+    outputs = [record(swap_at_last_mark, row) for row in rows]
+    steps = [Step(a, b.tokens, b.origins) for a, b in zip(rows, outputs, strict=True)]
+    table = StepTable(steps, Vocabulary("~"))
+    inputs = [before for before, _ in redrawn(Surroundings(table), table)]
+    assert max(map(len, inputs)) == 8
+    assert all(len(set(one)) == len(one) for one in inputs)
 
 
 def test_only_words_that_are_always_copied_become_unseen_ones():

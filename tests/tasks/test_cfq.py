@@ -247,3 +247,7 @@ def test_every_real_query_comes_back_from_its_steps(part, count):
         assert spell(scheme.answer_of(steps)) == query
         total += len(steps)
     assert part != "train" or total == 682_470
+
+
+def test_the_papers_recipe_does_not_average_the_weights():
+    assert [resolve("cfq/mcd1", name, {})[1].average for name in ("fast", "paper")] == [300, None]

@@ -73,14 +73,16 @@ def test_a_malformed_form_is_refused(tmp_path, form, problem):
         cogs.TASK.steps_of(Example(EXAMPLES[0].source, tokenise(form)))
 
 
-def test_prepositions_go_first_and_then_clauses():
+def test_prepositions_go_first_then_nouns_and_then_clauses():
     assert [spell(step.output) for step in cogs.TASK.steps_of(EXAMPLES[1])] == [
         "yak x1 nmod.on x4 ; raft x4 ; "
         "| The x0 yak x1 said x5 that x6 Ann x7 tried x8 to x9 hum x10 . x11",
-        "yak x1 nmod.on x4 ; raft x4 ; try x8 agent Ann xcomp x10 ; hum x10 agent Ann ; "
-        "| The x0 yak x1 said x5 ccomp x8 . x11",
-        "yak x1 nmod.on x4 ; raft x4 ; try x8 agent Ann xcomp x10 ; hum x10 agent Ann ; "
-        "* yak x1 ; say x5 agent x1 ccomp x8 ; [END]",
+        "yak x1 nmod.on x4 ; raft x4 ; * yak x1 ; "
+        "| x1 x0 said x5 that x6 Ann x7 tried x8 to x9 hum x10 . x11",
+        "yak x1 nmod.on x4 ; raft x4 ; * yak x1 ; try x8 agent Ann xcomp x10 ; hum x10 agent Ann ; "
+        "| x1 x0 said x5 ccomp x8 . x11",
+        "yak x1 nmod.on x4 ; raft x4 ; * yak x1 ; try x8 agent Ann xcomp x10 ; hum x10 agent Ann ; "
+        "say x5 agent x1 ccomp x8 ; [END]",
     ]
 
 
@@ -158,3 +160,11 @@ def test_the_real_files_have_their_hashes_and_their_steps():
     for example in examples[::40]:
         for scheme in cogs.TASK.schemes:
             check_steps(example, scheme)
+
+
+@pytest.mark.parametrize(
+    ("preset", "choices", "share"),
+    [("fast", {}, 0.5), ("fast", {"augment": False}, 0), ("paper", {}, 0)],
+)
+def test_steps_are_redrawn_only_as_augmentation(preset, choices, share):
+    assert resolve("cogs", preset, choices)[1].redraw == share

@@ -1,9 +1,12 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from iterdec.core.errors import InputError
 from iterdec.core.settings import IN_PYTHON, Settings
 from iterdec.core.steps import Example, direct, tokenise
 from iterdec.core.task import Task
+from iterdec.training.choices import resolve
 from iterdec.training.dataset import prepare
 from iterdec.training.unseen import scarce_copies
 
@@ -44,3 +47,8 @@ def test_a_scarce_word_stays_out_of_the_vocabulary_of_a_model_that_can_copy_it()
 
     assert words() - words(min_sources=3) == {"Bo"}
     assert "Bo" in words(min_sources=3, unknown_rate=0)
+
+
+def test_it_is_refused_for_a_model_that_cannot_copy():
+    with pytest.raises(InputError, match="min_sources needs a model that copies"):
+        resolve("addition", "fast", {"model": "rnn", "min_sources": 3})

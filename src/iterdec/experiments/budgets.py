@@ -12,7 +12,7 @@ CPU_RECIPES: dict[str, Layer] = {
     # examples that need more than 256 are scored wrong.
     "pcfg": {**CPU_TRANSFORMER, "updates": 3000, "learning_rate": 1e-2, "max_length": 256},
     "cartesian": {**CPU_TRANSFORMER, "updates": 4000, "learning_rate": 6e-3},
-    "cfq": {**CPU_TRANSFORMER, "updates": 6000, "learning_rate": 6e-3},
+    "cfq": {**CPU_TRANSFORMER, "updates": 6000, "learning_rate": 6e-3, "average": None},
     "scan": {"updates": 3000, "valid_every": 1000, "valid_examples": 256},
     "order": {"updates": 1000},
 }
@@ -80,7 +80,7 @@ BUDGETS = {
         row_seeds={("iterative", "relative+copy"): 3},
         note="The paper's architecture and data sizes, with another recipe: "
         + ", ".join(
-            f"{name} {value} (the paper's: {PRESETS['paper'].get(name, 'none')})"
+            f"{name} {value} (the paper's: {PRESETS['paper'].get(name)})".replace("None", "none")
             for name, value in CONVERGED.items()
         )
         + ". The Cartesian product keeps the paper's dropout and label smoothing.",

@@ -17,6 +17,8 @@ PRESETS: dict[str, Layer] = {
         "weight_decay": 0.0,
         "clip": 0.0,
         "unknown_rate": 0.0,
+        "redraw": 0.0,
+        "average": None,
         "dropout": 0.1,
         "label_smoothing": 0.1,
     },

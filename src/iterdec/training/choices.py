@@ -45,7 +45,7 @@ def _layered(task: Task, preset: str, choices: Layer) -> Settings:
     if not ((family and family.copies) or chosen.copy_decoder):
         defaults["unknown_rate"] = 0.0  # It could not write a word that is hidden.
     usual = {name: value for name, value in PRESETS[preset].items() if uses(chosen.model, name)}
-    if preset == "paper" or not chosen.augment:
+    if not chosen.augment:
         usual["redraw"] = 0.0
     return Settings().changed(
         defaults, task.settings, usual, published, choices, {"scheme": scheme}
@@ -83,6 +83,8 @@ def refuse_unused(task: Task, settings: Settings, choices: Layer) -> None:
             )
         if name == "augment" and task.augment is None and task.kind != "file":
             raise InputError(f"{task.name} has no augmentation to turn off; omit that setting")
+        if name == "min_sources" and not settings.unknown_rate:
+            raise InputError("min_sources needs a model that copies, and an unknown_rate above 0")
         if name in FOR_FILES and task.kind != "file":
             raise InputError(f"{name} is a setting for data files; {task.name} has its own")
     if settings.notation.source_columns > 1 and task.kind != "file":

@@ -4,33 +4,40 @@ from collections import Counter
 from itertools import groupby
 from random import Random
 
+from iterdec.core.kinds import PLACES
 from iterdec.core.vocabulary import STOP
 from iterdec.models.batching import EncodedStep, StepTable
 from iterdec.models.redrawing.words import copied_tail
 
 
 class Surroundings:
-    """What a step only copies is cut short before its part, or else replaced after it.
+    """What a step only copies is cut short before its part, or else another step's after it.
 
     A model that has seen a part in one place only takes that place for a condition of the step.
     One side is always left as it was, so that no step is made up whole.
     """
 
     def __init__(self, table: StepTable) -> None:
-        # Nothing in these is left for a later step, so their ends add no rival part.
-        self._finished = [step.input for step in table if step.output[-1] != STOP and step.input]
+        self._vocabulary = len(table.vocabulary)
+        sizes = ((step, copied_tail(step)) for step in table if step.output[-1] == STOP)
+        self._tails = [step.input[-size:] for step, size in sizes if size]
 
     def __call__(self, step: EncodedStep, rng: Random) -> EncodedStep:
         if step.output[-1] != STOP:
             return step
         size = copied_tail(step)
-        if not size or not self._finished or rng.random() < 0.5:
+        if not size or rng.random() < 0.5:
             return _cut(step, len(step.input) - size, rng)
-        text = rng.choice(self._finished)
-        head, tail = step.input[:-size], text[rng.randrange(len(text)) :]
+        head, tail = step.input[:-size], self._new_tail(step, rng)
         places = range(len(head), len(head) + len(tail))
         origins = [*step.origins[: -size - 1], *places, step.origins[-1]]
         return EncodedStep([*head, *tail], [*step.output[: -size - 1], *tail, STOP], origins)
+
+    def _new_tail(self, step: EncodedStep, rng: Random) -> list[int]:
+        """Each step numbers its own unseen words, so the tail's are moved past this one's."""
+        known = self._vocabulary
+        shift = max(0, *(id_ % PLACES + 1 - known for id_ in (*step.input, *step.output)))
+        return [id_ + shift * (id_ % PLACES >= known) for id_ in rng.choice(self._tails)]
 
 
 def _cut(step: EncodedStep, end: int, rng: Random) -> EncodedStep:

@@ -1,5 +1,6 @@
 """Redrawing that takes tokens whole, whatever they are."""
 
+from collections import Counter
 from itertools import takewhile
 from random import Random
 
@@ -12,9 +13,10 @@ LOOKAHEAD = 2
 
 
 def copied_tail(step: EncodedStep) -> int:
-    """How many of the input's last tokens end the output too, before its closing id."""
+    """How many of the input's last tokens are copied to the output's end, and nowhere else."""
+    uses = Counter(step.origins)
     backwards = zip(step.origins[-2::-1], range(len(step.input))[::-1], strict=False)
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], backwards))
+    return sum(1 for _ in takewhile(lambda at: at[0] == at[1] and uses[at[0]] == 1, backwards))
 
 
 class Tails:

@@ -27,6 +27,7 @@ RELEASE = Release(
     },
 )
 FEEDBACK = Reformatted(Feedback(), restore, numbered)
+RELEASE_1_PEEL = Scheme(feedback=FEEDBACK, outputs=peeling.peel_with_nouns_left)
 
 
 def read(path: Path) -> list[Example]:

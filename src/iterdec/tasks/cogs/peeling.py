@@ -1,8 +1,8 @@
 """The steps that take a sentence apart, made from its logical form.
 
 A state is the finished entries, a bar, and what is left of the numbered sentence. Prepositional
-phrases go first and then clauses, both from the right. So whatever the depth, a step looks at a
-few neighbouring words.
+phrases go first, then nouns, and then clauses, each from one end. So whatever the depth, a step
+looks at a few neighbouring words.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from iterdec.core.steps import NOT_COPIED, Example, Output, Tokens
 from iterdec.tasks.cogs.forms import MODIFIER, Entry, check, entries_of, is_label, label, numbered
 
-BAR, COMPLEMENT = "|", "ccomp"
+BAR, COMPLEMENT, ARTICLES = "|", "ccomp", ("a", "A", "the", "The")
 
 
 class Bite(NamedTuple):
@@ -21,32 +21,51 @@ class Bite(NamedTuple):
     removed: range
     verb: int | None = None
     """Of a clause that another verb takes. Its position stays behind, after `COMPLEMENT`."""
+    noun: int | None = None
+    """Its position takes its article's place, so that a clause treats it like an unseen name."""
 
 
 def peel(example: Example) -> list[Output]:
-    return _outputs(example, list(_bites(entries_of(example.answer), len(example.source))))
+    return _outputs(example, list(_bites(example, ARTICLES)))
+
+
+def peel_with_nouns_left(example: Example) -> list[Output]:
+    """Release 1's steps, in which a clause's step writes its nouns too."""
+    return _outputs(example, list(_bites(example, ())))
 
 
 def all_at_once(example: Example) -> list[Output]:
     return _outputs(example, [Bite(entries_of(example.answer), range(len(example.source)))])
 
 
-def _bites(entries: list[Entry], length: int) -> Iterator[Bite]:
+def _bites(example: Example, articles: Tokens) -> Iterator[Bite]:
+    entries, length = entries_of(example.answer), len(example.source)
+    for head, noun, link in _links(entries, MODIFIER):
+        taken = [link, *(one for one in entries if one.position == noun)]
+        yield Bite(taken, range(head + 1, noun + 1))
+        entries = [one for one in entries if one not in taken]
+    after_article = {at for at, word in enumerate(example.source, 1) if word in articles}
+    nouns = {one.position: one for one in entries if not one.roles}
+    for at in sorted(after_article.intersection(nouns)):
+        yield Bite([nouns[at]], range(at, at + 1), noun=at)
+        entries.remove(nouns[at])
+    for head, verb, _ in _links(entries, COMPLEMENT):
+        yield Bite(
+            [one for one in entries if one.position > head], range(head + 1, length - 1), verb
+        )
+        entries = [one for one in entries if one.position <= head]
+    yield Bite(entries, range(length))
+
+
+def _links(entries: list[Entry], kind: str) -> list[tuple[int, int, Entry]]:
+    """From the right, each entry with such a role, after its own and its filler's position."""
     links = [
-        (role != COMPLEMENT, entry.position, int(filler[1:]), entry)
+        (entry.position, int(filler[1:]), entry)
         for entry in entries
         for role, filler in entry.roles
-        if is_label(filler) and role.startswith((MODIFIER, COMPLEMENT))
+        if is_label(filler) and role.startswith(kind)
     ]
-    for modifies, head, dependent, link in sorted(links, reverse=True):
-        if modifies:
-            taken = [link, *(one for one in entries if one.position == dependent)]
-            yield Bite(taken, range(head + 1, dependent + 1))
-        else:
-            taken = [one for one in entries if one.position > head]
-            yield Bite(taken, range(head + 1, length - 1), dependent)
-        entries = [one for one in entries if one not in taken]
-    yield Bite(entries, range(length))
+    return sorted(links, reverse=True)
 
 
 def _outputs(example: Example, bites: list[Bite]) -> list[Output]:
@@ -65,6 +84,8 @@ def _outputs(example: Example, bites: list[Bite]) -> list[Output]:
         if bite is bites[-1]:
             return [*outputs, Output(done, origins)]
         left = {old: token for old, token in left.items() if old // 2 not in bite.removed}
+        if bite.noun is not None and (article := 2 * bite.noun - 2) in left:
+            left[article], place[article] = label(bite.noun), place[2 * bite.noun + 1]
         if bite.verb is not None:
             mark = 2 * bite.removed.start
             place.pop(mark, None)
