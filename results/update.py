@@ -39,7 +39,7 @@ LANGUAGE_ROWS = {
     ),
     "scan/length": "SCAN length",
     "scan/addprim_jump": "SCAN add-jump, with made-up verbs added",
-    "cogs": "COGS gen, with rare words repeated",
+    "cogs": "COGS gen, with augmentation",
 }
 SMALL_ROWS = {
     "inflection 100": "inflection from 100 rows, mean of 5 languages",
