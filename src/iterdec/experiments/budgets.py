@@ -75,7 +75,9 @@ BUDGETS = {
     "converged": Budget(
         base={"preset": "paper", **CONVERGED},
         # Without the paper's own regularisers, a model fits this task but fails on a sixth letter.
-        recipes={"cartesian": {"dropout": 0.1, "label_smoothing": 0.1}},
+        recipes={
+            "cartesian": {name: PRESETS["paper"][name] for name in ("dropout", "label_smoothing")}
+        },
         judged=False,
         row_seeds={("iterative", "relative+copy"): 3},
         note="The paper's architecture and data sizes, with another recipe: "

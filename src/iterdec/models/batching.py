@@ -112,13 +112,17 @@ def training_batches(
         yield [hide(table[index], hidden, vocabulary) for index in batch]
 
 
+def first_free(step: EncodedStep, vocabulary: int) -> int:
+    """The first id past the vocabulary and the step's own unseen words."""
+    return max(vocabulary - 1, *[id_ % PLACES for id_ in {*step.input, *step.output}]) + 1
+
+
 def hide(step: EncodedStep, words: set[int], vocabulary: int) -> EncodedStep:
     """Make these words unseen where the input has them, by moving them past the vocabulary."""
     present = words.intersection(step.input)
     if not present:
         return step
-    first = max(vocabulary - 1, *[id_ % PLACES for id_ in {*step.input, *step.output}]) + 1
-    moved = {id_: new for new, id_ in enumerate(sorted(present), first)}
+    moved = {id_: new for new, id_ in enumerate(sorted(present), first_free(step, vocabulary))}
     input_, output = ([*map(moved.get, ids, ids)] for ids in (step.input, step.output))
     return EncodedStep(input_, output, step.origins)
 

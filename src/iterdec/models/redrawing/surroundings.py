@@ -6,7 +6,7 @@ from random import Random
 
 from iterdec.core.kinds import PLACES
 from iterdec.core.vocabulary import STOP
-from iterdec.models.batching import EncodedStep, StepTable
+from iterdec.models.batching import EncodedStep, StepTable, first_free
 from iterdec.models.redrawing.words import copied_tail
 
 
@@ -36,7 +36,7 @@ class Surroundings:
     def _new_tail(self, step: EncodedStep, rng: Random) -> list[int]:
         """Each step numbers its own unseen words, so the tail's are moved past this one's."""
         known = self._vocabulary
-        shift = max(0, *(id_ % PLACES + 1 - known for id_ in (*step.input, *step.output)))
+        shift = first_free(step, known) - known
         return [id_ + shift * (id_ % PLACES >= known) for id_ in rng.choice(self._tails)]
 
 
