@@ -16,9 +16,11 @@ from iterdec.models.arithmetic import computing_on
 from iterdec.models.batching import EncodedStep
 from iterdec.models.build import build_model
 from iterdec.models.ids import padded
+from iterdec.models.kernels.attention import PackedAttention
 from iterdec.models.search.greedy import greedy
 from iterdec.models.span import alignment, network
 from iterdec.models.span.actions import BACKWARD, EMIT, FORWARD
+from iterdec.models.transformer.layers import Dropout
 from iterdec.models.transformer.model import CachedReader, CompiledReader
 from iterdec.models.transformer.positions import Rotary
 from iterdec.models.user_code import UserCode
@@ -217,6 +219,71 @@ def test_attention_in_training_has_torchs_gradients(monkeypatch, calls, choices)
         assert_close(ours, theirs, atol=1e-4 * (1 + theirs.abs().max().item()), rtol=0)
 
 
+def kept_by(attend, tokens, keys):
+    """[tokens, heads, keys]: the weights after dropout, read off through one-hot values."""
+    zeros, table, parts = torch.zeros(tokens, 4, 16), torch.zeros(1, 17), []
+    places = torch.cat([torch.arange(count) for count in attend.rows[:, 3]])
+    for first in range(0, keys, 16):
+        values = (places[:, None, None] == first + torch.arange(16)).expand_as(zeros).float()
+        parts.append(attend(zeros, zeros, values, table))
+    return torch.cat(parts, dim=-1)[..., :keys]
+
+
+def dropping(lengths, rate, seed=0, causal=False):
+    counts = torch.tensor(lengths)
+    rows = torch.stack([counts.cumsum(0) - counts, counts] * 2, dim=1)
+    found = kernels.find_kernels("softmax", build(), 4, 64)
+    return PackedAttention(found, rows, 0, torch.tensor([int(causal)]), int(rate * 2**16), seed)
+
+
+@pytest.mark.parametrize("rate", [0.125, 0.5])
+def test_dropout_in_c_drops_its_share_independently_and_keeps_the_mean(rate):
+    kept = torch.stack([kept_by(dropping([96] * 3, rate, seed), 288, 96) for seed in range(3)])
+    assert_close(kept.unique(), torch.tensor([0, 1 / 96 / (1 - rate)]))
+    dropped = (kept == 0).float().unflatten(1, (3, 96))
+    assert dropped.mean() == pytest.approx(rate, abs=0.005)
+    for axis in range(dropped.ndim):  # Seeds, rows, queries, heads and keys.
+        assert (dropped * dropped.roll(1, axis)).mean() == pytest.approx(rate**2, abs=0.005)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.usefixtures("any_lanes")
+def test_dropout_in_c_has_torchs_gradients_for_the_same_mask(causal):
+    torch.manual_seed(0)
+    lengths = [1, 17, 70]
+    attend = dropping(lengths, 0.25, 2**32 - 1, causal)
+    masks = (kept_by(attend, 88, 70) > 0).split(lengths)
+    inputs, slope = torch.randn(3, 88, 4, 16, requires_grad=True), torch.randn(88, 4, 16)
+
+    def plainly(row, mask):
+        (queries, keys, values), length = row, len(mask)
+        hidden = torch.ones(length, length).triu(1).bool()[:, None] & causal
+        scores = (torch.einsum("qhd,khd->qhk", queries, keys) / 4).masked_fill(hidden, -torch.inf)
+        return torch.einsum("qhk,khd->qhd", scores.softmax(-1) * mask[..., :length] / 0.75, values)
+
+    found = attend(*inputs, torch.zeros(1, 17))
+    expected = torch.cat([*map(plainly, inputs.split(lengths, dim=1), masks)])
+    assert_close(found, expected)
+    assert_close(*(torch.autograd.grad(one, inputs, slope) for one in (found, expected)))
+
+
+def test_the_transformers_attention_in_c_drops_anew_in_training_alone(calls):
+    model, steps = build(model="transformer", dropout=0.3), draw_steps(Random(0))
+    for name, module in model.named_modules():
+        if isinstance(module, Dropout) and not name.endswith(".attention.dropout"):
+            module._dropped = 0
+
+    def losses(seed):
+        torch.manual_seed(seed)
+        return model.loss(steps).tolist()
+
+    assert losses(0) == losses(1)
+    model.train()
+    calls.clear()
+    assert losses(0) == losses(0) != losses(1)
+    assert set(calls) == {"attention_forward"}
+
+
 def programs_of(model, steps, seed=0):
     torch.manual_seed(seed)
     actions = alignment.choose_programs(model, model.encode([one.input for one in steps]), steps)
@@ -282,14 +349,15 @@ def test_kernels_serve_only_float32_on_one_thread():
         assert not find(build())
 
 
-def test_torch_does_the_work_where_a_kernel_would_lose_a_gradient_or_dropout(calls):
+def test_torch_does_the_work_where_a_kernel_would_lose_a_gradient_or_noise(calls):
     inputs = [[RESERVED]]
     assert build().compiled_greedy(inputs, [1]) is None
     with torch.no_grad():
         assert build().train().compiled_greedy(inputs, [1]) is None
     model = build(model="transformer", dropout=0.1)
     assert isinstance(model._reader(model._source(inputs)), CachedReader)
-    model.train().loss(draw_steps(Random(0)))
+    with torch.no_grad():
+        assert isinstance(model.train()._reader(model._source(inputs)), CachedReader)
     assert not calls
 
 

@@ -12,6 +12,14 @@ typedef struct {
     int64_t first_query, queries, first_key, keys;
 } Row;
 
+/* Whether a weight is dropped follows from the seed and its place, so both passes drop the same. */
+typedef struct {
+    int64_t dropped; /* Out of LEVELS. */
+    int64_t seed;
+} Dropout;
+
+#define LEVELS 65536
+
 /* One head's work on a tile of a row's queries. A place counts from the row's start. */
 typedef struct {
     int64_t radius;
@@ -90,6 +98,26 @@ static void add_mixed(const Tile *tile, Line *mixed, const float *seen, Line *we
     add_product(mixed, matrix, weights + tile->from, tile->vectors);
 }
 
+/* For each weight, 0 if it is dropped, and otherwise the factor that keeps the mean. */
+static void draw_factors(const Tile *tile, Dropout dropout, Line *factors) {
+    const floats kept = all((float)LEVELS / (LEVELS - dropout.dropped));
+    EACH(v, tile->vectors) {
+        const int64_t first = tile->row.first_query + tile->place + v * LANES;
+        bits query;
+        UNROLLED EACH(lane, LANES) query[lane] = (first + lane) * HEADS + tile->head;
+        query = scrambled(scrambled(query) + (uint32_t)dropout.seed);
+        for (int64_t key = tile->from; key < tile->to; key++) {
+            ints level = (ints)(scrambled(query + (uint32_t)key) % LEVELS);
+            factors[key][v] = where(level < (int32_t)dropout.dropped, all(0), kept);
+        }
+    }
+}
+
+static void multiply(const Tile *tile, Line *lines, Line *by) {
+    for (int64_t key = tile->from; key < tile->to; key++)
+        EACH(v, tile->vectors) lines[key][v] *= by[key][v];
+}
+
 typedef struct {
     float *queries, *keys, *values, *table;
 } Tensors;
@@ -97,12 +125,13 @@ typedef struct {
 /* Without `slopes`, writes `mixed`. With them, `mixed` is a gradient, and the inputs' own are added
    to `slopes`. Returns 1 if it ran out of memory. */
 static int attend_rows(int64_t count, const Row *rows, int64_t radius, const void *extra,
-                       Tensors inputs, float *mixed, const Tensors *slopes) {
+                       Dropout dropout, Tensors inputs, float *mixed, const Tensors *slopes) {
     void *chain = NULL;
     int failed = 0;
     int64_t longest = 2 * radius + 1;
     EACH(row, count) if (rows[row].keys > longest) longest = rows[row].keys;
     Line *weights = RESERVE(Line, longest), *of_weights = RESERVE(Line, longest), lines[HEAD];
+    Line *used = dropout.dropped ? RESERVE(Line, longest) : weights; /* After dropout. */
     Tile tile = {radius, inputs.table, extra, RESERVE(Line, longest)};
     if (!failed) EACH(row, count) EACH(head, HEADS) {
         tile.row = rows[row], tile.head = head;
@@ -115,17 +144,23 @@ static int attend_rows(int64_t count, const Row *rows, int64_t radius, const voi
             load(tile.queries, tile.rows = inputs.queries + own, tile.count, SCALE);
             against(&tile, weights, inputs.keys + seen, tile.queries);
             to_weights(&tile, weights);
+            if (slopes) {
+                load(lines, mixed + own, tile.count, 1);
+                against(&tile, of_weights, inputs.values + seen, lines);
+            }
+            if (dropout.dropped) {
+                draw_factors(&tile, dropout, used);
+                if (slopes) multiply(&tile, of_weights, used);
+                multiply(&tile, used, weights);
+            }
+            clear(lines, HEAD);
             if (!slopes) {
-                clear(lines, HEAD);
-                add_mixed(&tile, lines, inputs.values + seen, weights);
+                add_mixed(&tile, lines, inputs.values + seen, used);
                 unload(mixed + own, lines, tile.count, 1);
                 continue;
             }
             const int64_t keys = tile.to - tile.from;
-            load(lines, mixed + own, tile.count, 1);
-            against(&tile, of_weights, inputs.values + seen, lines);
-            add_rows(slopes->values + seen, keys, WIDTH, weights + tile.from, mixed + own, tile.count, 1);
-            clear(lines, HEAD);
+            add_rows(slopes->values + seen, keys, WIDTH, used + tile.from, mixed + own, tile.count, 1);
             to_slopes(&tile, weights, of_weights, lines, slopes->table);
             add_rows(slopes->keys + seen, keys, WIDTH, of_weights + tile.from, tile.rows, tile.count, SCALE);
             add_mixed(&tile, lines, inputs.keys + seen, of_weights);
@@ -137,11 +172,12 @@ static int attend_rows(int64_t count, const Row *rows, int64_t radius, const voi
 }
 
 int attention_forward(int64_t count, const Row *rows, int64_t radius, const void *extra,
-                      const Tensors *inputs, float *mixed) {
-    return attend_rows(count, rows, radius, extra, *inputs, mixed, NULL);
+                      const Dropout *dropout, const Tensors *inputs, float *mixed) {
+    return attend_rows(count, rows, radius, extra, *dropout, *inputs, mixed, NULL);
 }
 
 int attention_backward(int64_t count, const Row *rows, int64_t radius, const void *extra,
-                       const Tensors *inputs, float *gradient, const Tensors *slopes) {
-    return attend_rows(count, rows, radius, extra, *inputs, gradient, slopes);
+                       const Dropout *dropout, const Tensors *inputs, float *gradient,
+                       const Tensors *slopes) {
+    return attend_rows(count, rows, radius, extra, *dropout, *inputs, gradient, slopes);
 }

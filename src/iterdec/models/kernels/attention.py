@@ -17,6 +17,10 @@ class PackedAttention(NamedTuple):
     """[rows, 4]: where each row's queries begin and how many they are, and the same for keys."""
     radius: int
     extra: Tensor
+    dropped: int = 0
+    """The share of weights to drop, out of 65,536."""
+    seed: int = 0
+    """Of 32 bits. It says which are dropped."""
 
     def __call__(self, queries: Tensor, keys: Tensor, values: Tensor, table: Tensor) -> Tensor:
         """The first three, like the result, have their tokens end to end."""
@@ -24,7 +28,8 @@ class PackedAttention(NamedTuple):
         return _Attend.apply(self, *inputs)  # type: ignore[no-untyped-call]
 
     def run(self, name: str, *tensors: Tensor) -> None:
-        if self.kernels.call(name, len(self.rows), self.rows, self.radius, self.extra, *tensors):
+        terms = self.radius, self.extra, torch.tensor([self.dropped, self.seed])
+        if self.kernels.call(name, len(self.rows), self.rows, *terms, *tensors):
             raise MemoryError
 
 

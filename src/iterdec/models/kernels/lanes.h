@@ -20,11 +20,19 @@ _Static_assert(PADDING % LANES == 0, "a vector could reach past the end of a pad
 
 typedef float floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef int32_t ints __attribute__((vector_size(4 * LANES)));
+typedef uint32_t bits __attribute__((vector_size(4 * LANES)));
 
 static inline floats all(float value) { return value - (floats){0}; }
 
 static inline floats where(ints test, floats yes, floats no) {
     return (floats)((test & (ints)yes) | (~test & (ints)no));
+}
+
+/* A one-to-one hash, in which each bit depends on all. The constants are MurmurHash3's. */
+static inline bits scrambled(bits x) {
+    x = (x ^ x >> 16) * 0x85ebca6bu;
+    x = (x ^ x >> 13) * 0xc2b2ae35u;
+    return x ^ x >> 16;
 }
 
 /* exp(x), to float32's precision. The clamp keeps out infinities and subnormal numbers. */

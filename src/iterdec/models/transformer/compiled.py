@@ -10,7 +10,7 @@ from torch import Tensor
 from iterdec.models.kernels import PADDING, Kernels, find_kernels
 from iterdec.models.kernels.attention import PackedAttention
 from iterdec.models.packing import Packing
-from iterdec.models.transformer.layers import Attention
+from iterdec.models.transformer.layers import LEVELS, Attention
 from iterdec.models.transformer.positions import Relative, Rotary
 
 
@@ -20,10 +20,8 @@ class Packed(NamedTuple):
 
 
 def kernels_for(attention: Attention) -> Kernels | None:
-    """None where there is no kernel, or where dropout or other positions act on attention."""
+    """None where there is no kernel, or where other positions act on attention."""
     if attention.positions is not None and type(attention.positions) not in (Relative, Rotary):
-        return None
-    if attention.dropout.rate:
         return None
     return find_kernels("softmax", attention, attention.heads, attention.key.out_features)
 
@@ -34,7 +32,9 @@ def attend_whole(
     """From each token to all those of the same row of `seen`, with a gradient."""
     rows = torch.cat([own.packing.extents, seen.packing.extents], dim=1)
     radius, table = _distances(attention)
-    attend = PackedAttention(kernels, rows, radius, torch.tensor([int(causal)]))
+    dropped = round(attention.dropout.rate * LEVELS)
+    seed = int(torch.randint(2**32, ())) if dropped else 0
+    attend = PackedAttention(kernels, rows, radius, torch.tensor([int(causal)]), dropped, seed)
     mixed = attend(attention.queries(*own), *attention.keys_and_values(*seen), table)
     return attention.out(mixed.flatten(1))
 
