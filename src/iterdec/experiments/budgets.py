@@ -29,12 +29,16 @@ CONVERGED: Layer = {
     "dropout": 0.0,
     "label_smoothing": 0.0,
     "valid_every": 500,
-    "patience": 3,
+    "patience": 5,
     "seconds": 3600.0,
 }
 """Over the paper's recipe. The rate never depends on the clock, so only a capped cell does."""
 
 SMOKE_MODEL = {"layers": 1, "width": 16, "feed_forward": 16}
+
+
+def _shown(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value).lower()
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ BUDGETS = {
         row_seeds={("iterative", "relative+copy"): 3},
         note="The paper's architecture and data sizes, with another recipe: "
         + ", ".join(
-            f"{name} {value} (the paper's: {PRESETS['paper'].get(name)})".replace("None", "none")
+            f"{name} {_shown(value)} (the paper's: {_shown(PRESETS['paper'].get(name))})"
             for name, value in CONVERGED.items()
         )
         + ". The Cartesian product keeps the paper's dropout and label smoothing.",
