@@ -75,7 +75,7 @@ def test_the_converged_budget_keeps_the_papers_model_and_data():
         ):
             ours, papers = ours.definition.settings, papers.definition.settings
             assert [getattr(ours, one) for one in same] == [getattr(papers, one) for one in same]
-            assert (ours.updates, ours.seconds, ours.patience) == (None, 3600, 3)
+            assert (ours.updates, ours.seconds, ours.patience) == (None, 3600, 5)
 
 
 def test_the_converged_budget_has_three_seeds_for_the_papers_best_row_unless_told():

@@ -40,6 +40,22 @@ def test_the_linear_schedule_rises_stays_and_falls():
     assert rates == pytest.approx([0.1, 1, 1, 0.5, 0.02])
 
 
+@pytest.mark.parametrize(
+    ("schedule", "cooldown", "factors"),
+    [
+        ("flat", 0.2, [1, 1, 0.5, 0]),
+        ("inverse-sqrt", 0.2, [1, 1, 0.5, 0]),
+        ("linear", 0.2, [1, 0.4, 0.2, 0]),
+        ("linear", 0.8, [0.625, 0.25, 0.125, 0]),
+    ],
+)
+def test_a_cooldown_takes_any_schedule_to_zero(schedule, cooldown, factors):
+    settings = Settings(learning_rate=1, warmup=1, schedule=schedule, cooldown=cooldown)
+    rates = [learning_rate(settings, 3, spent) for spent in (0.5, 0.8, 0.9, 1)]
+    usual = 0.5 if schedule == "inverse-sqrt" else 1
+    assert rates == pytest.approx([usual * factor for factor in factors])
+
+
 @pytest.mark.parametrize("update", [1, 2000, 4000, 16_000])
 def test_the_papers_schedule(update):
     _, settings = resolve("cartesian", "paper", {})

@@ -19,6 +19,7 @@ from iterdec.models.span.model import SpanModel
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Metrics
 from iterdec.training.checkpoints import read_checkpoint
+from iterdec.training.optimiser import Optimiser
 from iterdec.training.trainer import Trainer
 
 WORDS = [f"{a} {b} {c}" for a in "abcd" for b in "abcd" for c in "abcd"]
@@ -80,6 +81,38 @@ def test_50_updates_extended_to_100_equal_100_straight(tmp_path, tiny):
     iterdec.train(TASK, tmp_path / "extended", **tiny | {"updates": 50})
     iterdec.train(TASK, tmp_path / "extended", resume=True, updates=100, quiet=True)
     assert_same_state(tmp_path / "straight", tmp_path / "extended")
+
+
+@pytest.fixture
+def stalling(tiny):
+    """Its rate is too low for any gain, so patience runs out at update 12."""
+    gainless = {"learning_rate": 1e-7, "warmup": 0, "schedule": "flat", "valid_every": 4}
+    return tiny | gainless | {"updates": 100, "patience": 2, "cooldown": 0.25}
+
+
+def test_a_cooldown_begins_when_patience_runs_out(tmp_path, stalling, monkeypatch):
+    rates, update = [], Optimiser.update
+
+    def recorded(self, losses, rate):
+        rates.append(rate * 1e7)
+        return update(self, losses, rate)
+
+    monkeypatch.setattr(Optimiser, "update", recorded)
+    iterdec.train(TASK, tmp_path, **stalling)
+    assert rates == pytest.approx([1] * 13 + [0.75, 0.5, 0.25])
+    assert RunFolder(tmp_path).read_manifest().finished
+
+
+def test_a_cooldown_survives_an_interruption_and_more_patience(tmp_path, stalling, monkeypatch):
+    iterdec.train(TASK, tmp_path / "straight", **stalling | {"patience": 3})
+    at_update(monkeypatch, 13, lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        iterdec.train(TASK, tmp_path / "cut", **stalling)
+    monkeypatch.undo()
+    iterdec.train(TASK, tmp_path / "cut", resume=True, quiet=True)
+    assert last(tmp_path / "cut").position.updates == 16
+    iterdec.train(TASK, tmp_path / "cut", resume=True, patience=3, quiet=True)
+    assert_same_state(tmp_path / "straight", tmp_path / "cut")
 
 
 def test_sigterm_saves_a_run_that_predicts(tmp_path):

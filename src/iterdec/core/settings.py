@@ -107,6 +107,8 @@ class Settings(BaseModel):
     """Updates over which the rate rises."""
     schedule: Literal["linear", "inverse-sqrt", "flat"] = "linear"
     """After warm-up: to zero over the budget's second half, as 1 / sqrt(update), or flat."""
+    cooldown: float = Field(default=0.0, ge=0, lt=1)
+    """The last share of training, where the rate falls to zero. Patience starts it early."""
     average: int | None = Field(default=None, ge=1)
     """Validate and answer with the weights' moving average over about this many updates."""
     weight_decay: float = Field(default=0.1, ge=0)

@@ -30,9 +30,10 @@ CONVERGED: Layer = {
     "label_smoothing": 0.0,
     "valid_every": 500,
     "patience": 5,
+    "cooldown": 0.15,
     "seconds": 3600.0,
 }
-"""Over the paper's recipe. The rate never depends on the clock, so only a capped cell does."""
+"""Over the paper's recipe. Only a cell that nears the cap depends on the clock."""
 
 SMOKE_MODEL = {"layers": 1, "width": 16, "feed_forward": 16}
 

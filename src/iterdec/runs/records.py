@@ -127,14 +127,16 @@ class Metrics:
         return smoothed or self.valid_loss <= other.valid_loss
 
 
-def since_gain(history: Sequence[Metrics]) -> int:
-    """How many validations have followed the last to raise the score or clearly lower the loss."""
+def stalled_at(history: Sequence[Metrics], patience: int) -> int | None:
+    """The update when this many in a row had not raised the score or clearly lowered the loss."""
     score, loss, last = -1.0, math.inf, 0
     for number, one in enumerate(history, 1):
         if one.valid_exact_match > score or one.valid_loss < 0.98 * loss - 0.005:
             last, loss = number, min(loss, one.valid_loss)
         score = max(score, one.valid_exact_match)
-    return len(history) - last
+        if number - last >= patience:
+            return one.update
+    return None
 
 
 @dataclass

@@ -17,11 +17,11 @@ from iterdec.models.devices import find_device
 from iterdec.models.interface import Model
 from iterdec.models.redrawing import redrawn
 from iterdec.runs.folder import CheckpointName, RunFolder
-from iterdec.runs.records import Manifest, Metrics, Position, since_gain
+from iterdec.runs.records import Manifest, Metrics, Position, stalled_at
 from iterdec.training.average import Average
 from iterdec.training.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from iterdec.training.dataset import Dataset
-from iterdec.training.optimiser import DECAY_FROM, Optimiser, learning_rate
+from iterdec.training.optimiser import Optimiser, cooling, learning_rate
 from iterdec.training.outliers import memory_remedy
 from iterdec.training.processes import ProcessGroup
 from iterdec.training.signals import deferred_signals
@@ -76,9 +76,12 @@ class Trainer:
 
     @property
     def spent(self) -> float:
-        if self.settings.patience and since_gain(self.history) >= self.settings.patience:
-            return 1
-        return self.settings.spent(self.position.updates, self.position.seconds)
+        """Of the budget or, once patience has run out, of what has been done and the cooldown."""
+        settings, updates = self.settings, self.position.updates
+        spent = settings.spent(updates, self.position.seconds)
+        if settings.patience and (stalled := stalled_at(self.history, settings.patience)):
+            return max(spent, (1 - settings.cooldown) * updates / stalled)
+        return spent
 
     def train(self) -> None:
         try:
@@ -105,11 +108,7 @@ class Trainer:
         ):
             stopping = 0.0
             while self.spent < 1 and not stopping:
-                if (
-                    settings.schedule == "linear"
-                    and self.spent > DECAY_FROM
-                    and not position.decaying
-                ):
+                if cooling(settings, self.spent) < 1 and not position.decaying:
                     self.group.by_leader(lambda: self._write("plateau"))
                     position.decaying = True
                 loss = self._update(next(batches))
