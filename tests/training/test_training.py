@@ -21,6 +21,7 @@ from iterdec.runs.records import Metrics
 from iterdec.training.checkpoints import read_checkpoint
 from iterdec.training.optimiser import Optimiser
 from iterdec.training.trainer import Trainer
+from iterdec.training.validation import Validation
 
 WORDS = [f"{a} {b} {c}" for a in "abcd" for b in "abcd" for c in "abcd"]
 TASK = iterdec.make_task(WORDS, lambda row: [*row[::-1], iterdec.END])
@@ -101,6 +102,23 @@ def test_a_cooldown_begins_when_patience_runs_out(tmp_path, stalling, monkeypatc
     iterdec.train(TASK, tmp_path, **stalling)
     assert rates == pytest.approx([1] * 13 + [0.75, 0.5, 0.25])
     assert RunFolder(tmp_path).read_manifest().finished
+
+
+@pytest.mark.parametrize(
+    ("scores", "cooldown", "best"),
+    [
+        ([0.5, 0.49, 0.49, 0.49], 0.25, 16),
+        ([0.5, 0.49, 0.49, 0.01], 0.25, 4),
+        ([0.5, 0.49, 0.49], 0.0, 4),
+    ],
+)
+def test_a_cooled_model_is_kept_unless_it_is_clearly_worse(
+    tmp_path, stalling, monkeypatch, scores, cooldown, best
+):
+    left = iter(scores)
+    monkeypatch.setattr(Validation, "exact_match", lambda *_: next(left))
+    iterdec.train(TASK, tmp_path, **stalling | {"cooldown": cooldown})
+    assert read_checkpoint(RunFolder(tmp_path), "best").position.updates == best
 
 
 def test_a_cooldown_survives_an_interruption_and_more_patience(tmp_path, stalling, monkeypatch):

@@ -126,6 +126,11 @@ class Metrics:
             return other is None or self.valid_exact_match > other.valid_exact_match
         return smoothed or self.valid_loss <= other.valid_loss
 
+    def is_level_with(self, others: "Sequence[Metrics]", examples: int) -> bool:
+        """Whether its score is within one standard error of their highest."""
+        top = max(one.valid_exact_match for one in others)
+        return self.valid_exact_match >= top - math.sqrt(top * (1 - top) / examples)
+
 
 def stalled_at(history: Sequence[Metrics], patience: int) -> int | None:
     """The update when this many in a row had not raised the score or clearly lowered the loss."""

@@ -176,6 +176,8 @@ class Trainer:
         # An average goes on gaining after its loss has begun to rise, like a smoothed model.
         smoothed = self.settings.label_smoothing > 0 or self.average is not None
         improved = metrics.beats(self.best, smoothed)
+        if self.settings.cooldown and position.decaying:  # Else a lucky example would undo it.
+            improved |= metrics.is_level_with(self.history, len(validation.examples))
         if improved:
             self.best = metrics
             self._write("best")
