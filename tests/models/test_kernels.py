@@ -267,8 +267,8 @@ def test_dropout_in_c_has_torchs_gradients_for_the_same_mask(causal):
     assert_close(*(torch.autograd.grad(one, inputs, slope) for one in (found, expected)))
 
 
-def test_the_transformers_attention_in_c_drops_anew_in_training_alone(calls):
-    model, steps = build(model="transformer", dropout=0.3), draw_steps(Random(0))
+def test_the_transformers_attention_in_c_drops_anew_in_training_alone(calls, monkeypatch):
+    model, steps = build(model="transformer", dropout=0.25), draw_steps(Random(0))
     for name, module in model.named_modules():
         if isinstance(module, Dropout) and not name.endswith(".attention.dropout"):
             module._dropped = 0
@@ -282,6 +282,10 @@ def test_the_transformers_attention_in_c_drops_anew_in_training_alone(calls):
     calls.clear()
     assert losses(0) == losses(0) != losses(1)
     assert set(calls) == {"attention_forward"}
+    shares = set()
+    monkeypatch.setattr(PackedAttention, "run", lambda self, *_: shares.add(self.dropped / 2**16))
+    losses(0)
+    assert shares == {0, 0.25}
 
 
 def programs_of(model, steps, seed=0):

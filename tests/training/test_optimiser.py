@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from iterdec.core.errors import InputError
 from iterdec.core.settings import Settings
 from iterdec.training.choices import resolve
 from iterdec.training.optimiser import Muon, learning_rate, orthogonalise
@@ -40,20 +41,16 @@ def test_the_linear_schedule_rises_stays_and_falls():
     assert rates == pytest.approx([0.1, 1, 1, 0.5, 0.02])
 
 
-@pytest.mark.parametrize(
-    ("schedule", "cooldown", "factors"),
-    [
-        ("flat", 0.2, [1, 1, 0.5, 0]),
-        ("inverse-sqrt", 0.2, [1, 1, 0.5, 0]),
-        ("linear", 0.2, [1, 0.4, 0.2, 0]),
-        ("linear", 0.8, [0.625, 0.25, 0.125, 0]),
-    ],
-)
-def test_a_cooldown_takes_any_schedule_to_zero(schedule, cooldown, factors):
-    settings = Settings(learning_rate=1, warmup=1, schedule=schedule, cooldown=cooldown)
+@pytest.mark.parametrize(("schedule", "usual"), [("flat", 1), ("inverse-sqrt", 0.5)])
+def test_a_cooldown_takes_the_rate_to_zero(schedule, usual):
+    settings = Settings(learning_rate=1, warmup=1, schedule=schedule, cooldown=0.2)
     rates = [learning_rate(settings, 3, spent) for spent in (0.5, 0.8, 0.9, 1)]
-    usual = 0.5 if schedule == "inverse-sqrt" else 1
-    assert rates == pytest.approx([usual * factor for factor in factors])
+    assert rates == pytest.approx([usual, usual, usual / 2, 0])
+
+
+def test_a_cooldown_is_refused_with_a_schedule_that_falls_by_itself():
+    with pytest.raises(InputError, match="a cooldown needs --schedule flat"):
+        resolve("cartesian", "fast", {"cooldown": 0.1})
 
 
 @pytest.mark.parametrize("update", [1, 2000, 4000, 16_000])

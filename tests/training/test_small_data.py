@@ -5,7 +5,7 @@ import pytest
 
 import iterdec
 from iterdec.core.steps import spell
-from iterdec.runs.records import Metrics, stalled_at
+from iterdec.runs.records import Metrics, since_gain
 from iterdec.training.choices import resolve
 
 QUICK = {"updates": 4, "width": 8, "quiet": True}
@@ -125,13 +125,12 @@ def test_training_stops_when_it_gains_nothing_and_a_given_budget_takes_it_on(tmp
 
 
 def test_a_gain_is_a_higher_score_or_a_clearly_lower_loss():
-    def stalled(patience, *pairs):
-        history = [Metrics(at, 0, 0, loss, score) for at, (score, loss) in enumerate(pairs, 1)]
-        return stalled_at(history, patience)
+    def after(*pairs):
+        return since_gain([Metrics(0, 0, 0, loss, score) for score, loss in pairs])
 
-    assert stalled(2, (0.5, 1), (0.5, 1), (0.4, 0.999)) == 3
-    assert stalled(2, (0.5, 1), (0.5, 1), (0.4, 0.9)) is None
-    assert stalled(1, (0.5, 1), (0.6, 2), (0.6, 1.5), (0.7, 1)) == 3
+    assert after((0.5, 1), (0.5, 1), (0.4, 0.999)) == 2
+    assert after((0.5, 1), (0.5, 1), (0.4, 0.9)) == 0
+    assert after((0.5, 1), (0.6, 2), (0.6, 1.5)) == 1
 
 
 def test_a_row_too_long_for_the_transducer_is_refused(tmp_path):

@@ -104,33 +104,52 @@ def test_a_cooldown_begins_when_patience_runs_out(tmp_path, stalling, monkeypatc
     assert RunFolder(tmp_path).read_manifest().finished
 
 
-@pytest.mark.parametrize(
-    ("scores", "cooldown", "best"),
-    [
-        ([0.5, 0.49, 0.49, 0.49], 0.25, 16),
-        ([0.5, 0.49, 0.49, 0.01], 0.25, 4),
-        ([0.5, 0.49, 0.49], 0.0, 4),
-    ],
-)
-def test_a_cooled_model_is_kept_unless_it_is_clearly_worse(
-    tmp_path, stalling, monkeypatch, scores, cooldown, best
-):
+def validating(monkeypatch, *scores):
     left = iter(scores)
     monkeypatch.setattr(Validation, "exact_match", lambda *_: next(left))
-    iterdec.train(TASK, tmp_path, **stalling | {"cooldown": cooldown})
-    assert read_checkpoint(RunFolder(tmp_path), "best").position.updates == best
 
 
-def test_a_cooldown_survives_an_interruption_and_more_patience(tmp_path, stalling, monkeypatch):
-    iterdec.train(TASK, tmp_path / "straight", **stalling | {"patience": 3})
+def best_update(run):
+    return read_checkpoint(RunFolder(run), "best").position.updates
+
+
+@pytest.mark.parametrize(
+    ("ending", "cooldown", "best"), [(0.26, 0.25, 16), (0.24, 0.25, 4), (0.49, 0.0, 4)]
+)
+def test_a_cooled_model_is_kept_unless_it_is_clearly_worse(
+    tmp_path, stalling, monkeypatch, ending, cooldown, best
+):
+    validating(monkeypatch, 0.5, 0.49, 0.49, ending)  # On four examples, the error is 0.25.
+    iterdec.train(TASK, tmp_path, **stalling | {"cooldown": cooldown, "valid_examples": 4})
+    assert best_update(tmp_path) == best
+
+
+def test_a_second_cooldown_must_match_the_first(tmp_path, stalling, monkeypatch):
+    validating(monkeypatch, 0.5, 0.5, 0.5, 1.0, *[0.5] * 3)
+    iterdec.train(TASK, tmp_path, **stalling)
+    iterdec.train(TASK, tmp_path, resume=True, patience=3, quiet=True)
+    assert (last(tmp_path).position.updates, best_update(tmp_path)) == (22, 16)
+
+
+@pytest.mark.parametrize("patience", [2, 3])
+def test_a_cooldown_resumes_bit_for_bit_even_with_more_patience(
+    tmp_path, stalling, monkeypatch, patience
+):
+    iterdec.train(TASK, tmp_path / "straight", **stalling | {"patience": patience})
     at_update(monkeypatch, 13, lambda: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         iterdec.train(TASK, tmp_path / "cut", **stalling)
-    monkeypatch.undo()
-    iterdec.train(TASK, tmp_path / "cut", resume=True, quiet=True)
-    assert last(tmp_path / "cut").position.updates == 16
-    iterdec.train(TASK, tmp_path / "cut", resume=True, patience=3, quiet=True)
-    assert_same_state(tmp_path / "straight", tmp_path / "cut")
+    for given in patience, 1:  # Less patience leaves a finished run alone.
+        iterdec.train(TASK, tmp_path / "cut", resume=True, patience=given, quiet=True)
+        assert_same_state(tmp_path / "straight", tmp_path / "cut")
+
+
+def test_patience_given_on_resuming_ignores_a_lull_that_has_ended(tmp_path, stalling, monkeypatch):
+    validating(monkeypatch, 0.1, 0.1, 0.1, *[0.2] * 3)
+    settings = stalling | {"patience": None, "cooldown": 0.0}
+    iterdec.train(TASK, tmp_path, **settings | {"updates": 16})
+    iterdec.train(TASK, tmp_path, resume=True, updates=100, patience=2, quiet=True)
+    assert last(tmp_path).position.updates == 24
 
 
 def test_sigterm_saves_a_run_that_predicts(tmp_path):

@@ -59,7 +59,7 @@ class Settings(BaseModel):
     seconds: float | None = Field(default=None, gt=0)
     """A budget in seconds, in place of updates. Such a run cannot be repeated exactly."""
     patience: int | None = Field(default=None, ge=1)
-    """Stop before the budget's end, after this many validations in a row with no gain."""
+    """Stop, or begin the cooldown, after this many validations in a row with no gain."""
 
     examples: int | None = Field(default=None, ge=1, le=2_000_000)
     """Examples to train on; by default 30,000 generated ones, or all that the files hold."""

@@ -89,7 +89,8 @@ class Manifest:
     def is_extended_by(self, settings: Settings) -> bool:
         """Whether these settings let it train for longer than its own do."""
         spent, before = (one.spent(self.updates, self.seconds) for one in (settings, self.settings))
-        lifted = self.finished and settings.patience != self.settings.patience
+        raised = (settings.patience or math.inf) > (self.settings.patience or math.inf)
+        lifted = raised and (self.finished or settings.cooldown > 0)
         return spent < 1 and (spent < before or lifted)
 
     @property
@@ -132,16 +133,14 @@ class Metrics:
         return self.valid_exact_match >= top - math.sqrt(top * (1 - top) / examples)
 
 
-def stalled_at(history: Sequence[Metrics], patience: int) -> int | None:
-    """The update when this many in a row had not raised the score or clearly lowered the loss."""
+def since_gain(history: Sequence[Metrics]) -> int:
+    """How many validations have followed the last to raise the score or clearly lower the loss."""
     score, loss, last = -1.0, math.inf, 0
     for number, one in enumerate(history, 1):
         if one.valid_exact_match > score or one.valid_loss < 0.98 * loss - 0.005:
             last, loss = number, min(loss, one.valid_loss)
         score = max(score, one.valid_exact_match)
-        if number - last >= patience:
-            return one.update
-    return None
+    return len(history) - last
 
 
 @dataclass
@@ -150,6 +149,8 @@ class Position:
 
     updates: int = 0
     seconds: float = 0
+    stalled: int | None = None
+    """The update at which patience ran out, once a cooldown has followed it."""
     decaying: bool = False
     """Whether the learning rate has begun to fall."""
     loss_sum: float = 0

@@ -87,6 +87,8 @@ def refuse_unused(task: Task, settings: Settings, choices: Layer) -> None:
             raise InputError("min_sources needs a model that copies, and an unknown_rate above 0")
         if name in FOR_FILES and task.kind != "file":
             raise InputError(f"{name} is a setting for data files; {task.name} has its own")
+    if settings.cooldown and settings.schedule == "linear":
+        raise InputError("linear falls by itself; a cooldown needs --schedule flat or inverse-sqrt")
     if settings.notation.source_columns > 1 and task.kind != "file":
         raise InputError(f"{task.name} has one source; give --source-column once")
     if settings.scheme == "steps" and settings.notation.source != settings.notation.answer:

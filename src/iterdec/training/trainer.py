@@ -17,7 +17,7 @@ from iterdec.models.devices import find_device
 from iterdec.models.interface import Model
 from iterdec.models.redrawing import redrawn
 from iterdec.runs.folder import CheckpointName, RunFolder
-from iterdec.runs.records import Manifest, Metrics, Position, stalled_at
+from iterdec.runs.records import Manifest, Metrics, Position, since_gain
 from iterdec.training.average import Average
 from iterdec.training.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from iterdec.training.dataset import Dataset
@@ -75,11 +75,18 @@ class Trainer:
             self.best = read_checkpoint(folder, "best").position.metrics
 
     @property
+    def stalled(self) -> int | None:
+        """The update at which patience ran out."""
+        patience, position = self.settings.patience, self.position
+        is_out = patience and since_gain(self.history) >= patience
+        return position.stalled or (position.updates if is_out else None)
+
+    @property
     def spent(self) -> float:
         """Of the budget or, once patience has run out, of what has been done and the cooldown."""
         settings, updates = self.settings, self.position.updates
         spent = settings.spent(updates, self.position.seconds)
-        if settings.patience and (stalled := stalled_at(self.history, settings.patience)):
+        if stalled := self.stalled:
             return max(spent, (1 - settings.cooldown) * updates / stalled)
         return spent
 
@@ -108,9 +115,12 @@ class Trainer:
         ):
             stopping = 0.0
             while self.spent < 1 and not stopping:
-                if cooling(settings, self.spent) < 1 and not position.decaying:
+                if not position.decaying and (self.stalled or cooling(settings, self.spent) < 1):
                     self.group.by_leader(lambda: self._write("plateau"))
                     position.decaying = True
+                    if settings.cooldown:
+                        self.log.print("cooling down: the learning rate now falls to zero")
+                position.stalled = self.stalled
                 loss = self._update(next(batches))
                 # All go by the leader's clock, and stop together if any is told to.
                 seconds = (time.perf_counter() - began) * self.group.leads
@@ -124,7 +134,8 @@ class Trainer:
                         self.group.by_leader(self._save)
             self.group.by_leader(self._save)
             if self.spent >= 1 > settings.spent(position.updates, position.seconds):
-                self.log.print(f"stopped, since {settings.patience} validations brought no gain")
+                ending = "cooled down and stopped" if settings.cooldown else "stopped"
+                self.log.print(f"{ending}, since {settings.patience} validations brought no gain")
             if self.spent < 1:
                 self.log.print(f"saved at update {position.updates:,}; continue with --resume")
             [stopping] = self.group.total(interrupted())
@@ -177,7 +188,8 @@ class Trainer:
         smoothed = self.settings.label_smoothing > 0 or self.average is not None
         improved = metrics.beats(self.best, smoothed)
         if self.settings.cooldown and position.decaying:  # Else a lucky example would undo it.
-            improved |= metrics.is_level_with(self.history, len(validation.examples))
+            rivals = [*self.history, self.best or metrics]  # A rewind cuts the history alone.
+            improved |= metrics.is_level_with(rivals, len(validation.examples))
         if improved:
             self.best = metrics
             self._write("best")
