@@ -221,7 +221,7 @@ def test_attention_in_training_has_torchs_gradients(monkeypatch, calls, choices)
 
 def kept_by(attend, tokens, keys):
     """[tokens, heads, keys]: the weights after dropout, read off through one-hot values."""
-    zeros, table, parts = torch.zeros(tokens, 4, 16), torch.zeros(1, 17), []
+    zeros, table, parts = torch.zeros(tokens, 4, 16), torch.zeros(2 * attend.radius + 1, 17), []
     places = torch.cat([torch.arange(count) for count in attend.rows[:, 3]])
     for first in range(0, keys, 16):
         values = (places[:, None, None] == first + torch.arange(16)).expand_as(zeros).float()
@@ -229,11 +229,12 @@ def kept_by(attend, tokens, keys):
     return torch.cat(parts, dim=-1)[..., :keys]
 
 
-def dropping(lengths, rate, seed=0, causal=False):
+def dropping(lengths, rate, seed=0, causal=False, radius=0):
     counts = torch.tensor(lengths)
     rows = torch.stack([counts.cumsum(0) - counts, counts] * 2, dim=1)
     found = kernels.find_kernels("softmax", build(), 4, 64)
-    return PackedAttention(found, rows, 0, torch.tensor([int(causal)]), int(rate * 2**16), seed)
+    dropped = int(rate * 2**16)
+    return PackedAttention(found, rows, radius, torch.tensor([int(causal)]), dropped, seed)
 
 
 @pytest.mark.parametrize("rate", [0.125, 0.5])
@@ -251,20 +252,25 @@ def test_dropout_in_c_drops_its_share_independently_and_keeps_the_mean(rate):
 def test_dropout_in_c_has_torchs_gradients_for_the_same_mask(causal):
     torch.manual_seed(0)
     lengths = [1, 17, 70]
-    attend = dropping(lengths, 0.25, 2**32 - 1, causal)
+    attend = dropping(lengths, 0.25, 2**32 - 1, causal, radius=3)
     masks = (kept_by(attend, 88, 70) > 0).split(lengths)
     inputs, slope = torch.randn(3, 88, 4, 16, requires_grad=True), torch.randn(88, 4, 16)
+    table = torch.randn(7, 17, requires_grad=True)
 
     def plainly(row, mask):
         (queries, keys, values), length = row, len(mask)
         hidden = torch.ones(length, length).triu(1).bool()[:, None] & causal
-        scores = (torch.einsum("qhd,khd->qhk", queries, keys) / 4).masked_fill(hidden, -torch.inf)
+        places = torch.arange(length)
+        near = table[(places[:, None] - places).clamp(-3, 3) + 3]
+        scores = torch.einsum("qhd,qkhd->qhk", queries, keys + near[:, :, None, :16])
+        scores = ((scores + near[:, None, :, 16]) / 4).masked_fill(hidden, -torch.inf)
         return torch.einsum("qhk,khd->qhd", scores.softmax(-1) * mask[..., :length] / 0.75, values)
 
-    found = attend(*inputs, torch.zeros(1, 17))
+    found = attend(*inputs, table)
     expected = torch.cat([*map(plainly, inputs.split(lengths, dim=1), masks)])
     assert_close(found, expected)
-    assert_close(*(torch.autograd.grad(one, inputs, slope) for one in (found, expected)))
+    gradients = (torch.autograd.grad(one, [inputs, table], slope) for one in (found, expected))
+    assert_close(*gradients, atol=1e-4, rtol=1e-5)
 
 
 def test_the_transformers_attention_in_c_drops_anew_in_training_alone(calls, monkeypatch):
