@@ -5,8 +5,9 @@ import pytest
 
 import iterdec
 from iterdec.core.steps import spell
-from iterdec.runs.records import Metrics, since_gain
+from iterdec.runs.records import Metrics
 from iterdec.training.choices import resolve
+from iterdec.training.ending import since_gain
 
 QUICK = {"updates": 4, "width": 8, "quiet": True}
 

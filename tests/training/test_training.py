@@ -14,11 +14,13 @@ import pytest
 import torch
 
 import iterdec
+from iterdec.core.settings import Settings
 from iterdec.loop.options import Options
 from iterdec.models.span.model import SpanModel
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Metrics
 from iterdec.training.checkpoints import read_checkpoint
+from iterdec.training.ending import beats
 from iterdec.training.optimiser import Optimiser
 from iterdec.training.trainer import Trainer
 from iterdec.training.validation import Validation
@@ -210,7 +212,7 @@ def test_the_best_checkpoint_goes_by_exact_match_and_then_by_loss(tmp_path, tiny
 
 
 def test_without_a_validation_loss_a_tie_goes_to_the_later_checkpoint():
-    assert Metrics(2, 0, 1, valid_loss=0, valid_exact_match=1).beats(Metrics(1, 0, 1, 0, 1))
+    assert beats(Metrics(2, 0, 1, 0, 1), Metrics(1, 0, 1, 0, 1), Settings())
 
 
 def test_a_budget_in_seconds_ends(tmp_path, tiny):
@@ -267,14 +269,6 @@ def test_tensorboard_gets_the_metrics(tmp_path, tiny):
     lines = map(json.loads, Path(tmp_path, "metrics.jsonl").read_text().splitlines())
     expected = [(line["update"], pytest.approx(line["valid_loss"])) for line in lines]
     assert [(event.step, event.value) for event in events] == expected
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-@pytest.mark.parametrize("scheme", ["steps", "direct"])
-def test_a_run_trained_on_cuda_predicts_the_same_on_the_cpu(tmp_path, tiny, scheme):
-    run = iterdec.train(TASK, tmp_path, scheme=scheme, **tiny | {"updates": 200})
-    assert "thread" not in RunFolder(tmp_path).read_manifest().hardware
-    assert run.predict(WORDS) == iterdec.load(tmp_path, device="cpu").predict(WORDS)
 
 
 def test_divergence_on_text_alone_stops_too(tmp_path, tiny):

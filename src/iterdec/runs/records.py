@@ -1,7 +1,6 @@
 """What a run's files hold. A change that an earlier release cannot read needs a new `FORMAT`."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Annotated, Any
@@ -120,27 +119,6 @@ class Metrics:
     train_loss: float
     valid_loss: float
     valid_exact_match: float
-
-    def beats(self, other: "Metrics | None", smoothed: bool = False) -> bool:
-        """Against an earlier validation. Label smoothing raises the loss as a model converges."""
-        if other is None or self.valid_exact_match != other.valid_exact_match:
-            return other is None or self.valid_exact_match > other.valid_exact_match
-        return smoothed or self.valid_loss <= other.valid_loss
-
-    def is_level_with(self, others: "Sequence[Metrics]", examples: int) -> bool:
-        """Whether its score is within one standard error of their highest."""
-        top = max(one.valid_exact_match for one in others)
-        return self.valid_exact_match >= top - math.sqrt(top * (1 - top) / examples)
-
-
-def since_gain(history: Sequence[Metrics]) -> int:
-    """How many validations have followed the last to raise the score or clearly lower the loss."""
-    score, loss, last = -1.0, math.inf, 0
-    for number, one in enumerate(history, 1):
-        if one.valid_exact_match > score or one.valid_loss < 0.98 * loss - 0.005:
-            last, loss = number, min(loss, one.valid_loss)
-        score = max(score, one.valid_exact_match)
-    return len(history) - last
 
 
 @dataclass

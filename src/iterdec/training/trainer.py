@@ -17,25 +17,29 @@ from iterdec.models.devices import find_device
 from iterdec.models.interface import Model
 from iterdec.models.redrawing import redrawn
 from iterdec.runs.folder import CheckpointName, RunFolder
-from iterdec.runs.records import Manifest, Metrics, Position, since_gain
+from iterdec.runs.records import Manifest, Metrics, Position
 from iterdec.training.average import Average
 from iterdec.training.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from iterdec.training.dataset import Dataset
+from iterdec.training.ending import beats, is_level_with, share_spent, stalled_at
 from iterdec.training.optimiser import Optimiser, cooling, learning_rate
 from iterdec.training.outliers import memory_remedy
 from iterdec.training.processes import ProcessGroup
 from iterdec.training.signals import deferred_signals
 from iterdec.training.tensorboard import write_events
 
-PART_TOKENS = 4096
+PART_TOKENS = {"cpu": 4096, "cuda": 32_768}
+"""A GPU spends more on starting each operation than on padding."""
 
 
-def parts_of(steps: list[EncodedStep], settings: Settings) -> list[list[EncodedStep]]:
+def parts_of(
+    steps: list[EncodedStep], settings: Settings, device: str = "cpu"
+) -> list[list[EncodedStep]]:
     """The same gradient comes with far less padding from parts of similar length."""
     if not settings.batch_steps:
         return [steps] if steps else []
     sizes = [len(step.input) + len(step.output) for step in steps]
-    parts = by_length(range(len(steps)), sizes, PART_TOKENS)
+    parts = by_length(range(len(steps)), sizes, PART_TOKENS[device])
     return [[steps[index] for index in part] for part in parts]
 
 
@@ -75,20 +79,8 @@ class Trainer:
             self.best = read_checkpoint(folder, "best").position.metrics
 
     @property
-    def stalled(self) -> int | None:
-        """The update at which patience ran out."""
-        patience, position = self.settings.patience, self.position
-        is_out = patience and since_gain(self.history) >= patience
-        return position.stalled or (position.updates if is_out else None)
-
-    @property
     def spent(self) -> float:
-        """Of the budget or, once patience has run out, of what has been done and the cooldown."""
-        settings, updates = self.settings, self.position.updates
-        spent = settings.spent(updates, self.position.seconds)
-        if stalled := self.stalled:
-            return max(spent, (1 - settings.cooldown) * updates / stalled)
-        return spent
+        return share_spent(self.settings, self.position, self.history)
 
     def train(self) -> None:
         try:
@@ -115,12 +107,13 @@ class Trainer:
         ):
             stopping = 0.0
             while self.spent < 1 and not stopping:
-                if not position.decaying and (self.stalled or cooling(settings, self.spent) < 1):
+                stalled = stalled_at(settings, position, self.history)
+                if not position.decaying and (stalled or cooling(settings, self.spent) < 1):
                     self.group.by_leader(lambda: self._write("plateau"))
                     position.decaying = True
                     if settings.cooldown:
                         self.log.print("cooling down: the learning rate now falls to zero")
-                position.stalled = self.stalled
+                position.stalled = stalled
                 loss = self._update(next(batches))
                 # All go by the leader's clock, and stop together if any is told to.
                 seconds = (time.perf_counter() - began) * self.group.leads
@@ -151,7 +144,8 @@ class Trainer:
         if self.device.type == "cuda":
             torch.cuda.manual_seed_all(seed)
         share = batch[self.group.rank :: self.group.size]
-        losses = (self._loss(part) / len(batch) for part in parts_of(share, settings))
+        parts = parts_of(share, settings, self.device.type)
+        losses = (self._loss(part) / len(batch) for part in parts)
         loss = self.optimiser.update(losses, learning_rate(settings, position.updates, self.spent))
         position.updates += 1
         if self.average:
@@ -184,12 +178,10 @@ class Trainer:
         self.history.append(metrics)
         if self.settings.tensorboard:
             write_events(self.folder.events, metrics)
-        # An average goes on gaining after its loss has begun to rise, like a smoothed model.
-        smoothed = self.settings.label_smoothing > 0 or self.average is not None
-        improved = metrics.beats(self.best, smoothed)
+        improved = beats(metrics, self.best, self.settings)
         if self.settings.cooldown and position.decaying:  # Else a lucky example would undo it.
             rivals = [*self.history, self.best or metrics]  # A rewind cuts the history alone.
-            improved |= metrics.is_level_with(rivals, len(validation.examples))
+            improved |= is_level_with(metrics, rivals, len(validation.examples))
         if improved:
             self.best = metrics
             self._write("best")

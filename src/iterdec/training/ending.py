@@ -1,0 +1,46 @@
+"""When training ends, and which of its checkpoints is kept as the best."""
+
+import math
+from collections.abc import Sequence
+
+from iterdec.core.settings import Settings
+from iterdec.runs.records import Metrics, Position
+
+
+def since_gain(history: Sequence[Metrics]) -> int:
+    """How many validations have followed the last to raise the score or clearly lower the loss."""
+    score, loss, last = -1.0, math.inf, 0
+    for number, one in enumerate(history, 1):
+        if one.valid_exact_match > score or one.valid_loss < 0.98 * loss - 0.005:
+            last, loss = number, min(loss, one.valid_loss)
+        score = max(score, one.valid_exact_match)
+    return len(history) - last
+
+
+def stalled_at(settings: Settings, position: Position, history: Sequence[Metrics]) -> int | None:
+    """The update at which patience ran out."""
+    is_out = settings.patience and since_gain(history) >= settings.patience
+    return position.stalled or (position.updates if is_out else None)
+
+
+def share_spent(settings: Settings, position: Position, history: Sequence[Metrics]) -> float:
+    """Of the budget or, once patience has run out, of what has been done and the cooldown."""
+    spent = settings.spent(position.updates, position.seconds)
+    if stalled := stalled_at(settings, position, history):
+        return max(spent, (1 - settings.cooldown) * position.updates / stalled)
+    return spent
+
+
+def beats(new: Metrics, best: Metrics | None, settings: Settings) -> bool:
+    """By its score, and on a tie by its loss."""
+    if best is None or new.valid_exact_match != best.valid_exact_match:
+        return best is None or new.valid_exact_match > best.valid_exact_match
+    # A smoothed model, or an average, goes on gaining after its loss has begun to rise.
+    smoothed = settings.label_smoothing > 0 or settings.average is not None
+    return smoothed or new.valid_loss <= best.valid_loss
+
+
+def is_level_with(new: Metrics, others: Sequence[Metrics], examples: int) -> bool:
+    """Whether its score is within one standard error of their highest."""
+    top = max(one.valid_exact_match for one in others)
+    return new.valid_exact_match >= top - math.sqrt(top * (1 - top) / examples)
