@@ -7,10 +7,16 @@ PYTEST := pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 # Otherwise every process that a test starts would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-lowest lint demo results
+.PHONY: test test-cuda test-lowest lint demo results
+
+# Most tests expect a CPU's exact repeats.
+test test-lowest: export CUDA_VISIBLE_DEVICES :=
 
 test: $(VENV)/.installed
 	$(BIN)/$(PYTEST)
+
+test-cuda: $(VENV)/.installed
+	$(BIN)/pytest tests/cuda
 
 # The tests again, with each dependency at the lowest version that pyproject.toml allows.
 test-lowest:
