@@ -1,4 +1,4 @@
-"""Rounding. bfloat16 is tested by the CPU's autocast, as CUDA's takes the same path."""
+"""Rounding. bfloat16 is tested here by the CPU's autocast, and in tests/cuda by a GPU's."""
 
 import subprocess
 import sys
