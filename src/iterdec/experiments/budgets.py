@@ -84,7 +84,7 @@ BUDGETS = {
             "cartesian": {name: PRESETS["paper"][name] for name in ("dropout", "label_smoothing")}
         },
         judged=False,
-        row_seeds={("iterative", "relative+copy"): 3},
+        row_seeds={("iterative", "relative+copy"): 3, ("token-short",): 3},
         note="The paper's architecture and data sizes, with another recipe: "
         + ", ".join(
             f"{name} {_shown(value)} (the paper's: {_shown(PRESETS['paper'].get(name))})"
