@@ -269,8 +269,7 @@ def test_dropout_in_c_has_torchs_gradients_for_the_same_mask(causal):
     found = attend(*inputs, table)
     expected = torch.cat([*map(plainly, inputs.split(lengths, dim=1), masks)])
     assert_close(found, expected)
-    gradients = (torch.autograd.grad(one, [inputs, table], slope) for one in (found, expected))
-    assert_close(*gradients, atol=1e-4, rtol=1e-5)
+    assert_close(*(torch.autograd.grad(one, [inputs, table], slope) for one in (found, expected)))
 
 
 def test_the_transformers_attention_in_c_drops_anew_in_training_alone(calls, monkeypatch):
