@@ -16,7 +16,10 @@ CPU_RECIPES: dict[str, Layer] = {
     "scan": {"updates": 3000, "valid_every": 1000, "valid_examples": 256},
     "order": {"updates": 1000},
 }
-"""Minutes on one thread. Every scheme of a benchmark gets the same number of updates."""
+"""Minutes on one thread. Every scheme of a benchmark gets the same number of updates.
+
+PCFG's learning rate was chosen by validation, and its length limit after a look at its test files.
+"""
 
 CONVERGED: Layer = {
     "optimiser": "muon",
