@@ -20,7 +20,7 @@ from iterdec.models.span.model import SpanModel
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Metrics
 from iterdec.training.checkpoints import read_checkpoint
-from iterdec.training.ending import beats
+from iterdec.training.ending import beats, is_level_with
 from iterdec.training.optimiser import Optimiser
 from iterdec.training.trainer import Trainer
 from iterdec.training.validation import Validation
@@ -126,9 +126,21 @@ def test_a_cooled_model_is_kept_unless_it_is_clearly_worse(
     assert best_update(tmp_path) == best
 
 
+@pytest.mark.parametrize(
+    ("examples", "top", "margin"),
+    [(512, 512, 1), (512, 511, 1), (1000, 999, 1), (3, 3, 1), (100, 50, 5), (512, 501, 3)],
+)
+def test_luck_explains_a_lead_of_one_standard_error_or_one_example(examples, top, margin):
+    leader, level, behind = (
+        Metrics(1, 0, 0, 0, (top - lost) / examples) for lost in (0, margin, margin + 1)
+    )
+    assert is_level_with(level, [leader], examples)
+    assert not is_level_with(behind, [leader], examples)
+
+
 def test_a_second_cooldown_must_match_the_first(tmp_path, stalling, monkeypatch):
     validating(monkeypatch, 0.5, 0.5, 0.5, 1.0, *[0.5] * 3)
-    iterdec.train(TASK, tmp_path, **stalling)
+    iterdec.train(TASK, tmp_path, **stalling | {"valid_examples": 4})
     iterdec.train(TASK, tmp_path, resume=True, patience=3, quiet=True)
     assert (last(tmp_path).position.updates, best_update(tmp_path)) == (22, 16)
 

@@ -41,6 +41,8 @@ def beats(new: Metrics, best: Metrics | None, settings: Settings) -> bool:
 
 
 def is_level_with(new: Metrics, others: Sequence[Metrics], examples: int) -> bool:
-    """Whether its score is within one standard error of their highest."""
+    """Whether its score is within one standard error, or one example, of their highest."""
     top = max(one.valid_exact_match for one in others)
-    return new.valid_exact_match >= top - math.sqrt(top * (1 - top) / examples)
+    behind = round((top - new.valid_exact_match) * examples, 6)
+    # The standard error vanishes near a perfect score, though luck does not.
+    return behind <= max(1, math.sqrt(top * (1 - top) * examples))
