@@ -128,7 +128,7 @@ def test_a_cooled_model_is_kept_unless_it_is_clearly_worse(
 
 @pytest.mark.parametrize(
     ("examples", "top", "margin"),
-    [(512, 512, 1), (512, 511, 1), (1000, 999, 1), (3, 3, 1), (100, 50, 5), (512, 501, 3)],
+    [(512, 512, 1), (512, 511, 1), (1000, 999, 1), (3, 3, 1), (100, 90, 3), (512, 501, 3)],
 )
 def test_luck_explains_a_lead_of_one_standard_error_or_one_example(examples, top, margin):
     leader, level, behind = (

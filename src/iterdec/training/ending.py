@@ -43,6 +43,7 @@ def beats(new: Metrics, best: Metrics | None, settings: Settings) -> bool:
 def is_level_with(new: Metrics, others: Sequence[Metrics], examples: int) -> bool:
     """Whether its score is within one standard error, or one example, of their highest."""
     top = max(one.valid_exact_match for one in others)
-    behind = round((top - new.valid_exact_match) * examples, 6)
+    behind = (top - new.valid_exact_match) * examples
     # The standard error vanishes near a perfect score, though luck does not.
-    return behind <= max(1, math.sqrt(top * (1 - top) * examples))
+    margin = max(1, math.sqrt(top * (1 - top) * examples))
+    return behind <= margin or math.isclose(behind, margin)
