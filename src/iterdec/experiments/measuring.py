@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
-from pydantic import TypeAdapter
-
 from iterdec import api
 from iterdec.core.settings import Settings
 from iterdec.core.steps import Example, Scheme
@@ -21,7 +19,7 @@ from iterdec.experiments.definition import Scoring
 from iterdec.experiments.records import Counts, Group, Mistake, Outcome, Record, Training
 from iterdec.files.atomic import replacing
 from iterdec.models.user_code import UserCode
-from iterdec.runs.files import parse
+from iterdec.runs.files import adapter, parse
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.tasks import Selection
 from iterdec.tasks import find_task
@@ -99,7 +97,7 @@ def _train(cell: Cell, path: Path, device: str) -> _History:
 
     def save() -> None:
         with replacing(file) as (draft,):
-            draft.write(TypeAdapter(_History).dump_json(history, exclude_unset=True))
+            draft.write(adapter(_History).dump_json(history, exclude_unset=True))
 
     save()
     choices = cell.settings.model_dump(include=set(definition.chosen))

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from iterdec.core.errors import InputError, describe
 from iterdec.evaluation.confidence import Confidence
 from iterdec.experiments.definition import Definition
 from iterdec.files.atomic import replacing
+from iterdec.runs.files import adapter
 
 
 @dataclass(frozen=True)
@@ -105,12 +106,10 @@ class Record:
 Records = dict[Definition, Record]
 """By today's definition. A record's own has the settings that it was measured with."""
 
-_JSON = TypeAdapter(Record)
-
 
 def write_record(out: Path, record: Record) -> None:
     with replacing(out / "cells" / f"{record.definition.name}.json") as (file,):
-        file.write(_JSON.dump_json(record, indent=1, exclude_unset=True) + b"\n")
+        file.write(adapter(Record).dump_json(record, indent=1, exclude_unset=True) + b"\n")
 
 
 def read_records(out: Path, wanted: Iterable[Definition]) -> Records:
@@ -127,7 +126,7 @@ def read_records(out: Path, wanted: Iterable[Definition]) -> Records:
 
 def _read(path: Path) -> Record:
     try:
-        return _JSON.validate_json(path.read_bytes())
+        return adapter(Record).validate_json(path.read_bytes())
     except ValidationError as error:
         raise InputError(
             f"{path}: not a measured cell ({describe(error)}); remove it to measure it anew"

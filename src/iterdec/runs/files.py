@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -31,12 +32,18 @@ def read_bytes(path: Path) -> bytes:
         raise damaged(path, error.strerror) from None
 
 
+@cache
+def adapter(kind: type[T]) -> TypeAdapter[T]:
+    """Kept, since building one takes far longer than reading or writing a manifest with it."""
+    return TypeAdapter(kind)
+
+
 def parse(path: Path, content: bytes | str, kind: type[T]) -> T:
     """JSON from the file at `path`, checked against a type."""
     if isinstance(content, bytes):
         content = content.removeprefix(b"\xef\xbb\xbf")  # Left by some editors.
     try:
-        return TypeAdapter(kind).validate_json(content)
+        return adapter(kind).validate_json(content)  # type: ignore[arg-type]  # Types do hash.
     except ValidationError as error:
         raise damaged(path, describe(error)) from None
 

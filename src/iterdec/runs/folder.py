@@ -15,7 +15,6 @@ from typing import Literal, get_args
 import filelock
 import numpy as np
 import safetensors.numpy
-from pydantic import TypeAdapter
 
 from iterdec.core.errors import InputError
 from iterdec.core.steps import Example
@@ -151,7 +150,7 @@ class RunFolder:
                     shutil.rmtree(path, ignore_errors=True)
 
     def write_manifest(self, manifest: Manifest) -> None:
-        content = TypeAdapter(Manifest).dump_json(manifest, indent=2)
+        content = files.adapter(Manifest).dump_json(manifest, indent=2)
         files.write_atomically(self.path / MANIFEST, content + b"\n")
 
     def read_manifest(self) -> Manifest:
@@ -203,7 +202,7 @@ class RunFolder:
 
     def write_tests(self, tests: dict[str, list[Example]]) -> None:
         unsaved = {"__all__": {"__all__": {"line"}}}  # The file may change, and the run stays.
-        content = TypeAdapter(dict[str, list[Example]]).dump_json(tests, exclude=unsaved)
+        content = files.adapter(dict[str, list[Example]]).dump_json(tests, exclude=unsaved)
         files.write_atomically(self.path / TESTS, content + b"\n")
 
     def read_tests(self) -> dict[str, list[Example]]:
@@ -215,7 +214,7 @@ class RunFolder:
 
     def write_traces(self, examples: list[Example]) -> None:
         self._write_packed(
-            TRACES, TypeAdapter(list[Example]).dump_json(examples, exclude_defaults=True)
+            TRACES, files.adapter(list[Example]).dump_json(examples, exclude_defaults=True)
         )
 
     def read_traces(self) -> list[Example]:
@@ -223,7 +222,7 @@ class RunFolder:
 
     def write_examples(self, examples: KeptExamples) -> None:
         unsaved = {part: {"__all__": {"line"}} for part in ("train", "valid")}
-        content = TypeAdapter(KeptExamples).dump_json(
+        content = files.adapter(KeptExamples).dump_json(
             examples, exclude=unsaved, exclude_defaults=True
         )
         self._write_packed(EXAMPLES, content)
@@ -236,7 +235,7 @@ class RunFolder:
         )
 
     def write_trust(self, trust: Trust) -> None:
-        files.write_atomically(self.path / TRUST, TypeAdapter(Trust).dump_json(trust) + b"\n")
+        files.write_atomically(self.path / TRUST, files.adapter(Trust).dump_json(trust) + b"\n")
 
     def read_trust(self) -> Trust | None:
         path = self.path / TRUST
@@ -253,7 +252,7 @@ class RunFolder:
 
     def write_request(self, request: Request) -> None:
         self.discovery.mkdir(exist_ok=True)
-        files.write_atomically(self.discovery / REQUEST, TypeAdapter(Request).dump_json(request))
+        files.write_atomically(self.discovery / REQUEST, files.adapter(Request).dump_json(request))
 
     def read_request(self) -> Request | None:
         """None unless training was stopped while it was finding steps."""
