@@ -94,7 +94,8 @@ def test_export_writes_pairs_and_steps_of_a_test_set(cli, tmp_path):
     assert (len(outputs), sum(line.endswith(END) for line in outputs)) == (30 * 1024, 1024)
 
 
-def test_a_python_task_predicts_and_is_scored_without_its_file(tmp_path, tiny):
+def test_a_python_task_predicts_and_is_scored_without_its_file(tmp_path, tiny, monkeypatch):
+    monkeypatch.setattr("iterdec.tasks.splits.DRAWN_TEST_EXAMPLES", 8)  # Long traces are slow.
     task = f"{shutil.copy(EXAMPLES / 'run_length.py', tmp_path)}:task"
     trace = iterdec.train(task, tmp_path / "run", **tiny).trace("2 a", **SHORT)
     (tmp_path / "run_length.py").unlink()
