@@ -7,13 +7,14 @@ from iterdec.core.errors import TrainingError
 from iterdec.experiments.figures import draw
 from iterdec.experiments.formats import Table, as_csv, as_latex, as_markdown
 from iterdec.experiments.named import EXPERIMENTS
+from iterdec.experiments.notes import notes
 from iterdec.experiments.plan import make_plan
 from iterdec.experiments.records import (
     read_records,
 )
 from iterdec.experiments.spreads import Spread
 
-from experiments.samples import csv_rows, make_up, run
+from experiments.samples import csv_rows, make_up, run, write_grid
 
 planned = cache(make_plan)
 
@@ -74,9 +75,39 @@ def test_a_cell_that_hit_the_cap_is_marked_and_the_recipe_is_given(tmp_path, cap
     text = capsys.readouterr().out
     assert "| seq2seq | 100.0† (99.8) | 30.0† (37.1) |" in text
     assert "| iterative | 100.0 (99.7) | 20.0 (32.5) |" in text
-    assert "† Ran out of time before validation had stopped improving: seq2seq, cfq/mcd1." in text
+    assert "† Stopped by its time limit, and not by validation: seq2seq, cfq/mcd1.\n" in text
     assert "optimiser muon (the paper's: adam)" in text
     assert r"30.0\dag{}" in (tmp_path / "table3-converged.tex").read_text("utf-8")
+
+
+def test_a_capped_cell_is_named_once_with_its_seed(tmp_path, capsys):
+    grid = write_grid(tmp_path, 'tasks = ["cfq/mcd1"]\nmodels = ["transformer"]\nseeds = 2')
+    first, second = make_plan(str(grid), "converged").cells()
+    make_up(tmp_path / "out", first, 30, seconds=3599.0)
+    make_up(tmp_path / "out", second, 30, seconds=3600.1)
+    run(grid, "--out", tmp_path / "out", "--budget", "converged", "--tables-only")
+    scheme = second.settings.scheme
+    assert f"by validation: cfq/mcd1, {scheme}, transformer, seed 1.\n" in capsys.readouterr().out
+
+
+def recipe_note(name, budget="converged"):
+    return "".join(one for one in notes(make_plan(str(name), budget), {}) if "recipe" in one)
+
+
+def test_the_recipe_lists_only_what_differs_in_these_cells():
+    assert "dropout 0 (the paper's: 0.1)" in recipe_note("table1")
+    assert "dropout" not in recipe_note("table2")
+    assert recipe_note("table2", "paper") == ""
+
+
+def test_the_recipe_has_a_grids_own_settings(tmp_path):
+    models = '[model.a]\nmodel = "transformer"\n[model.b]\nmodel = "transformer"\nclip = 2.0'
+    note = recipe_note(
+        write_grid(tmp_path, f'tasks = ["cartesian"]\n[settings]\nupdates = 7\n{models}')
+    )
+    assert "clip 1 or 2 (the paper's: 0)" in note
+    assert "dropout 0 (the paper's: 0.1)" in note  # A benchmark's recipe does not reach a grid.
+    assert "seconds" not in note  # Updates replace the time limit.
 
 
 def test_figure_5_draws_the_formula_and_the_measured_rate(tmp_path):

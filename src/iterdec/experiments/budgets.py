@@ -41,10 +41,6 @@ CONVERGED: Layer = {
 SMOKE_MODEL = {"layers": 1, "width": 16, "feed_forward": 16}
 
 
-def _shown(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value).lower()
-
-
 @dataclass(frozen=True)
 class Budget:
     """A cell's settings are `base`, its entry's own, its recipe, and `caps`, in that order."""
@@ -58,7 +54,6 @@ class Budget:
     """Whether the entries' targets apply."""
     row_seeds: Mapping[tuple[str, ...], int] = field(default_factory=dict)
     """For rows that have more than `seeds`, unless the user gives a number."""
-    note: str = ""
 
 
 BUDGETS = {
@@ -88,12 +83,6 @@ BUDGETS = {
         },
         judged=False,
         row_seeds={("iterative", "relative+copy"): 3, ("token-short",): 3},
-        note="The paper's architecture and data sizes, with another recipe: "
-        + ", ".join(
-            f"{name} {_shown(value)} (the paper's: {_shown(PRESETS['paper'].get(name))})"
-            for name, value in CONVERGED.items()
-        )
-        + ". The Cartesian product keeps the paper's dropout and label smoothing.",
     ),
     "paper": Budget(seeds=3, base={"preset": "paper"}, judged=False),
 }

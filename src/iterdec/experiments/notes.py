@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from boltons.iterutils import bucketize
+from boltons.iterutils import bucketize, unique
 
 from iterdec.core.settings import Settings
 from iterdec.core.terminal import span
@@ -14,6 +14,7 @@ from iterdec.experiments.plan import Plan
 from iterdec.experiments.records import Record, Records
 from iterdec.experiments.spreads import measured, missed_targets
 from iterdec.models.families import uses
+from iterdec.tasks.presets import PRESETS
 
 CAPPED = "†"
 
@@ -29,11 +30,10 @@ def notes(plan: Plan, records: Records) -> Iterator[str]:
     else:
         others = "; other rows have one" * any(len(own) == 1 for _, own in plan.entries)
         yield f"Budget {plan.budget}. Mean ± sample standard deviation over {seeds} seeds{others}."
-    if recipe := BUDGETS[plan.budget].note:
-        yield recipe
-    if capped := _capped(plan, records):
-        cells = "; ".join(capped)
-        yield f"{CAPPED} Ran out of time before validation had stopped improving: {cells}."
+    if recipe := ", ".join(_recipe(plan)):
+        yield f"The recipe differs from the paper's: {recipe}."
+    if capped := "; ".join(_capped(plan, records)):
+        yield f"{CAPPED} Stopped by its time limit, and not by validation: {capped}."
     if any(entry.published is not None for entry in experiment.entries):
         yield f"In parentheses: the published figure ({experiment.published_by})."
     yield from experiment.notes
@@ -72,13 +72,33 @@ def other_settings(records: Records) -> Iterator[str]:
         yield f"From other settings than today's, where {change}: {', '.join(names)}."
 
 
-def _capped(plan: Plan, records: Records) -> dict[str, None]:
-    return {
-        ", ".join([*entry.row, _plain(record.definition.task)]): None
-        for entry, cells in plan.entries
-        for record in measured(cells, records)
-        if record.is_capped
-    }
+def _recipe(plan: Plan) -> Iterator[str]:
+    """Of the settings that the budget changes, what the cells have: an entry may set its own."""
+    cells = [one.settings for one in plan.definitions()]
+    for name in BUDGETS[plan.budget].base:
+        if name == "preset":
+            continue
+        papers = PRESETS["paper"].get(name)
+        ours = unique(getattr(one, name) for one in cells if uses(one.model, name))
+        if any(value != papers for value in ours):
+            yield f"{name} {' or '.join(map(_shown, ours))} (the paper's: {_shown(papers)})"
+
+
+def _shown(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value).lower()
+
+
+def _capped(plan: Plan, records: Records) -> Iterator[str]:
+    """Each such cell, by the labels that all its places in the table share."""
+    places = defaultdict(list)
+    for entry, cells in plan.entries:
+        for record in measured(cells, records):
+            if record.is_capped:
+                seed = [f"seed {record.definition.settings.seed}"] * (len(cells) > 1)
+                labels = [*entry.row, entry.column, _plain(record.definition.task), *seed]
+                places[record.definition].append(labels)
+    for first, *others in places.values():
+        yield ", ".join(label for label in unique(first) if all(label in one for one in others))
 
 
 def _added_settings(records: Records) -> list[str]:
