@@ -24,8 +24,7 @@ from iterdec.experiments.tables import make_table
 RESULTS = Path("results")
 PAGES = (Path("README.md"), *sorted(Path("docs").glob("*.md")))
 MARKED = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end of table -->)", re.DOTALL)
-SEEDS_MEASURED = {"table2-paper": 1}
-"""Where they are fewer than the budget's."""
+GRIDS = {path.stem: str(path) for path in Path("benchmarks/grids").glob("*.toml")}
 
 PCFG_ROWS = {  # The split, and its place in the published table.
     "PCFG productivity: trained on up to 8 operations, tested on 9 to 35": ("productivity", 1),
@@ -114,7 +113,7 @@ def committed_tables() -> Iterator[tuple[Path, Plan]]:
     """Each table's Markdown file, whose name tells the experiment and the budget."""
     for path in sorted(RESULTS.glob("*/*.md")):
         name, _, budget = path.stem.rpartition("-")
-        yield path, make_plan(name, budget, SEEDS_MEASURED.get(path.stem))
+        yield path, make_plan(GRIDS.get(name, name), budget)
 
 
 def manual_table(name: str) -> str:
