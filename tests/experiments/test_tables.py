@@ -110,6 +110,14 @@ def test_the_recipe_has_a_grids_own_settings(tmp_path):
     assert "seconds" not in note  # Updates replace the time limit.
 
 
+@pytest.mark.parametrize("budget", ["converged", "paper"])
+def test_the_recipe_has_settings_that_the_budget_leaves_alone(tmp_path, budget):
+    text = 'tasks = ["cartesian"]\nmodels = ["transformer"]\n[settings]\nschedule = "flat"'
+    grid = write_grid(tmp_path, text)
+    assert "schedule flat (the paper's: inverse-sqrt)" in recipe_note(grid, budget)
+    assert recipe_note(grid, "cpu") == ""  # That budget makes no claim to follow the paper.
+
+
 def test_figure_5_draws_the_formula_and_the_measured_rate(tmp_path):
     plan = make_plan("figure5")
     make_up(tmp_path, plan.cells()[0], 36)

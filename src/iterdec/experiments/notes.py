@@ -73,10 +73,13 @@ def other_settings(records: Records) -> Iterator[str]:
 
 
 def _recipe(plan: Plan) -> Iterator[str]:
-    """Of the settings that the budget changes, what the cells have: an entry may set its own."""
+    """How the cells train unlike the paper, read from them since an entry may set its own."""
+    base = BUDGETS[plan.budget].base
+    if base.get("preset") != "paper":
+        return
     cells = [one.settings for one in plan.definitions()]
-    for name in BUDGETS[plan.budget].base:
-        if name == "preset":
+    for name in unique([*base, *PRESETS["paper"]]):
+        if name in ("preset", "model", "updates"):  # The table and its other notes give these.
             continue
         papers = PRESETS["paper"].get(name)
         ours = unique(getattr(one, name) for one in cells if uses(one.model, name))
