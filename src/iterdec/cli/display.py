@@ -63,6 +63,8 @@ def trace(trace: Trace, notation: Notation) -> None:
             out.print(Text(_shown(step.output, unit), "green"))
     if trace.status == "halted":
         out.print(f"{'answer':<13}{_shown(trace.answer, unit)}")
+    elif trace.answer:
+        out.print(f"{'guess':<13}{_shown(trace.answer, unit)}  ({trace.status})")
     else:
         out.print(ENDINGS[trace.status])
 

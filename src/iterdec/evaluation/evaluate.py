@@ -10,7 +10,7 @@ from iterdec.core.steps import Example, Reformatted, Scheme, fingerprint
 from iterdec.core.terminal import console, progress
 from iterdec.evaluation.confidence import Confidence, judge_confidence
 from iterdec.evaluation.diagnosis import Failure, count_right_steps, describe_failure, gold_steps
-from iterdec.evaluation.scores import Score, breakdown, by_source, is_right, row_answered
+from iterdec.evaluation.scores import ANSWERED, Score, breakdown, by_source, is_right, row_answered
 from iterdec.loop.options import Options, Search
 from iterdec.loop.predictor import Predictor
 from iterdec.tasks.splits import Tests
@@ -135,7 +135,7 @@ def _score(
             statuses[trace.status] += 1
             rights.append(is_right(trace, example, unit))
             step_counts.append(len(gold or trace.steps))
-            if trace.status == "halted":
+            if trace.status in ANSWERED:
                 confidences[rights[-1]].append(trace.confidence)
             if not rights[-1]:
                 number = len(rights)

@@ -18,6 +18,9 @@ from iterdec.files.text import filled_length, read_lines
 
 Key = TypeVar("Key", int, str)
 
+ANSWERED = ("halted", "unsure")
+"""The statuses of traces that have an answer to score, if only a guess."""
+
 
 @dataclass(frozen=True)
 class Score:
@@ -38,7 +41,7 @@ def is_right(trace: Trace, example: Example, unit: Unit = "words") -> bool:
 
 def row_answered(trace: Trace, example: Example, unit: Unit) -> Example | None:
     """The example, or the alternative to it, whose answer the trace gives."""
-    rows = (example, *example.alternatives) if trace.status == "halted" else ()
+    rows = (example, *example.alternatives) if trace.status in ANSWERED else ()
     return next((row for row in rows if normalised(row.answer, unit) == trace.answer), None)
 
 

@@ -1,7 +1,8 @@
 """Parquet files, with the `parquet` extra."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -26,17 +27,39 @@ def read_table(path: Path) -> Any:
 
 
 def records_of(table: Any) -> Iterator[Record]:
-    """Its rows. Cells that are not text, whole numbers or lists are given only as their type."""
-    from pyarrow import types
+    """Its rows, shaped like those of JSON: a struct or a map is a record, and a list a list.
 
-    def values(column: Any) -> Sequence[object]:
-        kind = column.type.value_type if types.is_dictionary(column.type) else column.type
+    Values that are not text or whole numbers are given only as their type.
+    """
+    for batch in table.to_batches():
+        yield from _records(table.column_names, batch.columns)
+
+
+def _records(names: Sequence[str], columns: Sequence[Any]) -> Iterator[Record]:
+    return (tuple(zip(names, row, strict=True)) for row in zip(*map(_cells, columns), strict=True))
+
+
+def _cells(column: Any) -> Sequence[Any]:
+    from pyarrow import compute, list_, struct, types
+
+    kind = column.type
+    cells: Iterable[object]
+    if types.is_dictionary(kind):
+        return _cells(column.dictionary_decode())
+    if types.is_struct(kind):
+        cells = _records([field.name for field in kind], column.flatten())
+    elif types.is_map(kind):
+        entries = _cells(column.cast(list_(struct([kind.key_field, kind.item_field]))))
+        cells = (tuple((str(key), item) for (_, key), (_, item) in row or ()) for row in entries)
+    elif types.is_nested(kind):
+        items = iter(_cells(column.flatten()))
+        lengths = compute.list_value_length(column).to_pylist()
+        cells = (list(islice(items, length or 0)) for length in lengths)
+    else:
         is_plain = types.is_integer(kind) or "string" in str(kind) or types.is_null(kind)
         return column.to_pylist() if is_plain else [kind] * len(column)
-
-    for batch in table.to_batches():
-        for row in zip(*map(values, batch.columns), strict=True):
-            yield tuple(zip(table.column_names, row, strict=True))
+    filled = column.is_valid().to_pylist()
+    return [cell if is_filled else None for cell, is_filled in zip(cells, filled, strict=True)]
 
 
 def write_table(table: Any, added: Mapping[str, Sequence[object]], file: BinaryIO) -> None:

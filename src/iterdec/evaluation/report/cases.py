@@ -20,7 +20,7 @@ from iterdec.evaluation.evaluate import Subject
 from iterdec.evaluation.report.attention import Heatmap, heatmaps
 from iterdec.evaluation.report.failures import ENDINGS, mistake
 from iterdec.evaluation.report.marking import Piece, clipped, excerpt, pieces, roles, visible
-from iterdec.evaluation.scores import is_right
+from iterdec.evaluation.scores import ANSWERED, is_right
 
 STEPS_SHOWN = 12
 PREVIEW_CHARACTERS = 48
@@ -66,7 +66,7 @@ def describe_case(subject: Subject, number: int, example: Example, trace: Trace)
         for part in excerpt(len(trace.steps), focus, STEPS_SHOWN)
         for at in part
     ]
-    halted = trace.status == "halted"
+    halted = trace.status in ANSWERED
     given, wanted = (
         differing(trace.answer, normalised(example.answer, unit)) if halted else (None, None)
     )

@@ -15,6 +15,7 @@ ROWS = 8
 
 ENDINGS = {
     "halted": "wrong answer",
+    "unsure": "wrong guess",
     "did_not_halt": "did not halt",
     "cycle": "went round a cycle",
     "truncated": "reached the length limit",
