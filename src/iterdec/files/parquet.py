@@ -1,29 +1,136 @@
 """Parquet files, with the `parquet` extra."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from iterdec.core.errors import InputError
+from iterdec.core.errors import InputError, quoted
 from iterdec.files.records import Record
 from iterdec.files.text import check_size, open_binary
 
 SUFFIXES = (".parquet", ".pq")
-BATCH_ROWS = 256
+BATCH_ROWS = 2**16
+_WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8, "INT96": 8}
+_INT96 = b"iterdec.int96"
+"""In the metadata of a table that was read: how to store its times, or why they cannot be."""
 
 
 def read_table(path: Path) -> Any:
     """All of a file, as a `pyarrow.Table`."""
-    with _opened(path) as (pyarrow, file):
-        check_size(path, 0, file.metadata.num_rows)
-        batches, size = [], 0
-        # A small file can hold one long text many times, so the size is checked as it grows.
-        for batch in file.iter_batches(BATCH_ROWS):
-            check_size(path, size := size + batch.nbytes)
-            batches.append(batch)
-        return pyarrow.Table.from_batches(batches, file.schema_arrow)
+    with _opened(path) as reader:
+        _check_unpacked_size(path, reader)
+        table = _whole(reader())
+        if old := sum(leaf.physical_type == "INT96" for leaf in reader().schema):
+            coarse = _whole(reader(coerce_int96_timestamp_unit="us"))
+            return _with_true_times(path, table, coarse, old)
+        return table
+
+
+def _whole(file: Any) -> Any:
+    from pyarrow import Table
+
+    return Table.from_batches(_batches(file, BATCH_ROWS), file.schema_arrow)
+
+
+def _batches(file: Any, rows: int) -> Iterator[Any]:
+    # pyarrow cannot join the dictionaries of two row groups inside a nested column.
+    for group in range(file.num_row_groups):
+        yield from file.iter_batches(rows, [group])
+
+
+def _leaves(column: Any) -> Iterator[Any]:
+    """The arrays of plain values inside a column."""
+    from pyarrow import types
+
+    column = getattr(column, "storage", column)
+    if types.is_struct(column.type):
+        for field in column.flatten():
+            yield from _leaves(field)
+    elif types.is_nested(column.type):
+        yield from _leaves(_as_list(column).flatten())
+    else:
+        yield column
+
+
+def _as_list(column: Any) -> Any:
+    from pyarrow import list_, struct, types
+
+    kind = column.type
+    if types.is_map(kind):
+        return column.cast(list_(struct([kind.key_field, kind.item_field])))
+    return column
+
+
+def _check_unpacked_size(path: Path, reader: Callable[..., Any]) -> None:
+    """A small file can hold one long text many times, so it is measured before it is unpacked."""
+    file = reader()
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    size, stored, texts = 0, 0, []
+    for group in groups:
+        for at, leaf in enumerate(file.schema):
+            chunk = group.column(at)
+            if leaf.physical_type == "BYTE_ARRAY":
+                texts.append(chunk)
+                size += chunk.num_values  # Even an empty text takes room.
+                # The least that the text can be, without its lengths and indices.
+                stored += chunk.total_uncompressed_size - 8 * chunk.num_values
+            else:
+                size += chunk.num_values * _WIDTHS.get(leaf.physical_type, leaf.length)
+    check_size(path, max(size, stored), file.metadata.num_rows)
+    if any(name.startswith("DELTA") for chunk in texts for name in chunk.encodings):
+        batches = _batches(file, 256)  # pyarrow cannot read these as dictionaries.
+    else:
+        batches = _batches(reader(read_dictionary=range(len(file.schema))), BATCH_ROWS)
+    for batch in batches:
+        size += sum(_text_size(leaf) for column in batch.columns for leaf in _leaves(column))
+        check_size(path, size)
+
+
+def _text_size(leaf: Any) -> int:
+    from pyarrow import compute, large_binary, types
+
+    values = leaf.dictionary if types.is_dictionary(leaf.type) else leaf
+    if not re.fullmatch("(large_)?(string|binary)(_view)?", str(values.type)):
+        return 0
+    lengths = compute.binary_length(values.cast(large_binary()))
+    return compute.sum(lengths if values is leaf else lengths.take(leaf.indices)).as_py() or 0
+
+
+def _with_true_times(path: Path, table: Any, coarse: Any, old: int) -> Any:
+    """The table with each of its `old` int96 columns in a unit that holds its times.
+
+    Spark and Hive store a day and its nanoseconds. Read as nanoseconds, a far date wraps around.
+    Read as microseconds, as in `coarse`, a time may lose digits.
+    """
+    from pyarrow import compute, types
+
+    def times(column: Any) -> list[Any]:
+        leaves = (leaf for chunk in column.chunks for leaf in _leaves(chunk))
+        return [leaf.cast("int64") for leaf in leaves if types.is_timestamp(leaf.type)]
+
+    fault = ""
+    for at, name in enumerate(table.column_names):
+        pairs = zip(times(table[at]), times(coarse[at]), strict=True)
+        differing = [(nanos, micros) for nanos, micros in pairs if not nanos.equals(micros)]
+        # Multiplied, the microseconds wrap around alike.
+        has_digits = any(not a.equals(compute.multiply(b, 1000)) for a, b in differing)
+        if any((compute.max(compute.abs(b)).as_py() or 0) >= 2**63 // 1000 for _, b in differing):
+            table = table.set_column(at, coarse.field(at), coarse[at])
+            if has_digits:
+                fault = (
+                    f"{path}: column {quoted(name)} has both nanoseconds and dates outside the "
+                    "years 1677 to 2262, which cannot be copied together; save it as microseconds"
+                )
+    # pyarrow writes either all of a file's times as int96, or none.
+    is_all = old == sum(len(times(one)) for one in table.schema.empty_table().columns)
+    if fault or is_all:
+        return table.replace_schema_metadata({**(table.schema.metadata or {}), _INT96: fault})
+    return table
 
 
 def records_of(table: Any) -> Iterator[Record]:
@@ -31,7 +138,7 @@ def records_of(table: Any) -> Iterator[Record]:
 
     Values that are not text or whole numbers are given only as their type.
     """
-    for batch in table.to_batches():
+    for batch in table.to_batches(BATCH_ROWS):
         yield from _records(table.column_names, batch.columns)
 
 
@@ -40,7 +147,7 @@ def _records(names: Sequence[str], columns: Sequence[Any]) -> Iterator[Record]:
 
 
 def _cells(column: Any) -> Sequence[Any]:
-    from pyarrow import compute, list_, struct, types
+    from pyarrow import compute, types
 
     kind = column.type
     cells: Iterable[object]
@@ -49,7 +156,7 @@ def _cells(column: Any) -> Sequence[Any]:
     if types.is_struct(kind):
         cells = _records([field.name for field in kind], column.flatten())
     elif types.is_map(kind):
-        entries = _cells(column.cast(list_(struct([kind.key_field, kind.item_field]))))
+        entries = _cells(_as_list(column))
         cells = (tuple((str(key), item) for (_, key), (_, item) in row or ()) for row in entries)
     elif types.is_nested(kind):
         items = iter(_cells(column.flatten()))
@@ -65,13 +172,25 @@ def _cells(column: Any) -> Sequence[Any]:
 def write_table(table: Any, added: Mapping[str, Sequence[object]], file: BinaryIO) -> None:
     import pyarrow.parquet
 
+    metadata = dict(table.schema.metadata or {})
+    if int96 := metadata.pop(_INT96, None):
+        raise InputError(int96.decode())
+    # Spark would show only the columns that are listed here.
+    metadata.pop(b"org.apache.spark.sql.parquet.row.metadata", None)
+    if pandas := table.schema.pandas_metadata:
+        # pandas would try to read the new columns' names as numbers or tuples, like the others.
+        levels = [level["pandas_type"] for level in pandas.get("column_indexes", ())]
+        if levels not in (["unicode"], ["object"]):
+            metadata[b"pandas"] = json.dumps(pandas | {"column_indexes": []})
+    table = table.replace_schema_metadata(metadata)
     for name, values in added.items():
         table = table.append_column(name, pyarrow.array(values))
-    pyarrow.parquet.write_table(table, file)
+    pyarrow.parquet.write_table(table, file, use_deprecated_int96_timestamps=int96 is not None)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+def _opened(path: Path) -> Iterator[Callable[..., Any]]:
+    """Makes a `ParquetFile` of it, with the options that it is given."""
     try:
         import pyarrow.parquet
     except ImportError:
@@ -80,7 +199,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
         ) from None
     with open_binary(path) as file:
         try:
-            yield pyarrow, pyarrow.parquet.ParquetFile(file)
+            yield partial(pyarrow.parquet.ParquetFile, file)
         except InputError:
             raise
         except (pyarrow.ArrowException, OSError, UnicodeError):
