@@ -143,6 +143,18 @@ def test_the_file_follows_the_umask(release, umask):
         os.umask(before)
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs a umask")
+def test_no_other_user_can_reach_a_download_to_change_it(release, cache):
+    before = os.umask(0)
+    try:
+        for _ in "made", "found open":
+            fetch(release, NAME)
+            assert stat.S_IMODE((cache / release.name).stat().st_mode) == 0o700
+            (cache / release.name).chmod(0o777)
+    finally:
+        os.umask(before)
+
+
 def test_a_bad_cache_is_blamed_and_not_the_network(release, server, cache):
     cache.touch()
     with pytest.raises(InputError, match=r"cannot be written.*ITERDEC_CACHE"):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pooch
 
-from iterdec.core.cache import cache_root
+from iterdec.core.cache import cache_root, own_folder
 from iterdec.core.errors import InputError
 from iterdec.core.task import Release
 
@@ -26,6 +26,8 @@ def cache_folder(release: Release) -> Path:
 def fetch(release: Release, name: str) -> Path:
     """The path of a release's file, downloaded unless the cache holds an intact copy."""
     path, expected = cache_folder(release) / name, release.hashes[name]
+    with suppress(OSError):  # An intact copy serves even from another user's folder.
+        own_folder(release.name)
     with suppress(OSError):
         if _hash_like(expected, path) == expected:
             return path
@@ -34,6 +36,7 @@ def fetch(release: Release, name: str) -> Path:
     # pooch knows no git blob ids, so it is given no hash, and the downloader does the checking.
     store = pooch.Pooch(path.parent, "", {path.name: None}, {path.name: url}, RETRIES)
     try:
+        own_folder(release.name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
         store.fetch(path.name, downloader=lambda _, draft, __: _download(url, draft, expected))

@@ -2,7 +2,7 @@
 
 With layers as small as ours, torch spends most of its time on calls, padding and moving data about.
 Each kernel is compiled on first use, for this processor and one shape of model. Where that fails,
-the models use torch.
+the models use torch, and a note says so.
 """
 
 import ctypes
@@ -21,13 +21,15 @@ import torch
 from boltons.fileutils import atomic_save
 from torch import Tensor, nn
 
-from iterdec.core.cache import cache_root
+from iterdec.core.cache import is_protected, own_folder
+from iterdec.core.notes import note
 
 PADDING = 16
 """An axis that a kernel reads by vectors has a multiple of this length."""
 WIDEST_HEAD = 256
 """A kernel keeps a head's vectors on the stack."""
 FLAGS = ("-O2", "-march=native", "-ffp-contract=fast", "-fopenmp-simd", "-shared", "-fPIC")
+COMPILE_SECONDS = 30
 
 
 class Kernels:
@@ -69,32 +71,48 @@ def _compiled(name: str, heads: int, head_width: int) -> Kernels | None:
             # Without the developer tools, that is a stub which opens a dialog to install them.
             tools = os.fsdecode(_run("/usr/bin/xcode-select", "--print-path")).strip()
             if not Path(tools, "usr", "bin").is_dir():
-                return None
+                raise FileNotFoundError(tools)
         return Kernels(_library("cc", *FLAGS, *shape, source))
+    except subprocess.TimeoutExpired:
+        cause = f"the C compiler `cc` took over {COMPILE_SECONDS} s"
     except (OSError, subprocess.SubprocessError):
-        return None
+        cause = f"the C compiler `cc` {'failed' if shutil.which('cc') else 'is missing'}"
+    note(
+        f"{cause}, so PyTorch stands in for the compiled kernels; it is slower and rounds "
+        "differently. ITERDEC_KERNELS=0 chooses it without this note"
+    )
+    return None
 
 
 def _library(*command: str) -> ctypes.CDLL:
     # A cluster's machines may share a cache. The preprocessor's output holds the source, the
     # compiler's version and this processor's instructions, so each kind gets a file of its own.
-    digest = hashlib.sha256(repr(FLAGS).encode() + _run(*command, "-E", "-P", "-dD")).hexdigest()
-    kept = cache_root().absolute() / "kernels" / f"{digest}.so"
+    key = _digest(repr(FLAGS).encode() + _run(*command, "-E", "-P", "-dD"))
+    # Loading a damaged library can kill the process, so its name holds its own digest too.
     with suppress(OSError):
-        return ctypes.CDLL(str(kept))
+        for kept in own_folder("kernels").glob(f"{key}-*.so"):
+            if is_protected(kept) and kept.stem == f"{key}-{_digest(kept.read_bytes())}":
+                return ctypes.CDLL(str(kept))
+            kept.unlink()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        made = Path(folder) / kept.name
+        made = Path(folder) / f"{key}.so"
         _run(*command, "-o", str(made), "-lm")
-        library = ctypes.CDLL(str(made))
+        library, content = ctypes.CDLL(str(made)), made.read_bytes()
         with suppress(OSError):  # Without a cache, each process compiles for itself.
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_save(str(kept), part_file=Path(folder).name) as file:
-                file.write(made.read_bytes())
+            kept = own_folder("kernels") / f"{key}-{_digest(content)}.so"
+            with atomic_save(str(kept), part_file=Path(folder).name, file_perms=0o644) as file:
+                file.write(content)
         return library
 
 
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
 def _run(*command: str) -> bytes:
-    return subprocess.run(command, input=b"", capture_output=True, check=True, timeout=30).stdout
+    return subprocess.run(
+        command, input=b"", capture_output=True, check=True, timeout=COMPILE_SECONDS
+    ).stdout
 
 
 def _for_c(argument: Tensor | int) -> ctypes.c_void_p | ctypes.c_int64:
