@@ -133,6 +133,9 @@ def _print_origin(origin: Origin) -> None:
 
 
 def _print_counts(result: Result) -> None:
+    if result.seen and result.unseen:
+        print(f"  seen sources, which were also trained on: {score(result.seen)}")
+        print(f"  unseen sources: {score(result.unseen)}")
     if result.any_answer:
         print(f"  by source, where any listed answer is right: {score(result.any_answer)}")
     if result.single_steps:
@@ -186,7 +189,8 @@ def _binned(scores: dict[int, Score]) -> Iterable[tuple[str, Score]]:
 
 
 def _print_failures(result: Result) -> None:
-    for failure in result.failures[:FAILURES_SHOWN]:
+    failures = [one for one in result.failures if not one.listed]
+    for failure in failures[:FAILURES_SHOWN]:
         if step := failure.first_wrong_step:
             print(
                 f"  example {failure.number:,} ({failure.status}) went wrong at step {step.number}"
@@ -201,7 +205,7 @@ def _print_failures(result: Result) -> None:
             *_compared(gold, answer),
         ]:
             print(f"    {label:<7}{text}")
-    if (more := len(result.failures) - FAILURES_SHOWN) > 0:
+    if (more := len(failures) - FAILURES_SHOWN) > 0:
         print(f"  {more:,} more failures; --json lists them all")
 
 

@@ -30,6 +30,8 @@ class Failure:
     status: Status
     first_wrong_step: WrongStep | None
     """None without gold steps, or if a limit stopped the trace while it was still right."""
+    listed: bool = False
+    """Whether another row lists this answer for the source, so that it is no mistake."""
 
 
 def gold_steps(scheme: Scheme | None, example: Example) -> list[Step]:

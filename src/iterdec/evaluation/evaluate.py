@@ -3,8 +3,9 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 from iterdec.core.steps import Example, Reformatted, Scheme, fingerprint
 from iterdec.core.terminal import console, progress
@@ -45,6 +46,10 @@ class Result(Score):
     failures: list[Failure]
     any_answer: Score | None = None
     """Where a source has rows with different answers: each source once, right if any row is."""
+    seen: Score | None = None
+    """Of the examples that `overlap` counts. None unless there are others too."""
+    unseen: Score | None = None
+    """Of those others. None where `seen` is."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +150,9 @@ def _score(
     texts = (one.source if reformatted else one.source + one.answer for one in examples)
     known = subject.vocabulary
     unseen = [] if known is None else [{word for word in one if word not in known} for one in texts]
+    trained = [fingerprint(example.source) in subject.trained_on for example in examples]
+    apart = breakdown(zip(trained, rights, strict=True)) if len(set(trained)) > 1 else {}
+    solved = {example.source for example in compress(examples, rights)}
     return Result(
         examples=len(examples),
         correct=sum(rights),
@@ -152,7 +160,7 @@ def _score(
         cycle=statuses["cycle"],
         truncated=statuses["truncated"],
         seconds=seconds,
-        overlap=sum(fingerprint(example.source) in subject.trained_on for example in examples),
+        overlap=sum(trained),
         unseen_words=len(set().union(*unseen)),
         examples_with_unseen_words=sum(map(bool, unseen)),
         by_steps=breakdown(zip(step_counts, rights, strict=True)),
@@ -162,6 +170,10 @@ def _score(
         ),
         single_steps=Score(steps, right_steps) if steps else None,
         confidence=judge_confidence(confidences[True], confidences[False]),
-        failures=failures,
+        failures=[
+            replace(one, listed=examples[one.number - 1].source in solved) for one in failures
+        ],
         any_answer=by_source(examples, rights),
+        seen=apart.get(True),
+        unseen=apart.get(False),
     )

@@ -20,7 +20,7 @@ from iterdec.evaluation.evaluate import Subject
 from iterdec.evaluation.report.attention import Heatmap, heatmaps
 from iterdec.evaluation.report.failures import ENDINGS, mistake
 from iterdec.evaluation.report.marking import Piece, clipped, excerpt, pieces, roles, visible
-from iterdec.evaluation.scores import ANSWERED, is_right
+from iterdec.evaluation.scores import ANSWERED, is_right, row_answered
 
 STEPS_SHOWN = 12
 PREVIEW_CHARACTERS = 48
@@ -57,8 +57,10 @@ class Case:
 
 
 def describe_case(subject: Subject, number: int, example: Example, trace: Trace) -> Case:
-    notation, gold = subject.predictor.notation, gold_steps(subject.scheme, example)
-    failure, unit = describe_failure(number, example, trace, gold, notation), notation.answer
+    notation, unit = subject.predictor.notation, subject.predictor.notation.answer
+    example = row_answered(trace, example, unit) or example
+    gold = gold_steps(subject.scheme, example)
+    failure = describe_failure(number, example, trace, gold, notation)
     first_wrong = failure.first_wrong_step.number if failure.first_wrong_step else None
     focus = (first_wrong or 1) - 1
     rows = [

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from iterdec.core.steps import Example, Unit, is_rewrite
+from iterdec.core.notation import Notation
+from iterdec.core.steps import Example, is_rewrite
 from iterdec.evaluation.diagnosis import gold_steps
 from iterdec.evaluation.evaluate import Evaluation, Origin, Result, Subject
 from iterdec.evaluation.report import failures
@@ -34,8 +35,7 @@ class Findings:
     name: str
     origin: Origin
     limits: Options
-    unit: Unit
-    """Of the sources."""
+    notation: Notation
     training: TrainingData
     history: list[Metrics]
     sets: list[SetFindings]
@@ -61,7 +61,7 @@ def examine(
         name,
         evaluation.origin,
         options,
-        subject.predictor.notation.source,
+        subject.predictor.notation,
         manifest.data,
         history,
         sets,
@@ -82,7 +82,8 @@ def _examine_set(
 ) -> SetFindings:
     scheme, predictor = subject.scheme, subject.predictor
     unit = predictor.notation.answer
-    numbers = failures.sample(result.failures, unit, FAILURES_SHOWN) + _successes(examples, result)
+    mistakes = [one for one in result.failures if not one.listed]
+    numbers = failures.sample(mistakes, unit, FAILURES_SHOWN) + _successes(examples, result)
     chosen = [examples[number - 1] for number in numbers]
     # Evaluation keeps no traces, so these few are decoded again.
     traces = list(predictor.trace([one.source for one in chosen], options))
@@ -91,7 +92,7 @@ def _examine_set(
         examples=examples,
         gold_step_counts=[len(gold_steps(scheme, example)) for example in examples],
         result=result,
-        groupings=failures.groupings(result.failures, unit, is_rewrite(predictor.feedback)),
+        groupings=failures.groupings(mistakes, unit, is_rewrite(predictor.feedback)),
         cases=[describe_case(subject, *case) for case in zip(numbers, chosen, traces, strict=True)],
     )
 
