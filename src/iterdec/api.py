@@ -17,11 +17,12 @@ from iterdec.core.steps import Tokens, between_steps
 from iterdec.core.task import DISCOVERED
 from iterdec.core.terminal import console, progress
 from iterdec.core.trace import Trace
-from iterdec.discovery.launch import find_steps_and_begin, suggestion
+from iterdec.discovery.launch import find_steps_and_begin, suggestion, traces_of
 from iterdec.evaluation.evaluate import Evaluation, Origin, Subject, evaluate
+from iterdec.files.atomic import as_private_as
 from iterdec.files.config import read_config
 from iterdec.files.memory import Rows, is_rows, listed_sources
-from iterdec.files.pairs import layout_of
+from iterdec.files.pairs import files_read, layout_of
 from iterdec.loop.answers import Answer, Trust, as_answer
 from iterdec.loop.options import Options
 from iterdec.loop.predictor import Predictor
@@ -29,7 +30,7 @@ from iterdec.loop.threads import check_threads
 from iterdec.models.devices import describe_hardware, find_device
 from iterdec.models.search.ensemble import together
 from iterdec.models.user_code import UserCode
-from iterdec.runs.folder import RunFolder
+from iterdec.runs.folder import VOCABULARY, RunFolder
 from iterdec.runs.records import Request
 from iterdec.runs.tasks import RunTask, Selected, Selection
 from iterdec.tasks import TaskLike, WithRows
@@ -251,13 +252,20 @@ def train(
     choices = {name: _as_setting(value) for name, value in choices.items()}
     inputs = _paths_among(task, config, *map(choices.get, (*start.PATHS, "model", "positions")))
     place = Workplace(folder, code, log, group, inputs)
+    place = replace(place, find=partial(traces_of, place))
     own_task, task = task, WithRows(task, held) if held else task
     saved = _saved_choices(folder) if resume else {}
+    read = [file for path in inputs for file in files_read(Path(path))]
+    read += [Path(str(saved[name])) for name in ("valid", "test") if name in saved]
+    if older := choices.get("start_from", saved.get("start_from")):
+        read.append(Path(str(older), VOCABULARY))
     with notes_to(log):
         if saved.get("start_from"):  # Its data is made again, as it was then.
             task = going_on(task, choices, folder, saved)[0]
         elif choices.get("start_from"):
             task, choices = going_on(task, choices, folder)
+            earlier = RunFolder(Path(str(older))).read_manifest().inputs
+            place = replace(place, inputs=tuple(dict.fromkeys(inputs + earlier)))
 
     def begin(request: Request, overwrite: bool) -> None:
         with progress(log, "reading the examples"):
@@ -277,7 +285,7 @@ def train(
         else:
             resume_run(task, choices, place)
 
-    with notes_to(log):
+    with notes_to(log), as_private_as(read):
         group.work(lead, partial(start.follow, task, place))
     manifest = folder.read_manifest()
     needed, used = own_task if manifest.task_kind == "python" else None, manifest.settings

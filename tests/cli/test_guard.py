@@ -118,7 +118,7 @@ def test_only_the_tasks_files_in_a_data_folder_are_spared(
 
 
 @pytest.mark.usefixtures("old_project")
-def test_a_run_of_release_1_knows_its_training_file_by_its_sources(assert_refused):
+def test_a_run_of_release_1_knows_its_training_file_by_its_name(assert_refused):
     assert_refused("predict", "run", "new.csv", "--out", "words.csv")
     shutil.copy("words.csv", "copy.csv")
     assert_refused("predict", "run", "copy.csv", "--out", "words.csv")
@@ -126,7 +126,7 @@ def test_a_run_of_release_1_knows_its_training_file_by_its_sources(assert_refuse
 
 @pytest.mark.usefixtures("old_project")
 @pytest.mark.parametrize("table", ["new.csv", "words.csv"])
-@pytest.mark.parametrize("out", ["answers.csv", "run/answers.csv", "nightly/words.csv"])
+@pytest.mark.parametrize("out", ["answers.csv", "run/answers.csv", "nightly/answers.csv"])
 def test_another_file_is_replaced_every_night_and_keeps_its_permissions(cli, table, out):
     assert cli("predict", "run", table, "--out", out).status == 0
     Path(out).chmod(0o600)
@@ -142,3 +142,21 @@ def test_a_file_that_is_only_named_like_a_runs_is_replaced(cli):
     Path("run.json").write_text('{"source": "old"}\n')
     assert cli("predict", "run", "new.json", "--out", "run.json").status == 0
     assert "abc" in Path("run.json").read_text()
+
+
+def test_the_files_of_every_ancestor_are_spared(project, tmp_path, monkeypatch, assert_refused):
+    monkeypatch.chdir(tmp_path)
+    older = project / "run"
+    for name in "second", "third":
+        Path(f"{name}.tsv").write_text(pairs(name, 2))
+        older = iterdec.train(f"{name}.tsv", name, start_from=older, updates=1, quiet=True).path
+    shutil.rmtree("second")
+    for out in "second.tsv", project / "data.tsv", project / "valid.tsv":
+        assert_refused("predict", "third", project / "new.tsv", "--out", out, *QUICK)
+
+
+def test_so_are_those_of_an_ancestor_in_format_2(tmp_path, monkeypatch, assert_refused):
+    monkeypatch.chdir(shutil.copytree(RELEASE_1.with_name("release-2"), tmp_path / "here"))
+    for path in Path().glob("*/run.json"):
+        path.write_text(path.read_text().replace("/project", str(Path.cwd())))
+    assert_refused("predict", "started", "more-nouns.tsv", "--out", "nouns.tsv", *QUICK)

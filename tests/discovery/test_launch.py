@@ -132,7 +132,7 @@ def test_ctrl_c_in_either_stage_resumes_to_the_same_weights(pairs, tmp_path, mon
             discovered(pairs, tmp_path / "cut", seed=3)
     iterdec.train(pairs, tmp_path / "cut", resume=True, quiet=True)
     assert_same_weights(tmp_path / "straight", tmp_path / "cut")
-    assert not RunFolder(tmp_path / "cut").discovery.exists()
+    assert not RunFolder(tmp_path / "cut").discovery.path.exists()
 
 
 def test_a_model_of_single_steps_is_trained_once(tmp_path, monkeypatch):
@@ -165,4 +165,29 @@ def test_a_source_that_the_steps_pass_through_is_trained_on_or_tested_but_never_
 
     assert not passed_through(discovered(pairs, tmp_path / "own"))
     write_pairs(test := tmp_path / "test.csv", [("0 + 1", "1"), ("0 - 1", "6")])
-    assert passed_through(discovered(pairs, tmp_path / "given", test=test))
+    others = [pair for pair in pairs if pair[0] not in ("0 + 1", "0 - 1")]
+    assert passed_through(discovered(others, tmp_path / "given", test=test))
+
+
+def test_the_run_that_gives_the_score_finds_its_steps_without_the_test_rows(tmp_path, monkeypatch):
+    given, discover = [], launch.discover
+    monkeypatch.setattr(launch, "discover", lambda *all_: given.append(all_[0]) or discover(*all_))
+    discovered(PAIRS, tmp_path, hold_out="none")
+    [scored] = (RunFolder(path.parent) for path in tmp_path.glob("*/*/run.json"))
+    tested = {one.source for one in scored.read_tests()["test"]}
+    assert [tested.isdisjoint(one.source for one in rows) for rows in given] == [False, True]
+
+
+def test_a_run_keeps_every_row_and_a_correction_against_the_rules_is_trained_on(tmp_path):
+    wrong = ("T T and T and T and T and T and", "F")
+    old = RunFolder(discovered([*PAIRS, wrong], tmp_path / "0").path)
+    kept = old.read_examples()
+    rows = [*kept.train, *kept.valid, *old.read_tests()["test"]]
+    assert {(spell(one.source), spell(one.answer)) for one in rows} == {*PAIRS, wrong}
+    corrections = [("T F and", "T"), ("T F nand", "T")]
+    for number, new in enumerate([corrections, PAIRS[-1:]], 1):  # A later run keeps them too.
+        older, folder = tmp_path / str(number - 1), RunFolder(tmp_path / str(number))
+        iterdec.train(new, folder.path, start_from=older, updates=1, quiet=True)
+        traces = folder.read_traces()
+        assert set(corrections) < {(spell(one.source), spell(one.outputs[0])) for one in traces}
+        assert ("T", "F", "and") not in {state for one in traces for state in one.outputs}

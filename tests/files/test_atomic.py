@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 from iterdec.core.errors import InputError
-from iterdec.files.atomic import PARTIAL, replacing
-from iterdec.runs.files import write_atomically
+from iterdec.files.atomic import drafting, replacing
 
 
 def contents(folder):
@@ -32,8 +31,9 @@ def test_no_file_is_replaced_unless_all_fit_on_the_disk(tmp_path, failing):
 
 
 def test_a_run_takes_over_the_draft_that_a_kill_left(tmp_path):
-    (tmp_path / f"a{PARTIAL}").write_bytes(b"cut short")
-    write_atomically(tmp_path / "a", b"new")
+    (tmp_path / "draft").write_bytes(b"cut short")
+    with drafting(tmp_path / "a", "draft") as file:
+        file.write(b"new")
     assert contents(tmp_path) == {"a": b"new"}
 
 

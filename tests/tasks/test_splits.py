@@ -45,9 +45,20 @@ def test_held_out_parts_of_a_file_share_no_source_and_duplicates_stay(tmp_path):
         assert len(splits.train) == 81 * 2 + 50
 
 
-def test_given_files_are_kept_out_of_training(tmp_path):
+def test_a_users_file_is_used_whole_whatever_its_other_files_share(tmp_path):
     splits = split(
         table(tmp_path / "train.tsv", "abcdef"),
+        valid=str(table(tmp_path / "valid.tsv", "ax")),
+        test=str(table(tmp_path / "test.tsv", "by")),
+    )
+    assert [one.source[0] for one in splits.train] == list("abcdef")
+    assert (len(splits.valid), len(splits.tests["test"]), splits.shared) == (1, 2, 2)
+    assert splits.held_out_sources() == {("x",), ("y",)}
+
+
+def test_a_task_in_python_never_trains_on_the_sources_of_a_given_file(tmp_path):
+    splits = split(
+        iterdec.make_task(list("abcdef"), lambda row: [*row, iterdec.END]),
         valid=str(table(tmp_path / "valid.tsv", "ax")),
         test=str(table(tmp_path / "test.tsv", "by")),
     )
@@ -68,10 +79,12 @@ def test_a_missing_official_file_is_named(tmp_path):
         make_splits(TASKS["pcfg/productivity"], Settings(data=str(tmp_path)))
 
 
-def test_validating_on_test_sources_is_refused(tmp_path):
-    test = str(table(tmp_path / "test.tsv", "xy"))
-    with pytest.raises(InputError, match="2 of its sources are test sources"):
-        split(table(tmp_path / "train.tsv", "abc"), valid=test, test=test)
+@pytest.mark.parametrize(("valid", "left"), [("wx", "w"), ("xy", "abc")])
+def test_validation_leaves_out_the_test_sources(tmp_path, valid, left):
+    files = {"valid": valid, "test": "xy"}
+    paths = {name: str(table(tmp_path / f"{name}.tsv", files[name])) for name in files}
+    [example] = split(table(tmp_path / "train.tsv", "abc"), **paths).valid
+    assert example.source[0] in left
 
 
 def test_the_held_out_test_set_avoids_the_sources_of_a_validation_file(tmp_path):
@@ -82,6 +95,7 @@ def test_the_held_out_test_set_avoids_the_sources_of_a_validation_file(tmp_path)
     words = [one.source[0] for one in usual["test"][:3]]
     splits = split(data, valid=str(table(tmp_path / "valid.tsv", words)))
     assert len(splits.tests["test"]) == 10
+    assert sources(splits.tests["test"]).isdisjoint((word,) for word in words)
     assert sources(splits.valid).isdisjoint(sources(splits.train, splits.tests["test"]))
 
 

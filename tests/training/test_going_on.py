@@ -62,20 +62,19 @@ def test_it_starts_from_the_old_weights_and_resumes(first, tmp_path):
     assert evaluation.tests["test"].exact_match >= 0.8
 
 
-def test_without_its_examples_a_run_reads_its_file_or_says_that_it_needs_it(first, tmp_path):
+def test_without_its_examples_a_run_predicts_but_cannot_be_started_from(first, tmp_path):
     run = shutil.copytree(first, tmp_path / "run")
     (run / "examples.json.gz").unlink()
     assert iterdec.load(run).predict(["12-34"]) == ["34.12"]
-    iterdec.train(NEW, tmp_path / "a", start_from=run, updates=1, quiet=True)
-    assert set(RunFolder(first).read_examples().train) < set(
-        RunFolder(tmp_path / "a").read_examples().train
-    )
-    manifest = run / "run.json"
-    manifest.write_text(manifest.read_text().replace("old.csv", "gone.csv"))
-    with pytest.raises(
-        iterdec.InputError, match=r"needs the file that it was trained on, gone\.csv"
-    ):
-        iterdec.train(NEW, tmp_path / "b", start_from=run, quiet=True)
+    with pytest.raises(iterdec.InputError, match="held-out rows cannot be told from new ones"):
+        iterdec.train(OLD + NEW, tmp_path / "new", start_from=run, quiet=True)
+
+
+def test_it_starts_from_a_run_with_a_cooldown(tmp_path):
+    settings = {"updates": 2, "quiet": True}
+    old = iterdec.train(OLD, tmp_path / "old", cooldown=0.5, schedule="flat", width=8, **settings)
+    run = iterdec.train(NEW, tmp_path / "new", start_from=old, **settings)
+    assert (run.settings.cooldown, run.settings.schedule) == (0, "linear")
 
 
 def test_what_cannot_go_on_is_refused(first, pcfg_run, tmp_path):
@@ -109,31 +108,12 @@ def test_a_source_keeps_just_the_answers_that_the_new_rows_give_it():
     assert (parts[0], new) == (rows("c1", "c2", "d1"), rows("a1", "a2", "a3", "b1"))
 
 
-def test_test_rows_that_the_old_weights_met_are_warned_of_and_counted(first, tmp_path, capsys):
+def test_test_rows_that_the_old_weights_met_are_noted_and_counted(first, tmp_path, capsys):
     met = RunFolder(first).read_examples().train[:7]
     test = [("".join(one.source), "".join(one.answer)) for one in met]
     run = iterdec.train(NEW, tmp_path, start_from=iterdec.load(first), test=test, updates=1)
-    assert "trained on 7 of the validation and test sources" in capsys.readouterr().err
+    assert "training has 7 of the test sources too" in capsys.readouterr().err
     assert run.evaluate().tests["test"].overlap == 7
-
-
-@pytest.mark.parametrize(("given_apart", "count"), [(True, 30), (False, 30), (False, 1)])
-def test_a_run_without_its_examples_tells_old_rows_from_new(
-    first, tmp_path, capsys, given_apart, count
-):
-    run, old = shutil.copytree(first, tmp_path / "run"), RunFolder(first).read_examples()
-    (run / "examples.json.gz").unlink()
-    folder = RunFolder(run)
-    folder.write_manifest(replace(folder.read_manifest(), inputs=()))
-    write_pairs(tmp_path / "old.csv", OLD if given_apart else OLD + NEW[:count])
-    iterdec.train(OLD + NEW[:count], tmp_path / "new", start_from=run, updates=1)
-    kept = RunFolder(tmp_path / "new").read_examples()
-    assert {tuple(source) for source, _ in NEW[:count]} <= {one.source for one in kept.train}
-    assert set(kept.valid) == set(old.valid if given_apart else [])
-    assert ("in a file of their own" in capsys.readouterr().err) != given_apart
-    (tmp_path / "new" / "examples.json.gz").unlink()
-    with pytest.raises(iterdec.InputError, match="no one file holds its rows"):
-        iterdec.train(NEW, tmp_path / "third", start_from=tmp_path / "new")
 
 
 def test_it_resumes_from_a_stop_while_steps_are_found(tmp_path, monkeypatch):

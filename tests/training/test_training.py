@@ -411,3 +411,18 @@ def test_too_many_words_are_refused_but_a_saved_run_still_resumes(tmp_path, tiny
         iterdec.train(TASK, tmp_path / "new", **tiny)
     iterdec.train(TASK, tmp_path / "old", resume=True, updates=5, quiet=True)
     assert last(tmp_path / "old").position.updates == 5
+
+
+@pytest.mark.parametrize("extended", [False, True])
+def test_ctrl_c_while_calibrating_leaves_that_to_resume(tmp_path, tiny, monkeypatch, extended):
+    def reliability():
+        return next(iterdec.load(tmp_path).results(["a b c"], max_steps=1)).reliability
+
+    if extended:
+        iterdec.train(TASK, tmp_path, **tiny | {"updates": 2})
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr("iterdec.loop.reliability._sigmoid", lambda _: signal.raise_signal(2))
+        iterdec.train(TASK, tmp_path, resume=extended, **tiny)
+    assert reliability() is None
+    iterdec.train(TASK, tmp_path, resume=True, quiet=True)
+    assert reliability() is not None

@@ -13,7 +13,7 @@ from iterdec.core.steps import Reformatted, between_steps, spell
 from iterdec.core.task import FOUND_STEPS
 from iterdec.core.terminal import printable
 from iterdec.runs.folder import RunFolder
-from iterdec.runs.guard import check_output, check_output_of_run
+from iterdec.runs.guard import guarding
 from iterdec.tasks.export import Form, write_examples
 from iterdec.tasks.export import export as write
 from iterdec.tasks.official import local_files
@@ -42,8 +42,8 @@ def export(
         return
     found, resolved = resolve(task, "fast", given(settings))
     own = [] if found.kind == "built-in" else [file_of(task)]
-    check_output(Path(out), own + local_files(found, resolved.data))
-    count = write(found, resolved, split, as_, Path(out))
+    with guarding(Path(out), own + local_files(found, resolved.data)):
+        count = write(found, resolved, split, as_, Path(out))
     print(printable(f"wrote {count:,} {as_} to {out}"), file=sys.stderr)
     feedback = found.scheme(resolved.scheme).feedback
     if split == "train" and resolved.augment and found.augment:
@@ -65,10 +65,9 @@ def _export_run(run: Path, out: Path, form: Form, has_flags: bool) -> None:
         raise InputError(
             f"{run}: has its own settings and only training traces; pass --as and --out alone"
         )
-    check_output(out, [])
-    check_output_of_run(out, run)
     notation = manifest.settings.notation
-    count = write_examples(folder.read_traces(), FOUND_STEPS, notation, form, out)
+    with guarding(out, [], [run]):
+        count = write_examples(folder.read_traces(), FOUND_STEPS, notation, form, out)
     print(printable(f"wrote {count:,} {form} to {out}"), file=sys.stderr)
     if notation.source == "characters":
         print("train on them with --tokens characters", file=sys.stderr)

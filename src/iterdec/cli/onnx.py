@@ -14,7 +14,7 @@ from iterdec.core.terminal import printable
 from iterdec.files.atomic import replacing
 from iterdec.files.pairs import layout_of
 from iterdec.runs.folder import RunFolder
-from iterdec.runs.guard import check_output, check_output_of_run
+from iterdec.runs.guard import guarding
 from iterdec.runs.records import Manifest
 from iterdec.runs.tasks import Selection
 
@@ -41,8 +41,6 @@ def onnx(run: str, /, out: str, checkpoint: Literal["best", "last"] = "best") ->
         feedback = _feedback_if_it_fits(manifest)
     if not is_onnx(out):
         raise InputError(f"{out}: expected the name of a file that ends in .onnx")
-    check_output(Path(out), [])
-    check_output_of_run(Path(out), Path(run))
     if not all(map(find_spec, ("onnx", "onnxruntime"))):
         raise InputError(NEEDS_EXTRA)
     from iterdec.shipping.writing import checked, to_onnx
@@ -50,7 +48,7 @@ def onnx(run: str, /, out: str, checkpoint: Literal["best", "last"] = "best") ->
     loaded = iterdec.load(run, checkpoint=checkpoint, device="cpu")
     content = to_onnx(loaded._model, feedback, layout_of(manifest.settings))
     agreed, tried = checked(content, loaded._predictor, _sources(loaded))
-    with replacing(Path(out)) as (file,):
+    with guarding(Path(out), [], [Path(run)]), replacing(Path(out)) as (file,):
         file.write(content)
     done = f"wrote {out}, {len(content) / 1e6:.1f} MB; it answers as the run does"
     print(printable(f"{done} on {agreed} of {tried} sources"), file=sys.stderr)

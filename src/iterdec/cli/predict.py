@@ -47,12 +47,11 @@ def predict(
     if out is not None:
         if file == "-" or json or nbest != 1:
             raise InputError("--out needs a table as FILE, and takes neither --json nor --nbest")
-        from iterdec.runs.guard import check_output, check_output_of_run  # Slow to import.
+        from iterdec.runs.guard import guarding  # Slow to import.
 
-        check_output(Path(out), [Path(file), Path(run), *loading.code_files()])
-        if not is_onnx(run):
-            check_output_of_run(Path(out), Path(run), Path(file))
-        answer_rows(model(), Path(file), Path(out), columns, answering)
+        inputs = [Path(file), Path(run), *loading.code_files()]
+        with guarding(Path(out), inputs, [] if is_onnx(run) else [Path(run)]):
+            answer_rows(model(), Path(file), Path(out), columns, answering)
     elif file != "-":
         answer_file(Printer(model(), file, json, answering), Path(file), columns)
     elif any(columns):

@@ -14,7 +14,7 @@ from iterdec.core.terminal import printable
 from iterdec.files.atomic import replacing
 from iterdec.loop.options import Options
 from iterdec.runs.folder import RunFolder
-from iterdec.runs.guard import check_output, check_output_of_run
+from iterdec.runs.guard import guarding
 
 
 def report(
@@ -36,19 +36,16 @@ def report(
     from iterdec.evaluation.report.page import render
 
     # Whatever can be refused is refused before the first run is scored.
-    check_output(
-        Path(out), loading.code_files() + ([Path(selection.test)] if selection.test else [])
-    )
-    for path in runs:
-        check_output_of_run(Path(out), Path(path))
-    loaded = _load(runs, loading)
-    chosen = [run._tested(selection) for run in loaded]
-    names, findings = short_names([run.path for run in loaded]), []
-    with replacing(Path(out)) as (file,):
-        for name, (run, selected) in zip(names, chosen, strict=True):
-            scores = run._evaluate(selected, decoding)
-            findings += [examine(run._folder, name, run._subject, selected.tests, decoding, scores)]
-        file.write(render(findings).encode())
+    inputs = loading.code_files() + ([Path(selection.test)] if selection.test else [])
+    with guarding(Path(out), inputs, map(Path, runs)):
+        loaded = _load(runs, loading)
+        chosen = [run._tested(selection) for run in loaded]
+        names, findings = short_names([run.path for run in loaded]), []
+        with replacing(Path(out)) as (file,):
+            for name, (run, selected) in zip(names, chosen, strict=True):
+                scores, tests = run._evaluate(selected, decoding), selected.tests
+                findings += [examine(run._folder, name, run._subject, tests, decoding, scores)]
+            file.write(render(findings).encode())
     print(printable(f"wrote {out}"), file=sys.stderr)
 
 

@@ -72,7 +72,7 @@ class Settings(BaseModel):
     valid: str | None = Field(default=None, min_length=1)
     """A file to validate on, in place of held-out examples."""
     test: str | None = Field(default=None, min_length=1)
-    """A file to test on. The run keeps it for `eval`, and never trains on its sources."""
+    """A file to test on. The run keeps it for `eval`, and never trains on its rows."""
     hold_out: Literal["random", "longest", "none"] = "random"
     """Which tenth of a file's sources to test on. With none, a first training gives the score."""
     valid_examples: int = Field(default=512, ge=1, le=100_000)
@@ -118,7 +118,7 @@ class Settings(BaseModel):
     unknown_rate: float = Field(default=0.05, ge=0, le=1)
     """How often a rare word is shown as unknown, so that the model learns to copy unseen words."""
     min_sources: int = Field(default=1, ge=1)
-    """A word that answers only copy counts as unseen, unless this many sources have it."""
+    """A word that answers only copy is unseen unless this many sources have it; 5 for files."""
 
     width: int = Field(default=64, ge=2, le=4096)
     """The size of a token's state; a multiple of the number of heads."""

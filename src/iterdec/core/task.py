@@ -98,6 +98,10 @@ class Task:
     """Further copies of training examples, so that they are seen more often."""
     exceptions: Sequence[Tokens] = ()
     """Sources whose answers may break the others' rules, so that no variant is made of them."""
+    added: Sequence[Tokens] = ()
+    """Sources that were given to a trained model as new or corrected, and so must be learned."""
+    is_used_whole: bool = True
+    """Whether a user's file keeps the rows whose sources their validation or test files have."""
     words: Sequence[str] = ()
     """The vocabulary to start from."""
 

@@ -2,14 +2,14 @@
 
 import hashlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from iterdec.core.errors import quoted
 from iterdec.core.notation import Notation
 from iterdec.core.settings import Layer, Settings
-from iterdec.core.steps import NOT_COPIED, Example, direct
+from iterdec.core.steps import NOT_COPIED, Example, Tokens, direct
 from iterdec.core.task import DISCOVERED, Task
 from iterdec.core.terminal import console, printable, progress
 from iterdec.discovery.method import Discovery, discover
@@ -61,7 +61,17 @@ def find_steps_and_begin(
         choices = request.choices | as_read | {"scheme": "direct"}
         settings = settings_for(task, request.preset, choices).changed({"scheme": DISCOVERED})
         pairs = make_splits(task, settings).train
-    start.begin(task, settings, place, overwrite, start.Found(_traces(found, pairs), record))
+    start.begin(
+        task, settings, place, overwrite, start.Found(_traces(found, pairs, task.added), record)
+    )
+
+
+def traces_of(place: Workplace, rows: list[Example], settings: Settings) -> list[Example]:
+    """The traces that a search of these rows alone gives."""
+    pairs = [Example(one.source, one.answer, line=one.line) for one in rows]
+    with progress(place.log, "finding steps without the test rows"):
+        found = discover(pairs, partial(_learn, place, settings), settings.seed, lambda _: None)
+    return _traces(found, pairs)
 
 
 def _recipe(found: Discovery, settings: Settings, choices: Layer) -> Layer:
@@ -111,7 +121,8 @@ def _learn(
 ) -> StepModel:
     """Train a model of single steps as a run of its own, so that it can be resumed or reused."""
     name = hashlib.sha256(repr((examples, updates, outer.seed)).encode()).hexdigest()[:16]
-    folder = RunFolder(place.folder.discovery / name)
+    place.folder.make(work := place.folder.discovery)
+    work.make(folder := RunFolder(work.path / name))
     inner = Workplace(folder, UserCode(), console(quiet=True), is_part=True)
     # Every step is wanted for training, so the one that is set aside is nominal.
     task = Task(name, "single steps", {"direct": direct()}, examples, tests={"test": examples[:1]})
@@ -125,13 +136,19 @@ def _learn(
     return load_network(folder, "last", UserCode(), device, settings.threads)[0]
 
 
-def _traces(found: Discovery, pairs: Sequence[Example]) -> list[Example]:
+def _traces(
+    found: Discovery, pairs: Sequence[Example], added: Iterable[Tokens] = ()
+) -> list[Example]:
+    """A row that the rules leave out may be a mistake, unless the user added it to correct them."""
+    traces = [
+        replace(one, origins=origins)
+        for one, origins in zip(found.examples, found.origins, strict=True)
+    ]
     if found.found:
-        return [
-            replace(one, origins=origins)
-            for one, origins in zip(found.examples, found.origins, strict=True)
-        ]
-    return [
+        untraced = set(added) - {one.source for one in traces}
+        pairs = [one for one in pairs if one.source in untraced]
+        traces = [one for one in traces if untraced.isdisjoint(one.outputs[:-1])]
+    return traces + [
         replace(one, outputs=(one.answer,), origins=((NOT_COPIED,) * len(one.answer),))
         for one in pairs
     ]

@@ -1,32 +1,54 @@
-"""Files that are written whole or not at all."""
+"""Files that are written whole or not at all, and are no more open than what they are made from."""
 
 import gzip
+import os
 import secrets
-from collections.abc import Iterator
+import stat
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO, cast
-
-from boltons.fileutils import atomic_save
 
 from iterdec.core.errors import InputError
 
 PARTIAL = ".partial"
 
+_originals: ContextVar[tuple[os.stat_result, ...]] = ContextVar("originals", default=())
+
+
+@contextmanager
+def as_private_as(paths: Iterable[Path]) -> Iterator[None]:
+    """What is written inside can be read only by those who can read all of these files."""
+    found = list(_originals.get())
+    for path in paths:
+        with suppress(OSError, ValueError):  # Whatever reads it will say why.
+            found.append(path.stat())
+    token = _originals.set(tuple(found))
+    try:
+        yield
+    finally:
+        _originals.reset(token)
+
 
 @contextmanager
 def drafting(path: Path, draft: str) -> Iterator[BinaryIO]:
     """A file named `draft` until it is complete. It keeps the permissions of one it replaces."""
-    folder = path.parent.resolve()  # boltons would take `link/..` for the folder of the link.
-    saver = atomic_save(folder / path.name, part_file=draft, overwrite_part=True)
+    partial = path.with_name(draft)
+    partial.unlink(missing_ok=True)
+    # Narrow from the start, since whoever has opened a file can go on reading it.
+    kept = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
+    mode = (0o666 if kept is None else kept) & _allowed(path.parent)
     try:
-        with saver as file:
+        with open(partial, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if kept is not None:
+                partial.chmod(mode)  # Whatever the umask.
             yield file
-    finally:  # If the last write finds the disk full, boltons leaves the draft behind, and open.
-        if saver.part_file:
-            with suppress(OSError):
-                saver.part_file.close()
-            (folder / draft).unlink(missing_ok=True)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -36,11 +58,13 @@ def replacing(*paths: Path) -> Iterator[list[BinaryIO]]:
         with ExitStack() as saving, ExitStack() as packing:
             files = []
             for path in paths:
-                if path.is_dir():
-                    raise InputError(f"{path}: a folder, not a file; choose another name")
-                path.parent.mkdir(parents=True, exist_ok=True)
+                if path.exists() and not path.is_file():
+                    kind = "a folder" if path.is_dir() else "a device or a pipe"
+                    raise InputError(f"{path}: {kind}, not a file; choose another name")
+                target = real_path(path)  # A link stays a link.
+                target.parent.mkdir(parents=True, exist_ok=True)
                 # Another process may be writing the same path, so the draft's name is random.
-                file = saving.enter_context(drafting(path, f".{secrets.token_hex(8)}{PARTIAL}"))
+                file = saving.enter_context(drafting(target, f".{secrets.token_hex(8)}{PARTIAL}"))
                 packing.callback(file.flush)  # A full disk shows before any file is replaced.
                 if path.suffix.lower() == ".gz":
                     packed = gzip.GzipFile(path.name, "wb", compresslevel=6, fileobj=file, mtime=0)
@@ -50,3 +74,20 @@ def replacing(*paths: Path) -> Iterator[list[BinaryIO]]:
     except OSError as error:
         remedy = "check the path, its permissions and the free space"
         raise InputError(f"{paths[0]}: cannot be written ({error.strerror}); {remedy}") from error
+
+
+def real_path(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # `Path.resolve` raises at a loop of links.
+
+
+def _allowed(folder: Path) -> int:
+    """The permissions that a new file in this folder may have."""
+    about, allowed = folder.stat(), 0o7777
+    inherits = about.st_mode & stat.S_ISGID or not hasattr(os, "getegid")
+    group = about.st_gid if inherits else os.getegid()
+    for original in _originals.get():
+        if not original.st_mode & stat.S_IROTH:
+            allowed &= ~stat.S_IRWXO
+        if not original.st_mode & (stat.S_IRGRP if original.st_gid == group else stat.S_IROTH):
+            allowed &= ~stat.S_IRWXG
+    return allowed

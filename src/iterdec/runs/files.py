@@ -1,4 +1,4 @@
-"""Files that are written whole or not at all, and that show it if they are damaged later."""
+"""The contents of a run's files, which show it if they are damaged."""
 
 import hashlib
 import json
@@ -11,18 +11,8 @@ import safetensors
 from pydantic import TypeAdapter, ValidationError
 
 from iterdec.core.errors import InputError, describe
-from iterdec.files.atomic import PARTIAL, drafting
 
 T = TypeVar("T")
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    try:
-        # One process writes a run, so the next write can take over a draft that a kill left.
-        with drafting(path, path.name + PARTIAL) as file:
-            file.write(content)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
 
 
 def read_bytes(path: Path) -> bytes:
@@ -48,13 +38,13 @@ def parse(path: Path, content: bytes | str, kind: type[T]) -> T:
         raise damaged(path, describe(error)) from None
 
 
-def write_tensors(path: Path, save: Callable[..., bytes], tensors: object, note: str = "") -> None:
+def tensor_bytes(save: Callable[..., bytes], tensors: object, note: str = "") -> bytes:
     """`save` is that of safetensors for the tensors' library."""
-    write_atomically(path, save(tensors, {"note": note, "sha256": _digest(save(tensors), note)}))
+    return save(tensors, {"note": note, "sha256": _digest(save(tensors), note)})
 
 
 def read_tensors(path: Path, load: Callable[[bytes], T]) -> tuple[T, str]:
-    """The tensors and the note that `write_tensors` was given."""
+    """The tensors and the note that `tensor_bytes` was given."""
     content = read_bytes(path)  # Once, since training may replace the file at any moment.
     try:
         tensors = load(content)

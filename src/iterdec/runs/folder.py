@@ -3,8 +3,7 @@
 import gzip
 import hashlib
 import json
-import re
-import shutil
+import os
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -20,17 +19,17 @@ from iterdec.core.errors import InputError
 from iterdec.core.steps import Example
 from iterdec.core.version import __version__
 from iterdec.core.vocabulary import Vocabulary
-from iterdec.files.atomic import PARTIAL
 from iterdec.loop.answers import Trust
 from iterdec.runs import files
-from iterdec.runs.records import FORMAT, PARTS, KeptExamples, Manifest, Metrics, Request
+from iterdec.runs.ledger import Ledger, in_the_way
+from iterdec.runs.records import FORMAT, KeptExamples, Manifest, Metrics, Request
 
 CheckpointName = Literal["best", "last", "plateau"]
 
 MANIFEST, VOCABULARY, METRICS = "run.json", "vocabulary.json", "metrics.jsonl"
 SOURCES, TESTS, LOCK = "sources.safetensors", "tests.json", ".lock"
 TRACES, DISCOVERY, REQUEST = "traces.json.gz", ".discovery", "request.json"
-EXAMPLES, TRUST = "examples.json.gz", "trust.json"
+EXAMPLES, TRUST, SUCCESSOR = "examples.json.gz", "trust.json", ".successor"
 CONTENTS = (
     *(f"{name}.safetensors" for name in get_args(CheckpointName)),
     METRICS,
@@ -54,22 +53,23 @@ class RunFolder:
     path: Path
 
     @property
-    def events(self) -> Path:
-        return self.path / "tensorboard"
+    def ledger(self) -> Ledger:
+        return Ledger(self.path, self._implied)
 
     @property
-    def discovery(self) -> Path:
+    def discovery(self) -> "RunFolder":
         """Holds the work of finding steps, until they are found."""
-        return self.path / DISCOVERY
+        return RunFolder(self.path / DISCOVERY)
 
     @property
     def successor(self) -> "RunFolder":
         """Where a run that is to replace this one trains, until it has a checkpoint."""
-        return RunFolder(self.path / ".successor")
+        return RunFolder(self.path / SUCCESSOR)
 
     @property
     def in_training(self) -> "RunFolder":
-        return self.successor if self.successor.path.is_dir() else self
+        is_begun = self.successor.ledger.exists() and SUCCESSOR in self.ledger.names()
+        return self.successor if is_begun else self
 
     def members(self, manifest: Manifest) -> list["RunFolder"]:
         """Those of an ensemble's models after the first, which is this folder's own."""
@@ -89,6 +89,9 @@ class RunFolder:
             p.holds_run() and p.read_manifest().finished for p in parts
         )
 
+    def is_calibrated(self) -> bool:
+        return (self.path / TRUST).exists()
+
     def holds_run(self) -> bool:
         return (self.path / MANIFEST).exists()
 
@@ -98,18 +101,17 @@ class RunFolder:
 
     def holds_other_files(self) -> bool:
         """Whether anything is here but the remains of a run that never wrote its manifest."""
-        remains = {LOCK, DISCOVERY, *(name + PARTIAL for name in CONTENTS)}
-        return self.path.is_dir() and any(file.name not in remains for file in self.path.iterdir())
-
-    def clashing_files(self) -> list[str]:
-        return [name for name in CONTENTS if (self.path / name).exists()]
+        names = [file.name for file in self.path.iterdir()] if self.path.is_dir() else []
+        return bool(self.ledger.others(name for name in names if name != LOCK))
 
     @contextmanager
     def locked(self, wait: float = 0) -> Iterator[None]:
         """Make the folder, and keep other processes from training in it."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = filelock.FileLock(self.path / LOCK, timeout=wait)
+            if os.path.lexists(path := self.path / LOCK) and path.lstat().st_size:
+                raise in_the_way(self.path, LOCK)  # Taking the lock may empty the file.
+            lock = filelock.FileLock(path, timeout=wait)
             lock.acquire()
         except filelock.Timeout:
             raise InputError(f"{self.path}: another process is training here; stop it") from None
@@ -125,33 +127,67 @@ class RunFolder:
                 self._settle()
             lock.release()
 
+    def make(self, inner: "RunFolder") -> None:
+        """Make a folder inside this one, or take over the one that was made before."""
+        self.ledger.claim(inner.path.relative_to(self.path).as_posix())
+        inner.path.mkdir(parents=True, exist_ok=True)
+        inner.ledger.claim(LOCK)
+
+    def discard(self, inner: "RunFolder") -> None:
+        """Remove what iterdec wrote in a folder that it made, and the folder if that was all."""
+        name = inner.path.relative_to(self.path).as_posix()
+        if name not in self.ledger.names():
+            return
+        if not any(path.is_symlink() for path in {inner.path, inner.path.parent} - {self.path}):
+            for own in sorted(inner.ledger.names(), key=lambda one: one != MANIFEST):
+                if (inner.path / own).is_dir():
+                    inner.discard(RunFolder(inner.path / own))
+                inner.ledger.remove(own)
+            inner.ledger.discard()
+        self.ledger.remove(name)
+
     def take_successor(self) -> None:
         """Replace the run's own files, and no others. If cut short, it can be done again."""
-        (self.path / MANIFEST).unlink(missing_ok=True)
-        for path in [*self.events.glob("events.out.tfevents.*")]:
-            path.unlink()
-        if self.successor.events.is_dir():
-            shutil.copytree(self.successor.events, self.events, dirs_exist_ok=True)
-        for name in CONTENTS:  # The manifest comes last.
-            (self.path / name).unlink(missing_ok=True)
-            if (new := self.successor.path / name).exists():
-                files.write_atomically(self.path / name, new.read_bytes())
-        shutil.rmtree(self.successor.path)
+        successor = self.successor
+        new = [name for name in successor.ledger.names() if (successor.path / name).is_file()]
+        if others := self.ledger.others(new := [name for name in new if name != LOCK]):
+            raise in_the_way(self.path, others[0])
+        for name in [MANIFEST, *self.ledger.names()]:
+            if name != LOCK and not (self.path / name).is_dir():
+                self.ledger.remove(name)
+        for name in sorted(new, key=lambda one: one == MANIFEST):
+            self.ledger.write(name, (successor.path / name).read_bytes())
+        self.discard(successor)
 
     def _settle(self) -> None:
         """Finish a replacement that was cut short, or drop one that never got so far."""
         if self.awaits_successor():
             self.take_successor()
-        shutil.rmtree(self.successor.path, ignore_errors=True)
+        self.discard(self.successor)
         with suppress(InputError):  # Only a manifest can tell which parts are another run's.
-            own = self.read_manifest().parts
-            for path in self.path.iterdir():
-                if re.fullmatch(PARTS, path.name) and path.name != own:
-                    shutil.rmtree(path, ignore_errors=True)
+            own = [self.discovery, *self.parts(self.read_manifest())]
+            for name in self.ledger.names():
+                if (inner := RunFolder(self.path / name)) not in own and inner.path.is_dir():
+                    self.discard(inner)
+
+    def _implied(self) -> list[str]:
+        """What a run wrote that has no ledger, as in formats 1 and 2."""
+        try:
+            manifest = self.read_manifest()
+        except InputError:
+            return [*CONTENTS, SUCCESSOR] if self.awaits_successor() else []
+        has = {
+            TESTS: manifest.keeps_tests,
+            TRACES: manifest.discovered is not None,
+            EXAMPLES: manifest.task_kind == "file",
+        }
+        inner = self.parts(manifest) + [self.successor] * self.successor.holds_run()
+        names = [*CONTENTS, LOCK, *(one.path.relative_to(self.path).as_posix() for one in inner)]
+        return [name for name in names if has.get(name, True) and (self.path / name).exists()]
 
     def write_manifest(self, manifest: Manifest) -> None:
         content = files.adapter(Manifest).dump_json(manifest, indent=2)
-        files.write_atomically(self.path / MANIFEST, content + b"\n")
+        self.ledger.write(MANIFEST, content + b"\n")
 
     def read_manifest(self) -> Manifest:
         if self.awaits_successor():
@@ -170,7 +206,7 @@ class RunFolder:
 
     def write_vocabulary(self, vocabulary: Vocabulary) -> None:
         content = json.dumps(vocabulary.words, ensure_ascii=False, indent=0) + "\n"
-        files.write_atomically(self.path / VOCABULARY, content.encode())
+        self.ledger.write(VOCABULARY, content.encode())
 
     def read_vocabulary(
         self, manifest: Manifest, kind: type[Vocabulary] = Vocabulary
@@ -183,7 +219,7 @@ class RunFolder:
 
     def write_metrics(self, history: Sequence[Metrics]) -> None:
         content = "".join(json.dumps(asdict(metrics)) + "\n" for metrics in history)
-        files.write_atomically(self.path / METRICS, content.encode())
+        self.ledger.write(METRICS, content.encode())
 
     def read_metrics(self) -> list[Metrics]:
         path = self.path / METRICS
@@ -192,7 +228,7 @@ class RunFolder:
 
     def write_fingerprints(self, fingerprints: Sequence[int]) -> None:
         tensors = {"fingerprints": np.array(fingerprints, np.int64)}
-        files.write_tensors(self.path / SOURCES, safetensors.numpy.save, tensors)
+        self.ledger.write(SOURCES, files.tensor_bytes(safetensors.numpy.save, tensors))
 
     def read_fingerprints(self) -> list[int]:
         tensors, _ = files.read_tensors(self.path / SOURCES, safetensors.numpy.load)
@@ -203,7 +239,7 @@ class RunFolder:
     def write_tests(self, tests: dict[str, list[Example]]) -> None:
         unsaved = {"__all__": {"__all__": {"line"}}}  # The file may change, and the run stays.
         content = files.adapter(dict[str, list[Example]]).dump_json(tests, exclude=unsaved)
-        files.write_atomically(self.path / TESTS, content + b"\n")
+        self.ledger.write(TESTS, content + b"\n")
 
     def read_tests(self) -> dict[str, list[Example]]:
         path = self.path / TESTS
@@ -228,21 +264,21 @@ class RunFolder:
         self._write_packed(EXAMPLES, content)
 
     def read_examples(self) -> KeptExamples | None:
-        """None if the user has deleted them, or the run is of release 1."""
+        """None if the user has deleted them, or the run was begun in format 1."""
         path = self.path / EXAMPLES
         return (
             files.parse(path, self._read_packed(EXAMPLES), KeptExamples) if path.exists() else None
         )
 
     def write_trust(self, trust: Trust) -> None:
-        files.write_atomically(self.path / TRUST, files.adapter(Trust).dump_json(trust) + b"\n")
+        self.ledger.write(TRUST, files.adapter(Trust).dump_json(trust) + b"\n")
 
     def read_trust(self) -> Trust | None:
         path = self.path / TRUST
         return files.parse(path, files.read_bytes(path), Trust) if path.exists() else None
 
     def _write_packed(self, name: str, content: bytes) -> None:
-        files.write_atomically(self.path / name, gzip.compress(content, 3, mtime=0))
+        self.ledger.write(name, gzip.compress(content, 3, mtime=0))
 
     def _read_packed(self, name: str) -> bytes:
         try:
@@ -251,13 +287,14 @@ class RunFolder:
             raise files.damaged(self.path / name, "not readable gzip") from None
 
     def write_request(self, request: Request) -> None:
-        self.discovery.mkdir(exist_ok=True)
-        files.write_atomically(self.discovery / REQUEST, files.adapter(Request).dump_json(request))
+        self.make(self.discovery)
+        self.discovery.ledger.write(REQUEST, files.adapter(Request).dump_json(request))
 
     def read_request(self) -> Request | None:
         """None unless training was stopped while it was finding steps."""
-        path = self.discovery / REQUEST
-        return files.parse(path, files.read_bytes(path), Request) if path.exists() else None
+        path = self.discovery.path / REQUEST
+        is_ours = REQUEST in self.discovery.ledger.names() and path.exists()
+        return files.parse(path, files.read_bytes(path), Request) if is_ours else None
 
     def checkpoint(self, name: CheckpointName) -> Path:
         return self.path / f"{name}.safetensors"

@@ -1,20 +1,18 @@
 """What a run's files hold. A change that an earlier release cannot read needs a new `FORMAT`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from iterdec.core.settings import Settings
-from iterdec.core.steps import Example, Feedback
+from iterdec.core.steps import Example, Feedback, Tokens
 from iterdec.core.task import TaskKind
 
-FORMAT = 2
-"""Format 2 only adds to format 1, so the defaults of the new fields are the whole migration."""
-
-PARTS = "models-[0-9a-f]{8}"
+FORMAT = 3
+"""Each format only adds to the last, so the defaults of the new fields are the whole migration."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,8 @@ class TrainingData:
     vocabulary_sha256: str
     augmented: int = 0
     """How many of the examples the task's augmentation added."""
+    shared: int = 0
+    """How many rows have a source that the user's validation or test examples have too."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class KeptExamples:
 
     train: list[Example]
     valid: list[Example]
+    added: list[Tokens] = field(default_factory=list)
+    """The sources that were given to a trained model as new or corrected."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Manifest:
     inputs: tuple[str, ...] = ()
     """The absolute paths of the files and folders that the run was made from."""
     discovered: Discovered | None = None
-    parts: Annotated[str, Field(pattern=f"^{PARTS}$")] | None = None
+    parts: Annotated[str, Field(pattern="^models-[0-9a-f]{8}$")] | None = None
     """The folder with the run's further models. Its name is new for each run that is begun."""
     member: int = 0
     """Which of an ensemble's models this is. They share their data, and no other random draws."""

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
-from iterdec.core.errors import InputError, quoted, unknown_name
+from iterdec.core.errors import InputError, counted, quoted, unknown_name
+from iterdec.core.notes import note
 from iterdec.core.settings import GENERATED, GENERATED_EXAMPLES, IN_PYTHON, OFFICIAL, Settings
 from iterdec.core.steps import Example, Tokens
 from iterdec.core.task import Draw, Task, draw_until
@@ -22,7 +23,7 @@ Tests = dict[str, list[Example]]
 
 @dataclass(frozen=True)
 class Splits:
-    """No source in `valid` or `tests` is also in `train`."""
+    """No source in `valid` is also in `train`, nor any in `tests` but those of a user's file."""
 
     train: list[Example]
     valid: list[Example]
@@ -32,15 +33,20 @@ class Splits:
     """Training examples left out because a validation or test set has their source."""
     augmented: int = 0
     """How many of `train` the task's augmentation added."""
+    shared: int = 0
+    """How many rows have a source that the user's validation or test examples have too."""
     skipped: int = 0
     """Examples left out for their length."""
     released: int = 0
     """Sources that are not held out after all, because discovered steps pass through them."""
+    pairs: Sequence[Example] = ()
+    """Where `train` holds discovered steps: all rows that are not held out, explained or not."""
     validates_on_train: bool = False
     """Whether `valid` is only a sample of `train`, since no row is held out."""
 
     def held_out_sources(self) -> set[Tokens]:
-        return _sources([] if self.validates_on_train else self.valid, *self.tests.values())
+        held = _sources([] if self.validates_on_train else self.valid, *self.tests.values())
+        return held - _sources(self.train) if self.shared else held
 
 
 def make_splits(task: Task, settings: Settings) -> Splits:
@@ -80,10 +86,11 @@ def _all_splits(task: Task, settings: Settings) -> Splits:
     tests = {"test": read("test")} if settings.test else own
     tested = _sources(*own.values(), *tests.values())
     if shared := _sources(valid) & tested:
-        raise InputError(
-            f"{settings.valid}: {len(shared):,} of its sources are test sources too, so the test "
-            "would help choose the checkpoint; remove them"
+        note(
+            f"validation leaves out {counted(len(shared), 'source')} of {settings.valid} that the "
+            "test has too, so that the test does not help choose the checkpoint"
         )
+        valid = [one for one in valid if one.source not in shared]
     if official and task.official and task.official.valid and not valid:
         published = read_group(task.official, task.official.valid, official)
         valid = [one for one in published if one.source not in tested][: settings.valid_examples]
@@ -98,38 +105,42 @@ def _all_splits(task: Task, settings: Settings) -> Splits:
         )
         return Splits(train, valid, tests, dropped)
     given = _sources(valid) | (tested if settings.test or task.tests else set())
-    train, valid = _divide(task.name, examples, valid, tested, settings)
+    whole = given if task.kind == "file" and task.is_used_whole else set()
+    if trained := _sources(valid) & whole & _sources(examples):
+        note(f"validation leaves out {counted(len(trained), 'source')} that training has too")
+        valid = [one for one in valid if one.source not in trained]
+    if not valid and settings.hold_out != "none":
+        rest = [example for example in examples if example.source not in tested]
+        valid = _hold_out(rest, f"valid {settings.seed}", settings.valid_examples)
+    train = _left(task.name, examples, (tested - whole) | _sources(valid), settings)
     augment = task.augment if settings.augment else None
     added = augment(train, Random(f"augment {settings.seed}")) if augment else []
-    dropped = sum(example.source in given for example in examples)
-    train += [one for one in task.repeated if one.source not in given]
-    if not valid:
-        sample = [*map(_merged, _by_source(train).values())][: settings.valid_examples]
-        return Splits(train + added, sample, tests, dropped, len(added), validates_on_train=True)
-    return Splits(train + added, valid, tests, dropped, len(added))
+    left_out = given - whole
+    dropped, shared_rows = _count(examples, left_out), _count(examples, whole)
+    train += [one for one in task.repeated if one.source not in left_out]
+    splits = Splits(train + added, valid, tests, dropped, len(added), shared_rows)
+    if valid:
+        return splits
+    sample = [*map(_merged, _by_source(train).values())][: settings.valid_examples]
+    return replace(splits, valid=sample, validates_on_train=True)
 
 
-def _divide(
-    name: str,
-    examples: Sequence[Example],
-    valid: list[Example],
-    tested: set[Tokens],
-    settings: Settings,
-) -> tuple[list[Example], list[Example]]:
-    """A list's training examples, and its validation examples unless there are some already."""
-    rest = [example for example in examples if example.source not in tested]
-    if settings.hold_out != "none":
-        valid = valid or _hold_out(rest, f"valid {settings.seed}", settings.valid_examples)
-    validated = _sources(valid)
-    train = [example for example in rest if example.source not in validated]
-    if not train:
+def _left(
+    name: str, examples: Sequence[Example], held_out: set[Tokens], settings: Settings
+) -> list[Example]:
+    """A list's training examples."""
+    if not (train := [example for example in examples if example.source not in held_out]):
         raise InputError(
             f"{name}: no example is left to train on once the sources for validation and "
             "testing are taken out; add more different examples"
         )
     if settings.examples and settings.examples < len(train):
         train = Random(f"sample {settings.seed}").sample(train, settings.examples)
-    return train, valid
+    return train
+
+
+def _count(examples: Iterable[Example], sources: set[Tokens]) -> int:
+    return sum(example.source in sources for example in examples)
 
 
 def held_out_tests(task: Task, data: str | None = None, avoid: Container[Tokens] = ()) -> Tests:

@@ -38,7 +38,8 @@ def write_checkpoint(folder: RunFolder, name: CheckpointName, checkpoint: Checkp
         for key, value in part.items()
     }
     note = json.dumps(asdict(checkpoint.position))
-    files.write_tensors(folder.checkpoint(name), safetensors.torch.save, tensors, note)
+    content = files.tensor_bytes(safetensors.torch.save, tensors, note)
+    folder.ledger.write(folder.checkpoint(name).name, content)
 
 
 def read_checkpoint(

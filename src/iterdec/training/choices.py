@@ -12,6 +12,7 @@ from iterdec.tasks import TaskLike, WithRows, find_task
 from iterdec.tasks.presets import PRESETS, find_preset
 from iterdec.tasks.tokens import choose_units
 from iterdec.training.recipes import recipe
+from iterdec.training.unseen import PRIVATE_SOURCES
 
 FOR_FILES = ("tokens", "target_tokens", "feature_column", "feedback", "joiner")
 
@@ -47,9 +48,12 @@ def _layered(task: Task, preset: str, choices: Layer) -> Settings:
     usual = {name: value for name, value in PRESETS[preset].items() if uses(chosen.model, name)}
     if not chosen.augment:
         usual["redraw"] = 0.0
-    return Settings().changed(
+    settings = Settings().changed(
         defaults, task.settings, usual, published, choices, {"scheme": scheme}
     )
+    if task.kind == "file" and settings.tokens == "words" and settings.unknown_rate:
+        return settings.changed({"min_sources": choices.get("min_sources", PRIVATE_SOURCES)})
+    return settings
 
 
 def _units(named: TaskLike, task: Task, settings: Settings) -> Layer:

@@ -5,13 +5,14 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 from rich.console import Console
 
 from iterdec.core.errors import InputError, quoted
 from iterdec.core.notation import Notation
 from iterdec.core.settings import Settings
-from iterdec.core.steps import MAX_TOKENS, Example, Scheme, Step, Unit, fingerprint, spell
+from iterdec.core.steps import MAX_TOKENS, Example, Scheme, Step, Tokens, Unit, fingerprint, spell
 from iterdec.core.task import DISCOVERED, Task
 from iterdec.core.terminal import console, progress
 from iterdec.core.vocabulary import Vocabulary
@@ -40,6 +41,8 @@ class Dataset:
     warnings: list[str]
     exceptions: set[tuple[int, ...]]
     """The task's, as ids."""
+    added: Sequence[Tokens]
+    """The task's."""
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -71,7 +74,14 @@ def _with_traces(splits: Splits, traces: list[Example], may_change_tests: bool) 
 
     tests = {name: others(one) if may_change_tests else one for name, one in splits.tests.items()}
     new = replace(splits, train=traces, valid=others(splits.valid), tests=tests)
-    return replace(new, released=len(splits.held_out_sources() - new.held_out_sources()))
+    released = splits.held_out_sources() - new.held_out_sources()
+    held = (row for one in chain(splits.valid, *splits.tests.values()) for row in _rows(one))
+    pairs = splits.train + [row for row in held if row.source in released]
+    return replace(new, released=len(released), pairs=pairs)
+
+
+def _rows(example: Example) -> list[Example]:
+    return [*example.alternatives, replace(example, alternatives=())]
 
 
 def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[], None]) -> Dataset:
@@ -121,13 +131,15 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
         validation_sha256=validation_digest(splits.valid),
         vocabulary_sha256=vocabulary_digest(vocabulary),
         augmented=splits.augmented,
+        shared=splits.shared,
     )
     warnings = []
     if statistics.kinds:
         warnings = [*warn_of_new_steps(statistics.kinds, scheme, splits.tests, settings.notation)]
     exceptions = {tuple(vocabulary.encode(source, {})) for source in task.exceptions}
+    hashes = sorted(fingerprints)
     return Dataset(
-        splits, table, validation, statistics, data, sorted(fingerprints), warnings, exceptions
+        splits, table, validation, statistics, data, hashes, warnings, exceptions, task.added
     )
 
 

@@ -1,8 +1,7 @@
 """Train on from another run's weights, with new or corrected examples beside its old ones."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -11,25 +10,21 @@ import torch
 from boltons.iterutils import partition
 
 from iterdec.core.errors import InputError, counted
-from iterdec.core.notes import note, notes_to
+from iterdec.core.notes import note
 from iterdec.core.settings import IN_PYTHON, Layer, Settings, merged
-from iterdec.core.steps import Example, Tokens, fingerprint
+from iterdec.core.steps import Example, Tokens
 from iterdec.core.task import Task
-from iterdec.core.terminal import console
-from iterdec.files.pairs import layout_of, read_examples
 from iterdec.models.interface import Model
 from iterdec.runs.folder import EXAMPLES, RunFolder
-from iterdec.runs.records import KeptExamples, Manifest
+from iterdec.runs.records import Manifest
 from iterdec.tasks import TaskLike, find_task
-from iterdec.tasks.splits import Splits, make_splits
 from iterdec.training.checkpoints import read_checkpoint
 from iterdec.training.choices import refuse_unused
-from iterdec.training.dataset import validation_digest
 from iterdec.training.recipes import FEW_ROWS
 
 FIXED = """
     model scheme tokens target_tokens feedback joiner ensemble width layers feed_forward
-    heads radius share_layers positions copy_decoder norm cell attention
+    heads radius share_layers positions copy_decoder norm cell attention min_sources
 """
 """The settings that the weights were made for."""
 NOT_TAKEN = {"valid", "test", "examples", "patience", "device", "threads", "tensorboard"}
@@ -60,7 +55,11 @@ def going_on(
     _check_fits(old, manifest, task, settings)
     refuse_unused(task, settings, asked)
     assert isinstance(task.train, Sequence)
-    kept = old.read_examples() or _from_its_file(old, manifest, task)
+    if (kept := old.read_examples()) is None:
+        raise InputError(
+            f"{old.path}: has no {EXAMPLES}, so its held-out rows cannot be told from new ones; "
+            "train a new run on the old and new rows together"
+        )
     tests = old.read_tests()["test"] if manifest.keeps_tests else []
     parts, new = _with_new_rows([kept.train, kept.valid, tests], task.train)
     note(f"going on from {old.path} with {counted(len(new), 'new or corrected row')}")
@@ -78,6 +77,7 @@ def going_on(
         repeated=_repeats(corrected, CORRECTED_SHARE * len(parts[0]))
         + _repeats(added, NEW_SHARE * len(parts[0])),
         exceptions=[one.source for one in corrected],
+        added=list(dict.fromkeys([*kept.added, *(one.source for one in new)])),
         given={**given, **task.given},
         words=old.read_vocabulary(manifest).words,
     )
@@ -102,14 +102,6 @@ def met_before(settings: Settings) -> set[int]:
     return set(RunFolder(Path(settings.start_from)).read_fingerprints())
 
 
-def warn_of_met(splits: Splits, met: set[int]) -> Iterator[str]:
-    if met and (count := sum(fingerprint(one) in met for one in splits.held_out_sources())):
-        yield (
-            f"warning: the old run was trained on {count:,} of the validation and test sources, "
-            "so their scores will be too high"
-        )
-
-
 def _inherited(manifest: Manifest) -> Layer:
     """The old run's settings, with a short budget whose last weights are the ones to keep."""
     old = manifest.settings
@@ -118,7 +110,7 @@ def _inherited(manifest: Manifest) -> Layer:
     return merged(
         old.model_dump(exclude=NOT_TAKEN, exclude_none=True),
         {"updates": updates, "valid_every": 10**9, "warmup": 10, "schedule": "linear"},
-        {"average": None},
+        {"average": None, "cooldown": 0.0},
     )
 
 
@@ -162,45 +154,3 @@ def _answers(rows: Iterable[Example]) -> dict[Tokens, set[object]]:
 
 def _repeats(rows: list[Example], total: float) -> list[Example]:
     return rows * (round(total / max(len(rows), 1)) - 1)
-
-
-def _from_its_file(old: RunFolder, manifest: Manifest, task: Task) -> KeptExamples:
-    """For a run that keeps no examples: the rows of its file, which its fingerprints tell apart."""
-    if manifest.settings.start_from:
-        raise InputError(
-            f"{old.path}: has no {EXAMPLES}, and no one file holds its rows; start from "
-            f"{manifest.settings.start_from} with all the rows added since"
-        )
-    assert isinstance(task.train, Sequence)
-    trained = set(old.read_fingerprints())
-    tested = {one.source for one in old.read_tests()["test"]} if manifest.keeps_tests else set()
-    for rows in _candidates(old, manifest):
-        train = [one for one in rows if fingerprint(one.source) in trained]
-        if 2 * len(train) < manifest.data.examples:
-            continue
-        if rows == list(task.train):
-            note(
-                f"{old.path} keeps no copy of {manifest.task}, so a row corrected there passes for "
-                "an old one; to have it learned, give the corrected rows in a file of their own"
-            )
-        with suppress(InputError):  # Its other files may be gone.
-            valid = make_splits(replace(task, train=rows, given={}), manifest.settings).valid
-            if validation_digest(valid) == manifest.data.validation_sha256:
-                return KeptExamples(train, valid)
-        # The file has changed, so any row that was not trained on may be a new one.
-        skipped = tested | {one.source for one in (*train, *task.train)}
-        return KeptExamples(train, [one for one in rows if one.source not in skipped])
-    raise InputError(
-        f"{old.path}: has no {EXAMPLES}, so it needs the file that it was trained on, "
-        f"{manifest.task}; put that in the working folder or beside the run"
-    )
-
-
-def _candidates(old: RunFolder, manifest: Manifest) -> Iterator[list[Example]]:
-    folders = [Path(), *old.path.absolute().parents[:2]]
-    paths = [*map(Path, manifest.inputs), *(folder / manifest.task for folder in folders)]
-    for path in paths:
-        if path.name == manifest.task and path.is_file():
-            with notes_to(console(quiet=True)):
-                rows = read_examples(path, layout_of(manifest.settings))
-            yield rows

@@ -48,7 +48,11 @@ def resume(named: TaskLike, choices: Layer, place: Workplace) -> None:
             raise InputError(f"{folder.path}: a run of {manifest.task}, not of {task.name}")
         spent = settings.spent(manifest.updates, manifest.seconds)
         extended = manifest.is_extended_by(settings)
-        if folder.is_finished(manifest) and not extended:
+        if (
+            folder.is_finished(manifest)
+            and (place.is_part or folder.is_calibrated())
+            and not extended
+        ):
             log.print("the run is finished; to train on, give more --updates or --seconds")
             return
         if spent >= 1 and not manifest.finished:
@@ -63,7 +67,7 @@ def resume(named: TaskLike, choices: Layer, place: Workplace) -> None:
             manifest = replace(manifest, hardware=f"{manifest.hardware}; {hardware}")
         inputs = tuple(dict.fromkeys([*manifest.inputs, *place.inputs]))  # They may have moved.
         manifest = replace(manifest, settings=settings, finished=False, inputs=inputs)
-        train_in(place, manifest, dataset, model, trial_dataset(task, manifest, dataset))
+        train_in(place, manifest, dataset, model, trial_dataset(task, manifest, place))
 
 
 def _resumed_settings(

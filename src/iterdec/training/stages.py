@@ -1,6 +1,6 @@
 """Train all that a run holds: its own model, an ensemble's others, its trust, and a trial."""
 
-import shutil
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,6 +11,7 @@ from iterdec.core.settings import Settings
 from iterdec.core.steps import Example
 from iterdec.core.task import Task
 from iterdec.core.terminal import console, printable, progress
+from iterdec.files.atomic import as_private_as
 from iterdec.loop.answers import Trust
 from iterdec.loop.familiarity import learn_familiarity
 from iterdec.loop.reliability import Calibration, calibrate
@@ -20,12 +21,12 @@ from iterdec.models.devices import find_device
 from iterdec.models.interface import Model
 from iterdec.models.search.ensemble import together
 from iterdec.models.user_code import UserCode
-from iterdec.runs.folder import CheckpointName, RunFolder
+from iterdec.runs.folder import TRUST, VOCABULARY, CheckpointName, RunFolder
 from iterdec.runs.records import KeptExamples, Manifest
-from iterdec.tasks.splits import Splits, make_splits
+from iterdec.tasks.splits import make_splits
 from iterdec.training.checkpoints import load_members, load_network, rewind
 from iterdec.training.dataset import Dataset, prepare
-from iterdec.training.going_on import met_before, take_weights, warn_of_met
+from iterdec.training.going_on import met_before, take_weights
 from iterdec.training.lifeline import SECONDS_TO_SAVE
 from iterdec.training.outliers import warn_of_outliers
 from iterdec.training.processes import ProcessGroup
@@ -35,6 +36,9 @@ from iterdec.training.workers import side_by_side
 
 BEST: CheckpointName = "best"
 TRIAL = {"hold_out": "random"}
+
+Find = Callable[[list[Example], Settings], list[Example]]
+"""From pairs to the traces that discovery makes of them."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Workplace:
     """As in the manifest."""
     is_part: bool = False
     """Whether it only serves another run, and so needs no more than its weights."""
+    find: Find | None = None
 
 
 def train_in(
@@ -75,15 +80,17 @@ def train_in(
     if manifest.discovered:
         target.write_traces(splits.train)
     if manifest.task_kind == "file" and not (manifest.updates or place.is_part):
-        target.write_examples(_users_examples(splits, manifest))
-    shutil.rmtree(place.folder.discovery, ignore_errors=True)
+        target.write_examples(_users_examples(dataset, manifest))
+    target.ledger.remove(TRUST)  # It is that of weights which are about to change.
+    for part in place.folder.parts(manifest) if not place.is_part else ():
+        place.folder.make(part)
+    place.folder.discard(place.folder.discovery)
     parameters = sum(value.numel() for value in model.parameters())
     data = "" if dataset.data.name == manifest.task else f", {dataset.data.name} data"
     for line in (
         f"{manifest.task}, scheme {settings.scheme}{data}",
         *summarise(splits, dataset.statistics, dataset.steps, settings.notation),
         *warn_of_outliers(splits, settings),
-        *warn_of_met(splits, met),
         *dataset.warnings,
         *filter(None, [note]),
         f"{settings.model} model, {parameters:,} parameters, on {manifest.hardware}",
@@ -114,14 +121,13 @@ def train_in(
             _train_part(place.folder.trial(manifest), tried, trial, place.code)
 
 
-def _users_examples(splits: Splits, manifest: Manifest) -> KeptExamples:
+def _users_examples(dataset: Dataset, manifest: Manifest) -> KeptExamples:
     """Without the steps that were discovered, and without the copies of a run that went on."""
-    train = splits.train
-    if manifest.discovered:
-        train = [Example(one.source, one.answer) for one in train]
+    splits = dataset.splits
+    train = list(splits.pairs or splits.train)
     if manifest.settings.start_from:
         train = list(dict.fromkeys(train))
-    return KeptExamples(train, [] if splits.validates_on_train else splits.valid)
+    return KeptExamples(train, [] if splits.validates_on_train else splits.valid, [*dataset.added])
 
 
 def _trust(place: Workplace, settings: Settings, dataset: Dataset) -> Trust:
@@ -134,21 +140,26 @@ def _trust(place: Workplace, settings: Settings, dataset: Dataset) -> Trust:
     return Trust(calibration, learn_familiarity(sources, settings.tokens))
 
 
-def trial_dataset(task: Task, manifest: Manifest, dataset: Dataset) -> Dataset | None:
+def trial_dataset(task: Task, manifest: Manifest, place: Workplace) -> Dataset | None:
     """For a run that trains on every row, the data of the model that gives its test score."""
     if not manifest.has_trial:
         return None
     settings, found = manifest.settings.changed(TRIAL), None
-    if manifest.discovered:
-        kept = {one.source for one in make_splits(task, settings).train}
-        found = [one for one in dataset.splits.train if one.source in kept]
+    if manifest.discovered and (folder := place.folder.trial(manifest)).holds_run():
+        found = folder.read_traces()
+    elif (
+        manifest.discovered and place.find
+    ):  # Steps that were fitted on its test rows would flatter it.
+        found = place.find(make_splits(task, settings).train, settings)
     return prepare(task, settings, traces=found)
 
 
 def _train_part(folder: RunFolder, manifest: Manifest, dataset: Dataset, code: UserCode) -> None:
     """Begin a further model of a run, or take it on to the run's budget."""
     log = console(quiet=True)
-    with folder.locked(wait=SECONDS_TO_SAVE):  # A stopped worker may still be saving it.
+    home = folder.path.parents[1]
+    private = as_private_as(one / VOCABULARY for one in (home, RunFolder(home).successor.path))
+    with private, folder.locked(wait=SECONDS_TO_SAVE):  # A stopped worker may still be saving it.
         manifest = replace(manifest, updates=0, seconds=0, finished=False)
         if folder.holds_run():
             saved = folder.read_manifest()

@@ -16,7 +16,8 @@ from iterdec.models.build import build_model
 from iterdec.models.devices import describe_hardware, find_device
 from iterdec.models.interface import Model
 from iterdec.models.user_code import UserCode, try_out
-from iterdec.runs.folder import RunFolder
+from iterdec.runs.folder import CONTENTS, RunFolder
+from iterdec.runs.ledger import in_the_way
 from iterdec.runs.records import Discovered, Manifest
 from iterdec.tasks import TaskLike, as_of, find_task
 from iterdec.training.dataset import Dataset, prepare
@@ -68,11 +69,11 @@ def begin(
     )
     if settings.ensemble > 1 or manifest.has_trial:
         manifest = replace(manifest, parts=f"models-{secrets.token_hex(4)}")
-    trial = trial_dataset(task, manifest, dataset)
+    trial = trial_dataset(task, manifest, place)
     with folder.locked():
         check_free(folder, overwrite)  # Another process may have come while the data was made.
         if folder.holds_run():
-            folder.successor.path.mkdir()
+            folder.make(folder.successor)
         train_in(place, manifest, dataset, model, trial, hint(dataset.splits.train))
 
 
@@ -89,6 +90,8 @@ def follow(named: TaskLike, place: Workplace) -> None:
 def same_dataset(task: Task, settings: Settings, place: Workplace, manifest: Manifest) -> Dataset:
     folder = place.folder
     traces = folder.in_training.read_traces() if manifest.discovered else None
+    if not manifest.data.shared:  # Formats 1 and 2 left such rows out.
+        task = replace(task, is_used_whole=False)
     dataset = prepare(as_of(manifest.version, task), settings, place.log, traces)
     if replace(dataset.data, name=manifest.data.name) != manifest.data:
         raise InputError(
@@ -125,10 +128,9 @@ def check_machine(settings: Settings, group: ProcessGroup) -> str:
 
 def check_free(folder: RunFolder, overwrite: bool) -> None:
     holds_run = folder.holds_run() or folder.awaits_successor()
-    if not holds_run and (clashing := folder.clashing_files()):
-        raise InputError(
-            f"{folder.path}: holds {clashing[0]}, which a run would replace; choose another --out"
-        )
+    if overwrite or not holds_run:
+        for name in folder.ledger.others(CONTENTS):
+            raise in_the_way(folder.path, name)
     if overwrite:
         return
     if holds_run:

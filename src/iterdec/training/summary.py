@@ -68,6 +68,9 @@ def summarise(
         yield f"note: {splits.augmented:,} examples are augmented; --no-augment leaves them out"
     if splits.dropped:
         yield f"note: left out {counted(splits.dropped, 'example')} with a held-out source"
+    tested = {one.source for examples in splits.tests.values() for one in examples}
+    if seen := len(tested - splits.held_out_sources()):
+        yield f"note: training has {seen:,} of the test sources too; eval scores those apart"
     if splits.skipped:
         yield f"note: left out {counted(splits.skipped, 'example')} for length (--skip-longer)"
     if splits.released:

@@ -177,7 +177,7 @@ class Trainer:
         position.loss_sum, position.loss_count = 0, 0
         self.history.append(metrics)
         if self.settings.tensorboard:
-            write_events(self.folder.events, metrics)
+            write_events(self.folder, metrics)
         improved = beats(metrics, self.best, self.settings)
         if self.settings.cooldown and position.decaying:  # Else a lucky example would undo it.
             rivals = [*self.history, self.best or metrics]  # A rewind cuts the history alone.

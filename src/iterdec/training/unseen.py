@@ -4,8 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from iterdec.core.settings import Settings
-from iterdec.core.steps import Example
+from iterdec.core.steps import TAB, Example
 from iterdec.core.task import Task
+
+PRIVATE_SOURCES = 5
+"""A word of a user's rows that fewer sources have may be a name or a code."""
+CODE_SOURCES = 2
 
 
 def kept_unseen(
@@ -17,6 +21,8 @@ def kept_unseen(
     if settings.min_sources == 1:
         return task.is_label
     scarce, is_label = scarce_copies(examples, settings.min_sources), task.is_label
+    if task.kind == "file" and settings.min_sources >= PRIVATE_SOURCES:
+        scarce |= private_words(examples)
     return lambda word: word in scarce or bool(is_label and is_label(word))
 
 
@@ -25,6 +31,24 @@ def scarce_copies(examples: Sequence[Example], fewest: int) -> set[str]:
 
     All that a model could learn of such a word is where it stood, which misleads it elsewhere.
     """
-    sources = Counter(word for source in {one.source for one in examples} for word in set(source))
     changed = {word for one in examples for word in set(one.source) ^ set(one.answer)}
-    return {word for word, count in sources.items() if count < fewest} - changed
+    return {word for word, count in _sources(examples).items() if count < fewest} - changed
+
+
+def private_words(examples: Sequence[Example]) -> set[str]:
+    """The rare words that a model need not know: it only copies them, or else passes over them."""
+    sources = _sources(examples)
+    made = {one.source: set(one.answer) - set(one.source) for one in examples}
+    uses = Counter(word for words in made.values() for word in words)
+    written = {word for one in examples for word in one.answer if word not in one.source}
+    rare = {word for word in sources.keys() - written if sources[word] < PRIVATE_SOURCES}
+    copied = rare.intersection(word for one in examples for word in one.answer)
+    # A rare word beside a rare answer may be what calls for it, as in a translation.
+    telling = (one for one in made if any(uses[word] < PRIVATE_SOURCES for word in made[one]))
+    codes = {word for word in rare if sources[word] <= CODE_SOURCES and not word.startswith(TAB)}
+    codes -= copied.union(*telling)
+    return copied | codes if len(codes) >= PRIVATE_SOURCES else copied  # A few may be operators.
+
+
+def _sources(examples: Sequence[Example]) -> Counter[str]:
+    return Counter(word for source in {one.source for one in examples} for word in set(source))
