@@ -11,15 +11,51 @@ const [path, ...texts] = process.argv.slice(2);
 const file = readFileSync(path);
 const entries = proto.onnx.ModelProto.decode(file).metadataProps;
 const about = Object.fromEntries(entries.map(({ key, value }) => [key, value]));
-const known = JSON.parse(about.vocabulary).map((word, id) => [word, id]);
+const known = new Map(JSON.parse(about.vocabulary).map((word, id) => [word, id]));
+const sources = JSON.parse(about.source_columns).length;
+const columns = sources + JSON.parse(about.feature_columns).length;
 const session = await InferenceSession.create(file);
 
+const GROUP = /([^;|,()]*)\(([^()]+)\)/g;
+const split = (text) => text.match(/[^\p{White_Space}\x1c-\x1f]+/gu) ?? []; // As Python does.
+const byCodePoint = (one, other) => Buffer.compare(Buffer.from(one), Buffer.from(other));
+const spread = (_, head, inside) =>
+  ";" + inside.split(/[;|,]/).map((tag) => `${head}\t${tag};`).join("");
+
+function tags(cell) {
+  while (about.nested_tags === "true" && cell.match(GROUP)) cell = cell.replace(GROUP, spread);
+  const plain = [];
+  const grouped = new Set();
+  for (const tag of cell.split(/[;|]/)) {
+    const [head, ...path] = tag.split("\t").map((name) => split(name).join(" "));
+    const inside = "(" + path.join("(") + ")".repeat(path.length);
+    if (path.at(-1)) grouped.add(head + inside).add(head + "(*)").add("*" + inside);
+    else if (head && !path.length) plain.push(head);
+  }
+  return [...plain, ...[...grouped].sort(byCodePoint)];
+}
+
+// The text is a line as `iterdec predict` takes it, with tabs between any columns.
 async function answer(text) {
   text = text.normalize("NFC");
-  const tokens = about.source_tokens === "words" ? (text.match(/\S+/g) ?? []) : [...text];
+  const cells = columns > 1 ? text.split("\t") : [text];
+  if (columns > 1 && !split(cells.slice(0, sources).join("")).length) return null;
+  if (cells.length !== columns) throw new Error(`expected ${columns} columns with tabs between them`);
   const ids = new Map(known);
-  for (const token of tokens) if (!ids.has(token)) ids.set(token, ids.size);
-  const source = BigInt64Array.from(tokens, (token) => BigInt(ids.get(token)));
+  const idOf = (token) => ids.get(token) ?? ids.set(token, ids.size).get(token);
+  const numbers = cells.slice(0, sources).flatMap((cell, number) => {
+    const tokens = about.source_tokens === "words" ? split(cell) : [...cell];
+    return (number ? ["\t", ...tokens] : tokens).map(idOf);
+  });
+  cells.slice(sources).forEach((cell, number) => {
+    for (const tag of tags(cell).map((one) => "\t".repeat(number + 1) + one)) {
+      if (!known.has(tag)) console.warn(`training never had the tag ${tag.trim()}`);
+      const sign = known.has(tag) ? 1 : { keep: 1, drop: 0, negate: -1 }[about.unseen_tags];
+      if (sign) numbers.push(sign * idOf(tag));
+    }
+  });
+  if (!numbers.length) return null;
+  const source = BigInt64Array.from(numbers, BigInt);
   const found = await session.run({ source: new Tensor("int64", source) });
   const words = [...ids.keys()];
   const gap = about.answer_tokens === "words" ? " " : "";

@@ -8,9 +8,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, cast
 
+from iterdec.core.alphabet import Alphabet, alphabet_of, needs_rows
 from iterdec.core.errors import InputError, unknown_name
 from iterdec.core.notation import listed
-from iterdec.core.notes import notes_to
+from iterdec.core.notes import note, notes_to
 from iterdec.core.plugins import file_of, names_code
 from iterdec.core.settings import IN_PYTHON, Columns, Layer, Settings, as_columns, merged
 from iterdec.core.steps import Tokens, between_steps
@@ -26,12 +27,13 @@ from iterdec.files.pairs import files_read, layout_of
 from iterdec.loop.answers import Answer, Trust, as_answer
 from iterdec.loop.options import Options
 from iterdec.loop.predictor import Predictor
+from iterdec.loop.tags import TagWatch, about_tag, unseen_tags
 from iterdec.loop.threads import check_threads
 from iterdec.models.devices import describe_hardware, find_device
 from iterdec.models.search.ensemble import together
 from iterdec.models.user_code import UserCode
 from iterdec.runs.folder import VOCABULARY, RunFolder
-from iterdec.runs.records import Request
+from iterdec.runs.records import Manifest, Request
 from iterdec.runs.tasks import RunTask, Selected, Selection
 from iterdec.tasks import TaskLike, WithRows
 from iterdec.tasks.presets import find_preset
@@ -64,6 +66,7 @@ class Run:
         checkpoint: Literal["best", "last"] = "best",
         device: str = "auto",
         threads: int = 1,
+        alphabet: Alphabet | None = None,
     ) -> None:
         if checkpoint not in ("best", "last"):
             raise unknown_name("checkpoint", checkpoint, ["best", "last"])
@@ -76,16 +79,27 @@ class Run:
                 f"{folder.path}: has no checkpoint yet; wait, or continue it with train --resume"
             )
         self._task = RunTask(folder, manifest, task)
+        alphabet = manifest.alphabet or alphabet or _alphabet(folder, manifest)
         self._reopen = partial(
-            Run, task=task, code=code, checkpoint=checkpoint, device=device, threads=threads
+            Run,
+            task=task,
+            code=code,
+            checkpoint=checkpoint,
+            device=device,
+            threads=threads,
+            alphabet=alphabet,
         )
         # Each thread takes its own sources, unless a user's code would have to bear that.
         is_ours = not any(map(names_code, (self.settings.model, self.settings.positions)))
         apart = self._device.type == "cpu" and is_ours and between_steps(self._task.feedback)
         shares, self._threads = threads if apart else 1, threads
         loading = checkpoint, code, self._device, threads // shares
-        self._model, position = load_network(folder, *loading)
-        self._update, members = position.updates, [self._model, *load_members(folder, *loading)]
+        own, position = load_network(folder, *loading)
+        members = [
+            replace(one, alphabet=alphabet) for one in (own, *load_members(folder, *loading))
+        ]
+        self._model, self._update = members[0], position.updates
+        self._tags = TagWatch(own.vocabulary)
         if len(members) < manifest.settings.ensemble:
             warnings.warn(
                 f"{folder.path}: has {len(members)} of its {manifest.settings.ensemble} models; "
@@ -124,7 +138,8 @@ class Run:
 
     def nbest(self, sources: Sources, count: int = 1, **options: Any) -> list[list[Trace]]:
         """For each source, from 1 to `count` traces with different answers, best first."""
-        return list(self._decode([*self._tokenised(sources)], count, options))
+        found = self._decode([*self._tokenised(sources)], count, options)
+        return [[one.reported() for one in traces] for traces in found]
 
     def evaluate(
         self,
@@ -201,12 +216,22 @@ class Run:
             test_hardware=describe_hardware(self._device, self._threads),
             ensemble=settings.ensemble,
         )
+        if settings.feature_column:
+            sources = (one.source for examples in selected.tests.values() for one in examples)
+            for tag in (tag for one in sources for tag in unseen_tags(one, self._model.vocabulary)):
+                note(about_tag(tag))
         return Evaluation(evaluate(self._subject, selected.tests, options), origin)
 
     def _decode(
         self, sources: Iterable[Tokens], count: int, options: dict[str, Any]
     ) -> Iterator[list[Trace]]:
-        return self._predictor.nbest(sources, Options.from_keywords(options), count)
+        return self._nbest(sources, Options.from_keywords(options), count)
+
+    def _nbest(
+        self, sources: Iterable[Tokens], options: Options, count: int
+    ) -> Iterator[list[Trace]]:
+        found = self._predictor.nbest(sources, options, count)
+        return ([*map(self._tags.marked, traces)] for traces in found)
 
     @cached_property
     def _trust(self) -> Trust | None:
@@ -217,6 +242,14 @@ class Run:
 
     def _tokenised(self, sources: Sources) -> Iterator[Tokens]:
         return listed_sources(sources, layout_of(self.settings))
+
+
+def _alphabet(folder: RunFolder, manifest: Manifest) -> Alphabet | None:
+    settings, notation = manifest.settings, manifest.settings.notation
+    if manifest.task_kind != "file" or not (needs_rows(notation) or notation.feature_columns):
+        return None
+    kept = folder.read_examples() if needs_rows(notation) else None
+    return alphabet_of(kept.train if kept else [], notation, settings.scheme == "direct")
 
 
 def train(

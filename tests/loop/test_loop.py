@@ -37,6 +37,7 @@ class ScriptedModel:
         self.batches.append(inputs)
         return TokenDecoder(self.script, inputs)
 
+    longest_input = Model.longest_input
     longest_output = Model.longest_output
     compiled_greedy = Model.compiled_greedy
     verifier = Model.verifier

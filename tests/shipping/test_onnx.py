@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -13,6 +14,7 @@ import pytest
 import torch
 
 import iterdec
+from iterdec.core.alphabet import Alphabet
 from iterdec.core.kinds import KindsVocabulary
 from iterdec.core.settings import Settings
 from iterdec.core.steps import SEP, Feedback, built_in_rule
@@ -30,13 +32,6 @@ ROOT = Path(__file__).parents[2]
 OLD = ROOT / "tests" / "runs" / "release-1"
 SEEN, UNSEEN = ["a", "B", "7", "-", "word", "\tPST"], ["A", "ж", "Ж", "3", "龘", "new", "\tFUT"]
 PROGRAMS = ["reverse echo A1 B2", "append A1 , swap_first_last B2 é C3", "copy Q9"]
-
-
-@pytest.fixture(autouse=True)
-def own_arithmetic():
-    """The runtime leaves subnormal numbers off, which a command can afford and other tests not."""
-    yield
-    torch.set_flush_denormal(False)
 
 
 @pytest.fixture
@@ -88,6 +83,28 @@ def test_the_graph_ends_as_the_loop_does_for_any_weights(family, feedback):
     assert any(one.answer and len(one.steps) > 1 for one in seen)
     assert any(set(one.answer) & set(UNSEEN) for one in seen)
     assert any(one.status not in ("halted", "empty") for one in seen)
+
+
+@pytest.mark.parametrize("family", ["span", "transducer"])
+@pytest.mark.parametrize(
+    "alphabet",
+    [Alphabet(bars_tab=True), Alphabet(written=("7", "B", "word"), recased={"A": "a", "b": "B"})],
+)
+@pytest.mark.usefixtures("short_limits")
+def test_the_graph_bars_what_search_does_for_any_weights(family, alphabet):
+    rng, changed = Random(0), 0
+    for seed in range(4):
+        free = untrained(family, seed)
+        model = replace(free, alphabet=alphabet)
+        content = writing.to_onnx(model, Feedback(), Layout(source_column=("one", "two")))
+        sources = [("a", *rng.choices([*SEEN, *UNSEEN, "\t", "b"], k=size)) for size in range(10)]
+        before, expected = (list(Predictor(m, Feedback()).trace(sources)) for m in (free, model))
+        for ours, theirs in zip(expected, OnnxModel(content).traces(sources), strict=True):
+            assert all(alphabet.allows(token) for step in ours.steps for token in step.output)
+            assert theirs.answer == ours.answer
+            assert theirs.confidence == pytest.approx(ours.confidence, rel=1e-3)
+        changed += sum(a.answer != b.answer for a, b in zip(before, expected, strict=True))
+    assert changed
 
 
 @pytest.fixture(scope="module")
@@ -150,6 +167,14 @@ def test_a_file_that_differs_from_its_run_is_not_written(cli, pcfg_run, tmp_path
     monkeypatch.setattr(span, "BIAS_SCALE", 7)
     status, _, err = cli("onnx", pcfg_run, "--out", tmp_path / "m.onnx")
     assert (status, "differs from the run" in err, list(tmp_path.iterdir())) == (1, True, [])
+
+
+def test_a_runtime_that_fails_to_load_is_not_called_missing(shipped, tmp_path):
+    (tmp_path / "onnxruntime.py").write_text("raise ImportError('built for NumPy 1')")
+    command = [sys.executable, "-m", "iterdec", "predict", shipped]
+    done = subprocess.run(command, cwd=tmp_path, input="a", capture_output=True, text=True)
+    assert (done.returncode, "built for NumPy 1" in done.stderr) == (2, True)
+    assert "onnx extra" not in done.stderr
 
 
 def test_predict_refuses_other_files_and_flags_that_the_file_has_fixed(cli, shipped, tmp_path):

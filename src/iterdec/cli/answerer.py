@@ -10,7 +10,8 @@ from iterdec.core.steps import Tokens
 from iterdec.core.trace import Trace
 from iterdec.files.pairs import Layout, layout_of
 from iterdec.loop.answers import Answer, as_answer
-from iterdec.loop.options import GREEDY, Options
+from iterdec.loop.options import GREEDY, LONGEST_TRANSDUCED, Options
+from iterdec.loop.tags import TagWatch
 from iterdec.shipping.answering import OnnxModel
 
 ENDINGS = {
@@ -19,6 +20,7 @@ ENDINGS = {
     "truncated": "no answer: truncated at the limit on length (--max-length)",
     "unsure": "no answer: the model is not sure enough (--min-confidence)",
 }
+TOO_LONG = f"the transducer reads at most {LONGEST_TRANSDUCED:,} tokens"
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,10 @@ def is_onnx(path: str) -> bool:
 def open_answerer(path: str, loading: LoadOptions, decoding: Options, count: int) -> Answerer:
     if not is_onnx(path):
         run = loading.load(path)
-        return Answerer(layout_of(run.settings), run._predictor.nbest, run._answer, ENDINGS)
+        endings = dict(ENDINGS)
+        if run.settings.model == "transducer":
+            endings["truncated"] += f", or the source is too long: {TOO_LONG}"
+        return Answerer(layout_of(run.settings), run._nbest, run._answer, endings)
     with about(path):
         is_plain = replace(loading, threads=1) in (LoadOptions(), LoadOptions(device="cpu"))
         if (decoding, count) != (GREEDY, 1) or not is_plain:
@@ -46,10 +51,14 @@ def open_answerer(path: str, loading: LoadOptions, decoding: Options, count: int
                 "a CPU; omit the flags that change those, or predict with the run"
             )
         model = OnnxModel(Path(path), loading.threads)
-    layout = model.metadata.layout
+    layout, tags = model.metadata.layout, TagWatch(model.metadata.vocabulary)
+    endings = {
+        "did_not_halt": "no answer: the model did not halt within its limits",
+        "truncated": f"no answer: the source is too long: {TOO_LONG}",
+    }
     return Answerer(
         layout,
-        nbest=lambda sources, *_: ([trace] for trace in model.traces(sources)),
+        nbest=lambda sources, *_: ([tags.marked(trace)] for trace in model.traces(sources)),
         describe=lambda trace: replace(as_answer(trace, layout.notation, None), steps=[]),
-        endings=ENDINGS | {"did_not_halt": "no answer: the model did not halt within its limits"},
+        endings=ENDINGS | endings,
     )

@@ -1,14 +1,15 @@
 """The `onnx` command."""
 
 import sys
-from importlib.util import find_spec
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Literal
 
 import iterdec
 from iterdec.cli.answerer import is_onnx
-from iterdec.core.errors import InputError, about
+from iterdec.core.errors import InputError, about, counted
+from iterdec.core.notes import note
 from iterdec.core.steps import Feedback, Tokens
 from iterdec.core.terminal import printable
 from iterdec.files.atomic import replacing
@@ -34,20 +35,28 @@ def onnx(run: str, /, out: str, checkpoint: Literal["best", "last"] = "best") ->
         out: The file to write, such as model.onnx.
         checkpoint: The weights that did best on validation, or the newest.
     """
-    from iterdec.shipping.answering import NEEDS_EXTRA
+    from iterdec.shipping.answering import from_extra
 
     manifest = RunFolder(Path(run)).read_manifest()
     with about(run):
         feedback = _feedback_if_it_fits(manifest)
     if not is_onnx(out):
         raise InputError(f"{out}: expected the name of a file that ends in .onnx")
-    if not all(map(find_spec, ("onnx", "onnxruntime"))):
-        raise InputError(NEEDS_EXTRA)
+    from_extra("onnx")
+    from_extra("onnxruntime")
+    from iterdec.shipping.words import with_words, words_to_drop
     from iterdec.shipping.writing import checked, to_onnx
 
     loaded = iterdec.load(run, checkpoint=checkpoint, device="cpu")
-    content = to_onnx(loaded._model, feedback, layout_of(manifest.settings))
-    agreed, tried = checked(content, loaded._predictor, _sources(loaded))
+    model, words = loaded._model, loaded._model.vocabulary.words
+    with about(run):
+        private = words_to_drop(loaded._folder, manifest).intersection(words)
+    if private:
+        model = with_words(model, [word for word in words if word not in private])
+        note(f"left out {counted(len(private), 'word')} of few rows; the file reads them as unseen")
+    content = to_onnx(model, feedback, layout_of(manifest.settings))
+    written = replace(loaded._predictor, model=model)
+    agreed, tried = checked(content, written, loaded._predictor, _sources(loaded))
     with guarding(Path(out), [], [Path(run)]), replacing(Path(out)) as (file,):
         file.write(content)
     done = f"wrote {out}, {len(content) / 1e6:.1f} MB; it answers as the run does"

@@ -1,12 +1,14 @@
 """How a run's sources and answers are written as text, where the two sides may differ."""
 
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from boltons.iterutils import bucketize
+
 from iterdec.core.errors import InputError
-from iterdec.core.steps import MAX_TOKENS, TAB, TOO_LONG, Tokens, Unit, composed, spell, tokenise
+from iterdec.core.steps import MAX_TOKENS, TAB, TOO_LONG, Tokens, Unit, is_tag, spell, tokenise
+from iterdec.core.tags import regrouped, split_tags
 
 Names = str | tuple[str, ...]
 """Of one column, or of several."""
@@ -26,6 +28,8 @@ class Notation:
     """That of a step's output too."""
     source_columns: int = 1
     feature_columns: int = 0
+    nested_tags: bool = False
+    """Whether brackets group the tags of those."""
 
     @property
     def columns(self) -> int:
@@ -53,8 +57,7 @@ class Notation:
         for cell in cells[1 : self.source_columns]:
             tokens += [TAB, *tokenise(cell, self.source)]
         for number, cell in enumerate(cells[self.source_columns :], 1):
-            tags = (" ".join(tag.split()) for tag in re.split("[;|]", cell, maxsplit=MAX_TOKENS))
-            tokens += [sys.intern(TAB * number + composed(tag)) for tag in tags if tag]
+            tokens += [sys.intern(TAB * number + tag) for tag in split_tags(cell, self.nested_tags)]
         if len(tokens) > MAX_TOKENS:
             raise InputError(TOO_LONG)
         return tuple(tokens)
@@ -68,6 +71,10 @@ class Notation:
         return tokenise(text, self.answer)
 
     def spell_source(self, tokens: Sequence[str]) -> str:
+        if self.nested_tags:
+            columns = bucketize(filter(is_tag, tokens), lambda tag: tag.count(TAB), str.lstrip)
+            tags = (TAB * number + tag for number in columns for tag in regrouped(columns[number]))
+            tokens = [*(one for one in tokens if not is_tag(one)), *tags]
         return spell(tokens, self.source)
 
     def spell_answer(self, tokens: Sequence[str]) -> str:

@@ -1,8 +1,8 @@
 """What a model did with one source."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 from iterdec.core.steps import Tokens
 
@@ -22,14 +22,16 @@ class TraceStep:
 class Trace:
     """The steps that a model took on one source, and how they ended.
 
-    Only a trace that halted has an answer. An empty source takes no step, and has the status
-    "empty".
+    Only a trace that halted has an answer, which is a guess if its status is "unsure". An empty
+    source takes no step, and has the status "empty".
     """
 
     source: Tokens
     steps: tuple[TraceStep, ...]
     answer: Tokens
     status: Status
+    unseen_tags: Tokens = ()
+    """Those of the source that training never had."""
 
     @property
     def score(self) -> float:
@@ -38,5 +40,15 @@ class Trace:
 
     @property
     def confidence(self) -> float:
-        """The model's probability for the steps that led to the answer; 0 if none did."""
-        return min(math.exp(self.score), 1.0) if self.status in ("halted", "unsure") else 0.0
+        """The model's probability for the steps that led to the answer; 0 if it has no basis."""
+        return min(math.exp(self.score), 1.0) if self.has_basis else 0.0
+
+    @property
+    def has_basis(self) -> bool:
+        """Whether there is an answer, to a source whose tags the model knows."""
+        return self.status in ("halted", "unsure") and not self.unseen_tags
+
+    def reported(self) -> Self:
+        """With the status that a user is told."""
+        is_guess = self.status == "halted" and self.unseen_tags
+        return replace(self, status="unsure") if is_guess else self

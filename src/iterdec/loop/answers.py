@@ -36,7 +36,7 @@ class Answer:
 def as_answer(trace: Trace, notation: Notation, trust: Trust | None) -> Answer:
     return Answer(
         answer=notation.spell_answer(trace.answer),
-        status=trace.status,
+        status=trace.reported().status,
         score=trace.score if trace.steps else None,
         confidence=trace.confidence,
         reliability=trust.calibration.reliability(trace) if trust else None,

@@ -22,7 +22,7 @@ class Calibration:
     offset: float = 0.0
 
     def reliability(self, trace: Trace) -> float:
-        if trace.status not in ("halted", "unsure"):
+        if not trace.has_basis:
             return 0.0
         return float(_sigmoid(self.slope * _log_odds(trace) + self.offset))
 

@@ -57,6 +57,9 @@ class TokenDecoder:
             self._log_probs = _log_probs(self._reader.read(tokens, self._written))
         return self._log_probs
 
+    def writing(self, words: Tensor) -> Tensor:
+        return words[..., 0]
+
     def advance(self, choices: Tensor) -> tuple[Tensor, Tensor]:
         self.log_probs()  # The reader must see every token.
         self._last, self._log_probs = choices, None

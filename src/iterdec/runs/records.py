@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from iterdec.core.alphabet import Alphabet
 from iterdec.core.settings import Settings
 from iterdec.core.steps import Example, Feedback, Tokens
 from iterdec.core.task import TaskKind
@@ -76,6 +77,8 @@ class Manifest:
     inputs: tuple[str, ...] = ()
     """The absolute paths of the files and folders that the run was made from."""
     discovered: Discovered | None = None
+    alphabet: Alphabet | None = None
+    """Of a user's rows. A run that does not record it finds it from its kept examples."""
     parts: Annotated[str, Field(pattern="^models-[0-9a-f]{8}$")] | None = None
     """The folder with the run's further models. Its name is new for each run that is begun."""
     member: int = 0

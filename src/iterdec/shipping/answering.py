@@ -1,18 +1,33 @@
 """Answers from an ONNX file, without torch."""
 
 from collections.abc import Iterable, Iterator
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
 from iterdec.core.errors import InputError
-from iterdec.core.steps import Tokens, is_tag, normalised
+from iterdec.core.steps import Tokens, normalised
 from iterdec.core.trace import Trace, TraceStep
 from iterdec.files.text import open_binary
+from iterdec.loop.options import LONGEST_TRANSDUCED
 from iterdec.loop.threads import Check, check_threads, in_threads
-from iterdec.shipping.metadata import FORMAT, Metadata
+from iterdec.shipping.metadata import FORMAT, FORMATS, Metadata
 
-NEEDS_EXTRA = "ONNX needs the onnx extra; run pip install 'iterdec[onnx]'"
+
+def from_extra(name: str) -> ModuleType:
+    if not find_spec(name):
+        raise InputError("ONNX needs the onnx extra; run pip install 'iterdec[onnx]'")
+    try:
+        return import_module(name)
+    except ImportError as error:
+        cause = str(error).strip() or "it may have been built for another NumPy"
+        raise InputError(
+            f"{name} is installed, but fails to load beside NumPy {np.__version__} ({cause}); "
+            f"run pip install --upgrade {name}"
+        ) from None
 
 
 class OnnxModel:
@@ -21,10 +36,7 @@ class OnnxModel:
         if isinstance(content, Path):
             with open_binary(content) as file:
                 content = file.read()
-        try:
-            import onnxruntime
-        except ImportError:
-            raise InputError(NEEDS_EXTRA) from None
+        onnxruntime = from_extra("onnxruntime")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # The operators are too small to share out.
         options.log_severity_level = 4
@@ -35,7 +47,7 @@ class OnnxModel:
         except Exception:  # The runtime's errors share no narrower class.
             raise InputError("not an ONNX file, or a damaged one; write it again") from None
         entries = self._session.get_modelmeta().custom_metadata_map
-        if entries.get("iterdec_format", FORMAT) != FORMAT:
+        if entries.get("iterdec_format", FORMAT) not in FORMATS:
             raise InputError("written by a newer iterdec; upgrade this one")
         try:
             self.metadata, self._threads = Metadata.read(entries), threads
@@ -55,12 +67,12 @@ class OnnxModel:
         if not source:
             return Trace(source, (), (), "empty")
         metadata, unseen = self.metadata, dict[str, int]()
-        vocabulary, drops = metadata.vocabulary, metadata.drops_unseen_tags
-        kept = [one for one in source if not (drops and is_tag(one)) or one in vocabulary]
-        inputs = {"source": np.array(vocabulary.encode(kept, unseen), np.int64)}
+        if metadata.is_transducer and len(source) > LONGEST_TRANSDUCED:
+            return Trace(source, (TraceStep(source, (), 0.0),), (), "truncated")
+        inputs = {"source": np.array(metadata.encode(source, unseen), np.int64)}
         ids, halted, score = self._session.run(None, inputs)
         answer = normalised(
-            vocabulary.decode(ids.tolist(), unseen), metadata.layout.notation.answer
+            metadata.vocabulary.decode(ids.tolist(), unseen), metadata.layout.notation.answer
         )
         step = TraceStep(source, answer, float(score))
         return Trace(source, (step,), answer, "halted" if halted else "did_not_halt")

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from iterdec.core.vocabulary import UNKNOWN
-from iterdec.shipping.graph import Value
+from iterdec.shipping.graph import INT, Value
 
 
 class Written(NamedTuple):
@@ -19,6 +19,20 @@ class Written(NamedTuple):
     closing: Value
     """`STOP` or `HALT`, or any other id if the output passed its limit."""
     score: Value
+
+
+class Bars(NamedTuple):
+    """What a step may not write. It follows models/search/barring.py."""
+
+    words: npt.NDArray[np.bool_]
+    """[ids, 2], for each of the file's ids as it is and as a capital."""
+    unseen: bool
+    """For all the ids past those."""
+
+    def of(self, ids: Value) -> Value:
+        """[len(ids), 2]. A negative id is a tag."""
+        table = np.concatenate([[[True] * 2], self.words, [[self.unseen] * 2]])
+        return ids.graph.Gather(table, ids.graph.Clip(ids + 1, 0, len(table) - 1))
 
 
 Stepper = Callable[[Value, Value], Written]
@@ -52,6 +66,11 @@ def looked_up(ids: Value, table: nn.Embedding) -> Value:
 
 def known(ids: Value, vocabulary: int) -> Value:
     return ids.graph.Where(ids < vocabulary, ids, UNKNOWN)
+
+
+def mapped(ids: Value, table: npt.NDArray[np.int32], otherwise: Value | int) -> Value:
+    g, inside = ids.graph, ids.graph.Clip(ids, 0, len(table) - 1)
+    return g.Where(ids.equals(inside), g.Gather(table, inside).to(INT), otherwise)
 
 
 def recurrent_weights(*directions: nn.RNNBase) -> Sequence[npt.NDArray[np.float32]]:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 from iterdec.core.notation import listed
-from iterdec.core.steps import Unit
+from iterdec.core.steps import Tokens, Unit, is_tag
 from iterdec.core.version import __version__
 from iterdec.core.vocabulary import RESERVED, Vocabulary
 from iterdec.files.pairs import Layout
 
-FORMAT = "1"
+FORMAT = "2"
+FORMATS = ("1", FORMAT)
 UNITS: dict[str, Unit] = {"words": "words", "characters": "characters"}
 
 
@@ -18,7 +19,21 @@ UNITS: dict[str, Unit] = {"words": "words", "characters": "characters"}
 class Metadata:
     vocabulary: Vocabulary
     layout: Layout
-    drops_unseen_tags: bool
+    unseen_tags: str
+    """`drop`, `negate` or, in the first format, `keep`."""
+
+    @property
+    def is_transducer(self) -> bool:
+        return self.unseen_tags == "drop"
+
+    def encode(self, source: Tokens, unseen: dict[str, int]) -> list[int]:
+        """The graph cannot tell that an id past the vocabulary is a tag, unless it is negative."""
+        ids, size = self.vocabulary.encode(source, unseen), len(self.vocabulary)
+        if self.unseen_tags == "keep":
+            return ids
+        pairs = zip(source, ids, strict=True)
+        ids = [-id_ if id_ >= size and is_tag(token) else id_ for token, id_ in pairs]
+        return [id_ for id_ in ids if id_ >= 0] if self.unseen_tags == "drop" else ids
 
     def written(self) -> dict[str, str]:
         layout = self.layout
@@ -34,7 +49,8 @@ class Metadata:
             "source_columns": json.dumps(listed(layout.source_column)),
             "feature_columns": json.dumps(listed(layout.feature_column)),
             "target_column": layout.target_column,
-            "unseen_tags": "drop" if self.drops_unseen_tags else "keep",
+            "unseen_tags": self.unseen_tags,
+            "nested_tags": json.dumps(layout.notation.nested_tags),
         }
 
     @classmethod
@@ -47,4 +63,4 @@ class Metadata:
             target_column=entries["target_column"],
         )
         vocabulary = Vocabulary(json.loads(entries["vocabulary"])[RESERVED:])
-        return cls(vocabulary, layout, entries["unseen_tags"] == "drop")
+        return cls(vocabulary, layout, entries["unseen_tags"])

@@ -10,6 +10,7 @@ from iterdec.models.span.attention import BIAS_SCALE, MASKED, NearestAttention
 from iterdec.models.span.network import EncoderLayer, SpanNetwork
 from iterdec.shipping.graph import FLOAT, Value
 from iterdec.shipping.layers import (
+    Bars,
     Written,
     array,
     known,
@@ -24,9 +25,9 @@ QUERIES = 256
 """At a time, which bounds the memory for a long input."""
 
 
-def step(network: SpanNetwork, source: Value, limit: Value) -> Written:
+def step(network: SpanNetwork, bars: Bars, source: Value, limit: Value) -> Written:
     g, width = source.graph, network.embedding.embedding_dim
-    decoder = _Decoder(network, g.join([START], source, [STOP]))
+    decoder = _Decoder(network, bars, g.join([START], source, [STOP]))
 
     def act(_: Value, *state: Value) -> Sequence[object]:
         kind, token, ends, carried, output, score = state
@@ -103,7 +104,8 @@ def _softplus(scores: Value) -> Value:
 class _Decoder:
     """What the decoder keeps of one input. Places and choices are tensors of shape [1]."""
 
-    def __init__(self, network: SpanNetwork, ids: Value) -> None:
+    def __init__(self, network: SpanNetwork, bars: Bars, signed: Value) -> None:
+        ids = signed.graph.Abs(signed)
         self._network, self._g, self.ids, self.length = network, ids.graph, ids, ids.size()
         g, width, radius = self._g, network.embedding.embedding_dim, network.radius
         self.copies, places = self.length * EMIT, g.Range(0, self.length, 1)
@@ -113,6 +115,9 @@ class _Decoder:
         self._bins = offsets.equals(np.arange(2 * radius + 1)[:, None]).to(FLOAT)
         self._markers = g.Where(ids.equals(START) | ids.equals(STOP), MASKED, 0.0)
         self._bounds = g.join((self.length - 1).view(1), [0])
+        self._barred = g.Gather(bars.of(signed), 0, axis=1).to(FLOAT)
+        words = bars.words[: network.embedding.num_embeddings, 0]
+        self._barred_starts = g.join(self._barred, self._barred, words.astype(np.float32))
 
     def read(
         self, kind: Value, token: Value, ends: Value, carried: Value, cursor: Value
@@ -135,7 +140,7 @@ class _Decoder:
         biases = array(network.token_logits.bias).copy()
         biases[:STOP] = MASKED
         words = self._g.Gemm(states, array(network.token_logits.weight.T), biases)
-        return self._likeliest(self._g.join(copies.view(-1), words.view(-1)))
+        return self._likeliest(self._g.join(copies.view(-1), words.view(-1)), self._barred_starts)
 
     def end(self, states: Value, kind: Value, first: Value) -> tuple[Value, Value]:
         """The log-probability of the copy's likeliest end, and the places that it then covers."""
@@ -145,7 +150,8 @@ class _Decoder:
         walk = first, self._bounds[kind], g.Gather([1, -1], kind)
         places = g.Range(*(one.view() for one in walk))
         logits = scores.view(-1)[places] - 2.0
-        chance, choice = self._likeliest(logits - g.CumSum(g.Softplus(logits), 0))
+        barred = g.CumSum(self._barred[places], 0)
+        chance, choice = self._likeliest(logits - g.CumSum(g.Softplus(logits), 0), barred)
         return chance, g.Slice(places, [0], choice + 1)
 
     def _pointer(self, anchor: Value) -> Value:
@@ -153,5 +159,5 @@ class _Decoder:
         first = self.length - anchor
         return self._g.join(self._keys, self._g.Slice(self._bins, first, first + self.length, [1]))
 
-    def _likeliest(self, logits: Value) -> list[Value]:
-        return self._g.several(2, "TopK", self._g.LogSoftmax(logits), [1])
+    def _likeliest(self, logits: Value, barred: Value) -> list[Value]:
+        return self._g.several(2, "TopK", self._g.LogSoftmax(logits) + barred * MASKED, [1])

@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from iterdec.core.kinds import CAPITAL, OTHER, SMALL, TAG, fold
-from iterdec.core.vocabulary import HALT, RESERVED, START, STOP, Vocabulary
+from iterdec.core.vocabulary import HALT, PAD, RESERVED, START, STOP, Vocabulary
 from iterdec.models.transducer.model import Transducer
 from iterdec.models.transducer.network import (
     COPY,
@@ -24,10 +24,12 @@ from iterdec.models.transducer.network import (
 )
 from iterdec.shipping.graph import FLOAT, INT, Value
 from iterdec.shipping.layers import (
+    Bars,
     Written,
     known,
     linear,
     looked_up,
+    mapped,
     recurrent_weights,
     through,
     zeros,
@@ -56,10 +58,11 @@ class Folding:
         return cls(small, np.array([OTHER] * RESERVED + list(kinds), np.int32), capital)
 
 
-def step(network: Transducer, folding: Folding, source: Value, limit: Value) -> Written:
+def step(network: Transducer, folding: Folding, bars: Bars, source: Value, limit: Value) -> Written:
     g, hidden = source.graph, network.decoder.hidden_size
-    reading = _Reading(network, folding, source)
-    limit = g.Min(limit, source.size() * 2 + network.longest_output(0))
+    reading = _Reading(network, folding, bars, source)
+    fits = source.size() <= network.longest_input
+    limit = g.Min(limit, source.size() * 2 + network.longest_output(0)) * fits.to(INT)
 
     def write(turn: Value, *state: Value) -> Sequence[object]:
         choice, cursor, matches, *carried, output, score = state
@@ -77,17 +80,17 @@ def step(network: Transducer, folding: Folding, source: Value, limit: Value) -> 
     opening = [2 * START], at_start, reading.words * 0, *[zeros(1, 1, hidden)] * 2, [], [0.0]
     *_, choices, score = g.repeat(write, *opening)
     words = reading.ids[choices / 2]
-    ids = g.Where(g.Mod(choices, 2).equals(1), _mapped(words, folding.capitals, words), words)
-    return Written(g.Slice(ids, [0], [-1]), ids[-1], score.view())
+    ids = g.Where(g.Mod(choices, 2).equals(1), mapped(words, folding.capitals, words), words)
+    return Written(g.Slice(ids, [0], [-1]), g.Where(fits, ids[-1], PAD), score.view())
 
 
 class _Reading:
     """An encoded source. Its unseen words are numbered from the end of the network's vocabulary."""
 
-    def __init__(self, network: Transducer, folding: Folding, source: Value) -> None:
+    def __init__(self, network: Transducer, folding: Folding, bars: Bars, source: Value) -> None:
         g, count, width = source.graph, network.vocabulary, network.word.embedding_dim
         self.network, ids = network, g.join(source, [STOP])
-        words, kinds = _mapped(ids, folding.words, ids), _mapped(ids, folding.kinds, OTHER)
+        words, kinds = mapped(ids, folding.words, ids), mapped(ids, folding.kinds, OTHER)
         is_tag = kinds.equals(TAG)
         tags = looked_up(known(words, count), network.word)
         tags = (is_tag & (words < count)).to(FLOAT).view(1, -1) @ tags
@@ -120,7 +123,8 @@ class _Reading:
         self.flipped = self.words * 2 + (~self.is_capital).to(INT)
         choices = g.Range(0, self.ids.size() * 2, 1)
         closes = choices.equals(2 * STOP) | choices.equals(2 * HALT)
-        self.writable = (closes | (choices >= 2 * RESERVED)).to(FLOAT)
+        is_word = (choices >= 2 * RESERVED) & ~bars.of(self.ids).view(-1)
+        self.writable = (closes | is_word).to(FLOAT)
         self.unseen = g.Expand(0.0, (different.size() * 2).view(1))
 
 
@@ -191,8 +195,3 @@ def _shifted(values: Value, fill: float, places: Value | None = None) -> Value:
     g = values.graph
     pads = [1, 0] if places is None else g.join(places, [0])
     return g.Slice(g.Pad(values, pads, fill), [0], g.Shape(values))
-
-
-def _mapped(ids: Value, table: npt.NDArray[np.int32], otherwise: Value | int) -> Value:
-    g = ids.graph
-    return g.Where(ids < len(table), g.Gather(table, g.Min(ids, len(table) - 1)).to(INT), otherwise)

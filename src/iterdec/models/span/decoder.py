@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from iterdec.core.vocabulary import HALT, PAD, STOP
-from iterdec.models.span.actions import EMIT, Action, Actions, Memory, run
+from iterdec.models.span.actions import BACKWARD, EMIT, Action, Actions, Memory, run
 from iterdec.models.span.attention import MASKED
 from iterdec.models.span.network import SpanNetwork
 
@@ -18,6 +18,7 @@ class SpanDecoder:
     def __init__(self, model: SpanNetwork, inputs: Sequence[Sequence[int]]) -> None:
         self._model, self._inputs = model, inputs
         self._memory = model.encode(inputs)
+        self._ids = model.marked(inputs)
         self._length = self._memory.states.shape[1]
         self._action = model.opening(self._memory)
         self._states, self._carried = model.decode(self._memory, self._action, None)
@@ -36,6 +37,14 @@ class SpanDecoder:
         # With a large vocabulary, fresh memory for the result costs more than the sums do.
         in_place = logits.is_cpu and not logits.requires_grad
         return torch.log_softmax(logits, -1, out=logits if in_place else None)
+
+    def writing(self, words: Tensor) -> Tensor:
+        places, action = words[..., 0].gather(1, self._ids), self._action
+        if self._at_start:
+            return torch.cat([places, places, words[..., 0]], 1)
+        # A copy writes all that lies between its ends.
+        before = places.cumsum(1) - places.long() * (action.kinds == BACKWARD)
+        return before != before.gather(1, action.firsts)
 
     def advance(self, choices: Tensor) -> tuple[Tensor, Tensor]:
         choices, cursors = choices[:, None], self._action.lasts
@@ -59,7 +68,7 @@ class SpanDecoder:
         self._memory = Memory(*(field.index_select(0, rows) for field in self._memory))
         self._action = Actions(*(field[rows] for field in self._action))
         self._states, self._carried = self._states[rows], self._carried[:, rows]
-        self._written = self._written[rows]
+        self._written, self._ids = self._written[rows], self._ids[rows]
 
     def spell(self, index: int, choices: Sequence[int]) -> list[int]:
         actions = []

@@ -53,7 +53,7 @@ class SpanModel(SpanNetwork, Model):
 
     @torch.no_grad()
     def attention_maps(self, step: EncodedStep) -> list[AttentionMap]:
-        ids, maps = self._ids([step.input]), []
+        ids, maps = self.marked([step.input]), []
         states, sides = self.embedding(self._known(ids)), Sides(ids, self.heads)
         for number, layer in enumerate([*self.layers] * self.passes, 1):
             assert isinstance(layer, EncoderLayer)

@@ -121,7 +121,7 @@ class SpanNetwork(nn.Module):
         return -log_probs[..., 0].sum(1)
 
     def encode(self, inputs: Sequence[Sequence[int]]) -> Memory:
-        ids = self._ids(inputs)
+        ids = self.marked(inputs)
         if only_predicts(self) and (compiled := self.compiled()):
             states = compiled.encode(inputs)
         elif self.training or ids.is_cuda:
@@ -254,7 +254,7 @@ class SpanNetwork(nn.Module):
         # `MASKED` and the sums along a copy need more digits than bfloat16 has.
         return (content.view_as(distance) + distance).to(self.embedding.weight.dtype)
 
-    def _ids(self, inputs: Sequence[Sequence[int]]) -> Tensor:
+    def marked(self, inputs: Sequence[Sequence[int]]) -> Tensor:
         return padded([(START, *ids, STOP) for ids in inputs]).to(self.embedding.weight.device)
 
     def _known(self, ids: Tensor) -> Tensor:

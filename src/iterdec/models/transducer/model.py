@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from iterdec.core.kinds import CAPITAL, PLACES
 from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import HALT, START, STOP
+from iterdec.loop.options import LONGEST_TRANSDUCED
 from iterdec.models.batching import EncodedStep
 from iterdec.models.families import FAMILIES
 from iterdec.models.ids import known, padded
@@ -33,6 +34,8 @@ NODES = 2**16
 
 
 class Transducer(TransducerNetwork, Model):
+    longest_input = LONGEST_TRANSDUCED
+
     def loss(self, steps: Sequence[EncodedStep]) -> Tensor:
         source = self.read([step.input for step in steps])
         totals = [
@@ -129,6 +132,9 @@ class TransducerDecoder:
         chances.scatter_add_(1, own, actions[COPY]).scatter_add_(1, own ^ 1, actions[FLIP])
         chances[:, : 2 * STOP] = chances[:, 2 * STOP + 1] = chances[:, 2 * HALT + 1] = 0
         return chances.log().clamp(max=0)
+
+    def writing(self, words: Tensor) -> Tensor:
+        return words.flatten(1)
 
     def advance(self, choices: Tensor) -> tuple[Tensor, Tensor]:
         words = choices // 2

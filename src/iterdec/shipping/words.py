@@ -1,0 +1,50 @@
+"""The words of an ONNX file, which is made to be shared and so must hold no row of a user's."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+
+from torch import nn
+
+from iterdec.core.errors import InputError
+from iterdec.core.steps import is_tag
+from iterdec.core.vocabulary import RESERVED, Vocabulary
+from iterdec.models.search.step_model import NetworkStepModel
+from iterdec.models.span.model import SpanModel
+from iterdec.models.transducer.model import Transducer
+from iterdec.runs.folder import EXAMPLES, RunFolder
+from iterdec.runs.records import Manifest
+from iterdec.training.unseen import PRIVATE_SOURCES, private_words, scarce_copies
+
+
+def words_to_drop(folder: RunFolder, manifest: Manifest) -> set[str]:
+    """Those that stand for a few rows, such as names and codes. Characters and tags do not."""
+    settings = manifest.settings
+    if manifest.task_kind != "file" or settings.tokens != "words":
+        return set()
+    if kept := folder.read_examples():
+        scarce = scarce_copies(kept.train, PRIVATE_SOURCES) | private_words(kept.train)
+        return {word for word in scarce if len(word) > 1 and not is_tag(word)}
+    if settings.min_sources >= PRIVATE_SOURCES and settings.unknown_rate:
+        return set()  # They never entered its vocabulary.
+    raise InputError(
+        f"its vocabulary may list names and codes from your rows, and without {EXAMPLES} they "
+        "cannot be left out; put that file back, or train the run again"
+    )
+
+
+def with_words(model: NetworkStepModel, words: Sequence[str]) -> NetworkStepModel:
+    """A copy that knows only these of its words, in this order."""
+    network, ids = deepcopy(model.network), Vocabulary(model.vocabulary.words).encode(words, {})
+    if isinstance(network, Transducer):
+        embedding, logits = network.word, network.word_logits
+        network.vocabulary = RESERVED + len(words)
+    else:
+        assert isinstance(network, SpanModel)
+        embedding, logits = network.embedding, network.token_logits
+    rows = [*range(RESERVED), *ids]
+    for layer in embedding, logits:
+        for name, value in [*layer.named_parameters()]:
+            setattr(layer, name, nn.Parameter(value.detach()[rows]))
+    embedding.num_embeddings = logits.out_features = len(rows)
+    return replace(model, network=network, vocabulary=type(model.vocabulary)(words))

@@ -1,0 +1,197 @@
+"""What a run, its ONNX file and the documented clients make of columns, tags and letter case."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from contextlib import chdir
+from functools import cache
+from pathlib import Path
+from random import Random
+
+import pytest
+
+import iterdec
+from iterdec.cli import main
+
+ROOT = Path(__file__).parents[2]
+SAVED = ROOT / "tests" / "runs" / "release-2"
+RNG = Random(0)
+WORDS = ["".join(RNG.choices("abdgiku", k=RNG.randint(2, 6))) for _ in range(80)]
+PHONES = {"A": "AA1", "I": "IY1", "U": "UW1"}
+FORMS = {"N;NOM(SG)": "", "N;NOM(PL)": "k", "N;ABL(SG;PSS(1,SG))": "md"}
+
+# Each answer is the source up to its full stop, so a model would copy a tab that came before one.
+STOPPED = [(word + ".", other, "V", word) for word, other in zip(WORDS, WORDS[::-1], strict=True)]
+COLUMNS = {"source_column": (1, 2), "feature_column": 3, "tokens": "characters"}
+ACROSS = ["ab\tdi.\tV", "kug\ta.\tV", "bid\tgu\tV", "da\tki\tNEW;V", "\t\tV"]
+SOUNDS = [(word.upper(), " ".join(PHONES.get(c, c) for c in word.upper())) for word in WORDS]
+UNITS = {"tokens": "characters", "target_tokens": "words"}
+TAGGED = [(word, tags, word + end) for word in WORDS[:30] for tags, end in FORMS.items()]
+TAGS = ["N;NOM(PL)", "N;ABL(PSS(1,SG);SG)", "N|DAT(PL); $(", " N ;ABL( SG ;PSS(1,,SG)x);A,B()"]
+SPAN = {"model": "span", "layers": 1}
+TRANSDUCER = {"model": "transducer", "dropout": 0.0}
+
+KINDS = {  # The rows, the settings, and lines to answer.
+    "words": (
+        [(" ".join(word), " ".join(word[1:])) for word in WORDS],
+        {**SPAN, "tokens": "words"},
+        [" a  b\u00a0d ", "k new\x85e\u0301 \ufeff", ""],
+    ),
+    "characters": (
+        [(word, word + "s") for word in WORDS],
+        {**TRANSDUCER, "tokens": "characters"},
+        ["Ab d", "e\u0301\U0001f600;(b)", "a\tb"],
+    ),
+    "span-columns": (STOPPED, {**COLUMNS, **SPAN}, ACROSS),
+    "transducer-columns": (STOPPED, {**COLUMNS, **TRANSDUCER}, ACROSS),
+    "transformer-columns": (
+        STOPPED,
+        {**COLUMNS, "model": "transformer", "copy_decoder": True, "layers": 1},
+        ACROSS,
+    ),
+    "span-sounds": (SOUNDS, {**UNITS, **SPAN}, ["gabu", "DIK7Z"]),
+    "transducer-sounds": (SOUNDS, {**UNITS, **TRANSDUCER}, ["gabu", "DIK7Z"]),
+    "tags": (
+        TAGGED,
+        {**TRANSDUCER, "tokens": "characters", "feature_column": 2},
+        [f"bagi\t{tags}" for tags in TAGS],
+    ),
+}
+SHIPPED = [kind for kind in KINDS if "transformer" not in kind]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    @cache
+    def train(kind):
+        rows, settings, _ = KINDS[kind]
+        quick = {"width": 16, "updates": 50, "warmup": 5, "learning_rate": 0.02, "quiet": True}
+        out = tmp_path_factory.mktemp(kind) / "run"
+        return iterdec.train(rows, out, batch_tokens=128, **quick, **settings)
+
+    return train
+
+
+@pytest.fixture(scope="module")
+def shipped(trained):
+    @cache
+    def ship(kind):
+        path = trained(kind).path.with_name("model.onnx")
+        assert main(["onnx", str(trained(kind).path), "--out", str(path)]) == 0
+        return path
+
+    return ship
+
+
+def predicted(cli, model, lines, *flags):
+    stdin = "".join(line + "\n" for line in lines).encode()
+    status, out, err = cli("predict", model, "--json", *flags, stdin=stdin)
+    assert status == 0, err
+    return [json.loads(line) for line in out.splitlines()], err
+
+
+def answers(cli, model, lines):
+    return [one["answer"] for one in predicted(cli, model, lines)[0]]
+
+
+@pytest.mark.parametrize("family", ["span", "transducer", "transformer"])
+def test_no_answer_holds_a_separator_or_a_tag(cli, trained, shipped, family):
+    run = trained(kind := f"{family}-columns")
+    traces = [run.trace(line, max_length=20) for line in ACROSS]
+    traces += [one for found in run.nbest(ACROSS, 4, max_length=8) for one in found]
+    written = "".join(token for one in traces for step in one.steps for token in step.output)
+    assert ("a" in written, "\t" in written) == (True, False)
+    if kind in SHIPPED:
+        assert answers(cli, shipped(kind), ACROSS) == run.predict(ACROSS)
+
+
+def test_a_tab_that_training_answers_hold_can_be_written(tmp_path):
+    rows = [{"one": word, "two": "k", "target": f"{word}\tk"} for word in WORDS]
+    settings = {"source_column": ("one", "two"), "tokens": "characters", "width": 16, **SPAN}
+    run = iterdec.train(rows, tmp_path / "run", updates=40, warmup=2, quiet=True, **settings)
+    assert run.predict(["bag\tk"]) == ["bag\tk"]
+
+
+@pytest.mark.parametrize("family", ["span", "transducer"])
+def test_sounds_are_those_of_training_whatever_the_letters(cli, trained, shipped, family):
+    kind = f"{family}-sounds"
+    for model in trained(kind).path, shipped(kind):
+        [small, capital, new], _ = predicted(cli, model, ["gabu", "GABU", "DIK7Z"])
+        assert (small["answer"], small["score"]) == (
+            capital["answer"],
+            pytest.approx(capital["score"], abs=1e-4),
+        )
+        assert set(f"{small['answer']} {new['answer']}".split()) <= {*"BDGK", *PHONES.values()}
+        assert small["answer"].startswith("G")
+
+
+def test_answers_that_copy_keep_letters_that_training_never_had(trained):
+    assert trained("characters").predict(["bazi"]) == ["bazis"]
+
+
+@pytest.mark.parametrize("name", ["tags", "tags.onnx"])
+def test_an_unseen_tag_is_named_once_and_its_guess_is_unsure(cli, name):
+    lines = ["tumi\tN;NOM(PL)", "tumi\tN;FUT;NOM(PL)", "bokal\tFUT"]
+    found, err = predicted(cli, SAVED / name, lines)
+    assert [one["status"] for one in found] == ["halted", "unsure", "unsure"]
+    assert (found[1]["answer"], found[1]["confidence"]) == (found[0]["answer"], 0)
+    assert (len(err.splitlines()), "'FUT'" in err, bool(found[1]["reliability"])) == (
+        1,
+        True,
+        False,
+    )
+    found, _ = predicted(cli, SAVED / name, lines, "--min-confidence", 1e-9)
+    assert [bool(one["answer"]) for one in found] == [True, False, False]
+
+
+@pytest.mark.parametrize("family", ["span", "transducer", "transformer"])
+def test_python_is_told_of_an_unseen_tag_and_scores_its_guess(trained, family, capsys):
+    run = iterdec.load(trained(f"{family}-columns").path)
+    [result] = run.results([line := "bag.\tki\tV;NEW"])
+    assert (result.status, result.reliability, run.nbest([line])[0][0].status) == (
+        "unsure",
+        0,
+        "unsure",
+    )
+    assert capsys.readouterr().err.count("'NEW'") == 1
+    [score] = run.evaluate([(*line.split("\t"), result.answer)]).tests.values()
+    assert (score.correct, capsys.readouterr().err.count("tag 'NEW'")) == (1, 1)
+
+
+def test_the_transducer_gives_up_at_once_on_a_long_source(cli, trained, shipped):
+    for model in trained("characters").path, shipped("characters"):
+        [long, short], err = predicted(cli, model, ["a" * 1025, "bagi"])
+        assert (long["status"], short["answer"]) == ("truncated", "bagis")
+        assert "at most 1,024 tokens" in err
+    assert python_client(shipped("characters"), ["a" * 8192]) == [""]
+
+
+def python_client(path, lines):
+    text = (ROOT / "docs" / "shipping.md").read_text()
+    [code] = [one for one in re.findall(r"```python\n(.*?)```", text, re.S) if "Session" in one]
+    with chdir(path.parent):
+        exec(code[: code.rindex("print(")], names := {})
+    return [names["answer"](line) or "" for line in lines]
+
+
+def node_client(path, lines):
+    """`ITERDEC_NODE_MODULES` names a `node_modules` folder with the client's two packages."""
+    if not (shutil.which("node") and (packages := os.environ.get("ITERDEC_NODE_MODULES"))):
+        pytest.skip("needs node, and ITERDEC_NODE_MODULES")
+    path.with_name("node_modules").symlink_to(packages)
+    client = shutil.copy(ROOT / "examples" / "client.mjs", path.parent)
+    out = subprocess.run(["node", client, path, *lines], capture_output=True, check=True).stdout
+    return ["" if line == "null" else line for line in out.decode().split("\n")[:-1]]
+
+
+@pytest.mark.parametrize("client", [python_client, node_client])
+@pytest.mark.parametrize("kind", [*SHIPPED, "format-1"])
+@pytest.mark.filterwarnings("ignore:training never had")
+def test_the_documented_clients_answer_as_predict_does(cli, shipped, tmp_path, client, kind):
+    file = SAVED / "tags.onnx" if kind == "format-1" else shipped(kind)
+    lines = KINDS.get(kind, KINDS["tags"])[2]
+    path = shutil.copy(file, tmp_path / "model.onnx")
+    assert client(path, lines) == (expected := answers(cli, path, lines))
+    assert any(expected)

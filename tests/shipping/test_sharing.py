@@ -1,0 +1,47 @@
+"""An ONNX file holds no row of the file that its run was trained on."""
+
+import json
+import shutil
+from random import Random
+
+import onnx
+import pytest
+
+import iterdec
+
+CODES = [f"K{number}" for number in Random(0).sample(range(10**8, 10**9), 40)]
+VERBS = ["send", "bill", "ask"]
+ROWS = [
+    (f"{VERBS[row % 3]} to {code}", f"{code} gets {VERBS[row % 3]}")
+    for row, code in enumerate(CODES + CODES[:20])
+]
+
+
+@pytest.fixture(scope="module", params=["span", "transducer"])
+def run(request, tmp_path_factory):
+    settings = {"tokens": "words", "width": 16, "updates": 40, "warmup": 5, "learning_rate": 0.02}
+    settings |= {"layers": 1} if request.param == "span" else {"dropout": 0.0}
+    out = tmp_path_factory.mktemp("codes") / "run"
+    return iterdec.train(ROWS, out, model=request.param, min_sources=1, quiet=True, **settings)
+
+
+def test_no_code_is_in_the_file_and_its_words_are_sorted(cli, run, tmp_path):
+    path = tmp_path / "m.onnx"
+    assert cli("onnx", run.path, "--out", path).status == 0
+    content = path.read_bytes()
+    assert [code for code in CODES if code.encode() in content] == []
+    entries = {one.key: one.value for one in onnx.load(path).metadata_props}
+    assert json.loads(entries["vocabulary"])[5:10] == ["ask", "bill", "gets", "send", "to"]
+    source, answer = ROWS[0]
+    assert cli("predict", path, stdin=source.encode()).out == answer + "\n"
+
+
+def test_a_run_that_cannot_tell_its_codes_is_refused(cli, run, tmp_path):
+    folder = shutil.copytree(run.path, tmp_path / "run")
+    (folder / "examples.json.gz").unlink()
+    status, _, err = cli("onnx", folder, "--out", tmp_path / "m.onnx")
+    assert (status, "train the run again" in err, (tmp_path / "m.onnx").exists()) == (
+        2,
+        True,
+        False,
+    )
