@@ -67,7 +67,7 @@ def test_other_input_of_predict_stays_lines(cli, pcfg_run):
     lines = ["id,source", "1,A1"]
     assert sources(stdin=b"id,source\n1,A1\n") == (lines, False)
     assert sources(write("a.txt", [[line] for line in lines])) == (lines, False)
-    assert sources(write("a.csv", [("1", "A1")])) == (["1,A1"], True)
+    assert sources(write("a.csv", [("A1",), ("B2",)])) == (["A1", "B2"], True)
 
 
 @pytest.mark.parametrize("flags", [("--max-steps", 1), ("--min-confidence", 1)])
@@ -121,7 +121,7 @@ def test_a_header_leaves_only_the_unused_columns_to_tell_of(cli):
         ("a.csv", ",en,fr\n0,a,b\n", "'', 'en', 'fr'.*--source-column 'en' --target-column 'fr'"),
         ("a.tsv", '""\t"en"\t"fr"\n"1"\t"a"\t"b"\n', "--source-column 'en' --target-column 'fr'"),
         ("a.csv", ",0,1\n0,a,b\n", "'', '0', '1'.*--source-column NAME --target-column NAME"),
-        ("a.dict", "ab  A B\ncd  C D\n", "found 1; .* a tab, ',' or ';' .* not spaces"),
+        ("a.txt", "ab  A B\ncd  C D\n", "found 1; .* a tab, ',' or ';' .* not spaces"),
     ],
 )
 def test_a_refusal_names_what_would_be_read(name, text, message):

@@ -6,7 +6,7 @@ import pytest
 from openpyxl.styles import Font
 
 from iterdec.core.errors import InputError
-from iterdec.files.answering import Reply, answer_table, names_sources
+from iterdec.files.answering import Reply, answer_table, is_table
 from iterdec.files.pairs import Layout
 
 
@@ -128,7 +128,7 @@ def test_a_fault_of_the_whole_table_writes_nothing(tmp_path, name, text, out, me
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "layout", "is_table"),
+    ("name", "text", "layout", "expected"),
     [
         ("rows.tsv", "7\twalk\n8\trun\n", Layout(source_column="2"), True),
         ("rows.csv", "7,walk\n8,run\n", Layout(source_column="2"), True),
@@ -138,10 +138,12 @@ def test_a_fault_of_the_whole_table_writes_nothing(tmp_path, name, text, out, me
         ("rows.txt", "7,walk\n8,run\n", Layout(source_column="2"), False),
         ("rows", "walk\twalked\tV;PST\n", Layout(feature_column="3"), True),
         ("rows", "walk\tV;PST\n", Layout(feature_column="3"), False),
+        ("words.txt", "sour\nsource\ntarget\n", Layout(), False),
+        ("lines.txt", "a\tb\nc\nd\n", Layout(), False),
     ],
 )
 def test_numbered_columns_show_a_table_if_its_rows_reach_them(
-    tmp_path, name, text, layout, is_table
+    tmp_path, name, text, layout, expected
 ):
     (tmp_path / name).write_text(text)
-    assert names_sources(tmp_path / name, layout) == is_table
+    assert is_table(tmp_path / name, layout) == expected

@@ -277,11 +277,17 @@ def test_characters_keep_their_spaces_in_every_format(write, workbook):
         assert pairs_in(path, unit="characters") == pairs
 
 
-def test_padding_is_not_taken_for_characters(write):
-    path = write("a.csv", "source, target\na, b\n")
-    assert pairs_in(path) == [("a", "b")]
-    with pytest.raises(InputError, match="line 1: spaces follow the separators"):
-        pairs_in(path, unit="characters")
+@pytest.mark.parametrize("unit", ["words", "characters"])
+@pytest.mark.parametrize("header", ["source, target\n", "source,target\n", ""])
+def test_padding_is_not_taken_for_text(write, header, unit):
+    path = write("a.csv", header + 'a, b\nc, "d, e"\n')
+    assert pairs_in(path, unit=unit) == [("a", "b"), ("c", "d, e")]
+
+
+@pytest.mark.parametrize(("row", "target"), [('a," b"\n', " b"), ("a,    b\n", "    b")])
+def test_a_quoted_space_or_an_indent_is_no_padding(write, row, target):
+    path = write("a.csv", "source,target\n" + row * 3)
+    assert pairs_in(path, unit="characters") == [("a", target)] * 3
 
 
 @pytest.mark.parametrize(
@@ -302,7 +308,7 @@ def test_feedback_gives_a_trace_its_answer(write, feedback, answer):
         ({"steps": ["b [END]"]}, "the token .END. is reserved"),
         ({"steps": []}, '"steps" must list one output or more'),
         ({"steps": "b"}, '"steps" must list one output or more'),
-        ({"steps": [["b"]]}, "a step is not a string"),
+        ({"steps": [True]}, "'steps' is not a string"),
         ({"target": "b"}, "traces and pairs are mixed"),
     ],
 )

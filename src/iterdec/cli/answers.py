@@ -4,20 +4,21 @@ import itertools
 import json
 import select
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from iterdec.cli.answerer import Answerer
-from iterdec.core.errors import InputError, counted, quoted
+from iterdec.core.errors import InputError, counted
 from iterdec.core.notation import Notation
-from iterdec.core.steps import Tokens
+from iterdec.core.notes import note
+from iterdec.core.steps import Example, Tokens
 from iterdec.core.terminal import printable
 from iterdec.core.trace import Trace
-from iterdec.files.answering import Reply, answer_table, names_sources, read_sources
-from iterdec.files.pairs import WORKBOOKS, suffix_of
-from iterdec.files.text import open_binary, stream_lines
+from iterdec.files.answering import Reply, answer_table, is_table, read_sources
+from iterdec.files.pairs import DELIMITED, JSON_LINES, suffix_of
+from iterdec.files.text import open_binary, open_stream, stream_lines
 from iterdec.loop.options import Options
 
 Numbered = tuple[int, str | InputError]
@@ -30,6 +31,8 @@ HELD_CHARACTERS = 2**21
 """Lines are answered together until they hold this many, or until the next is waited for."""
 LINE_OVERHEAD = 16
 """What a line counts for beside its characters, so that empty ones are bounded too."""
+
+_LINE_ENDS = {ord("\n"): r"\n", ord("\r"): r"\r"}
 
 
 @dataclass(frozen=True)
@@ -86,20 +89,23 @@ class Printer:
             raise InputError(f"{self.name}: {counts} lines refused; each kept its place")
 
 
-def answer_file(printer: Printer, path: Path, columns: Renamed) -> None:
-    """Answer a table by its column of sources, and any other file by its lines."""
+def answer_file(
+    printer: Printer, path: Path, columns: Renamed, official: Callable[[], list[Example]]
+) -> None:
+    """Answer a table by its column of sources, and any other file by its lines.
+
+    `official` gives the file's examples, if it has the format of the run's benchmark.
+    """
     layout = printer.model.layout.renamed(*columns, target=None)
-    if any(columns) or names_sources(path, layout):
+    if any(columns) or is_table(path, layout):
         printer.answer(read_sources(path, layout))
-        printer.finish()
-    elif suffix_of(path) in WORKBOOKS:
-        raise InputError(
-            f"{path}: has no column named {quoted(layout.inputs[0].name)}; "
-            "pass --source-column with the name or the number of another"
-        )
+    elif examples := official():
+        printer.answer([(one.line, layout.notation.spell_source(one.source)) for one in examples])
     else:
-        with open_binary(path) as file:
+        was_read = suffix_of(path) in DELIMITED + JSON_LINES  # To tell whether it is a table.
+        with (open_binary if was_read else open_stream)(path) as file:
             answer_lines(printer, file)
+    printer.finish()
 
 
 def answer_lines(printer: Printer, stream: BinaryIO) -> None:
@@ -181,7 +187,10 @@ def _line(model: Answerer, outcome: Outcome, as_json: bool, count: int) -> str:
     if as_json:
         return json.dumps(_record(model, outcome, count))
     answers = [model.layout.notation.spell_answer(trace.answer) for trace in outcome.traces]
-    return "\t".join(map(printable, answers) if sys.stdout.isatty() else answers)
+    marks = _LINE_ENDS | ({ord("\t"): r"\t"} if count > 1 else {})
+    if (shown := [answer.translate(marks) for answer in answers]) != answers:
+        note("an answer would break its line, so \\n, \\r or \\t is spelt out; --json is exact")
+    return "\t".join(map(printable, shown) if sys.stdout.isatty() else shown)
 
 
 def _record(model: Answerer, outcome: Outcome, count: int) -> dict[str, object]:

@@ -8,6 +8,7 @@ from iterdec.cli.answerer import is_onnx, open_answerer
 from iterdec.cli.answers import AnswerOptions, Printer, answer_file, answer_lines, answer_rows
 from iterdec.cli.loading import LoadOptions, Repeated
 from iterdec.core.errors import InputError
+from iterdec.core.steps import Example
 from iterdec.loop.options import Options
 
 
@@ -53,10 +54,23 @@ def predict(
         with guarding(Path(out), inputs, [] if is_onnx(run) else [Path(run)]):
             answer_rows(model(), Path(file), Path(out), columns, answering)
     elif file != "-":
-        answer_file(Printer(model(), file, json, answering), Path(file), columns)
+        official = partial(_official_examples, run, Path(file))
+        answer_file(Printer(model(), file, json, answering), Path(file), columns, official)
     elif any(columns):
         raise InputError(
             "standard input is read as lines; for --source-column, name a table as FILE"
         )
     else:
         answer_lines(Printer(model(), "standard input", json, answering), sys.stdin.buffer)
+
+
+def _official_examples(run: str, path: Path) -> list[Example]:
+    if is_onnx(run) or not path.is_file():
+        return []
+    from iterdec.runs.folder import RunFolder  # Slow to import, like the next two.
+    from iterdec.tasks import built_in
+    from iterdec.tasks.official import in_official_format
+
+    manifest = RunFolder(Path(run)).read_manifest()
+    task = built_in(manifest.task) if manifest.task_kind == "built-in" else None
+    return in_official_format(task, path)

@@ -52,8 +52,6 @@ def tokenise(text: str, unit: Unit = "words") -> Tokens:
         raise InputError(TOO_LONG)
     if END in tokens:
         raise InputError(f"the token {END} is reserved for the model; remove or rename it")
-    if "\n" in tokens or "\r" in tokens:
-        raise InputError("a line break, which would split a line of answers; replace it")
     return tuple(map(sys.intern, tokens))
 
 

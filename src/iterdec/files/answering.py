@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from iterdec.core.errors import InputError, quoted
 from iterdec.core.notes import note
-from iterdec.files import parquet
+from iterdec.files import conllu, lexicons, parquet
 from iterdec.files.atomic import replacing
 from iterdec.files.delimited import split_rows
 from iterdec.files.pairs import (
@@ -18,6 +18,7 @@ from iterdec.files.pairs import (
     PARALLEL,
     WORKBOOKS,
     Layout,
+    is_json_lines,
     read_array,
     suffix_of,
 )
@@ -25,16 +26,15 @@ from iterdec.files.records import has_key, parse_record
 from iterdec.files.slots import NO_ROWS, Cell, open_slots
 from iterdec.files.tables import (
     TOP_LINES,
-    find_header,
     header_separator,
     is_number,
 )
 from iterdec.files.text import (
+    is_pipe,
     line_error,
     open_binary,
     stream_lines,
 )
-from iterdec.files.workbooks import read_sheet
 
 DETAILS = ("status", "confidence", "reliability", "unfamiliar")
 
@@ -92,45 +92,56 @@ def read_sources(path: Path, layout: Layout) -> list[tuple[int, str | InputError
     return [(slot.line, slot.source) for slot in open_slots(path, layout)[0]]
 
 
-def names_sources(path: Path, layout: Layout) -> bool:
-    """Whether a file is a table that has the source's column, by its name or by its number."""
+def is_table(path: Path, layout: Layout) -> bool:
+    """Whether a file holds rows with the source in them, or just a source on each line."""
     suffix, wanted = suffix_of(path), layout.inputs[:1]
-    column = wanted[0].name
-    last = max((int(name) for _, name in layout.inputs if is_number(name)), default=0)
-    if suffix in WORKBOOKS:
-        return bool(last) or find_header(read_sheet(path, wanted)[1], wanted) is not None
-    if suffix in parquet.SUFFIXES or read_array(path):  # They have no lines to be sources.
+    if suffix in (*WORKBOOKS, *parquet.SUFFIXES, conllu.SUFFIX, lexicons.SUFFIX):
         return True
-    is_table = suffix in DELIMITED + JSON_LINES
-    # With no such suffix, only a column past those that a line of input has can show a table.
-    may_be_table = is_table or 1 < layout.notation.columns < last
-    # A named pipe can be read only once.
-    if not may_be_table or not os.path.isfile(path):  # noqa: PTH113 (Path's can raise)
+    is_named_so = suffix in DELIMITED + JSON_LINES
+    # Any other pipe is answered as its lines arrive.
+    if suffix in PARALLEL or (is_pipe(path) and not is_named_so):
         return False
-    top: list[str] = []
-    with open_binary(path) as file, suppress(InputError):  # Whatever reads it next will say why.
-        lines = itertools.islice(stream_lines(file, str(path)), TOP_LINES)
-        top.extend(line for line in lines if isinstance(line, str))
-    if suffix in JSON_LINES:
-        found = any(_has_key(line, column) for line in top)
-    else:
-        found = header_separator(path, top, wanted) is not None or _reaches(path, top, layout, last)
-    if is_table and not found and (first := next(filter(str.strip, top), "")):
-        lacking = last or f"named {quoted(column)}"
+    if read_array(path):
+        return True
+    if not (top := _top_lines(path)):
+        return False
+    if is_json_lines(path, top):
+        return is_named_so or _has_key(top[0], wanted[0].name)
+    # Without a table's suffix, one line that is a column's name may well be a word of a list.
+    names = wanted if is_named_so else [one for one in layout.columns if not is_number(one.name)]
+    if (is_named_so or len(names) > 1) and header_separator(path, top, names):
+        return True
+    found = _has_more_cells(path, top, layout)
+    if is_named_so and not found:
+        last = max((int(name) for _, name in layout.inputs if is_number(name)), default=0)
+        lacking = last or f"named {quoted(wanted[0].name)}"
         note(
             f"{path} has no column {lacking}, so each whole line is a source, "
-            f"starting with {quoted(first)}; to answer one column, pass --source-column"
+            f"starting with {quoted(top[0])}; to answer one column, pass --source-column"
         )
     return found
 
 
-def _reaches(path: Path, lines: list[str], layout: Layout, column: int) -> bool:
-    if not column:
+def _top_lines(path: Path) -> list[str]:
+    top: list[str] = []
+    if is_pipe(path) or os.path.isfile(path):  # noqa: PTH113 (Path's can raise)
+        with open_binary(path) as file, suppress(InputError):  # The next to read it will say why.
+            lines = itertools.islice(stream_lines(file, str(path)), TOP_LINES)
+            top.extend(line for line in lines if isinstance(line, str) and line.strip())
+    return top
+
+
+def _has_more_cells(path: Path, lines: list[str], layout: Layout) -> bool:
+    """Whether most rows of a file with no header hold more than a line of input does."""
+    if not all(name == role == "source" or is_number(name) for role, name in layout.inputs):
         return False
-    if suffix_of(path) != ".csv":  # Commas are text here, so no separator is looked for.
-        return next(filter(str.strip, lines), "").count("\t") + 1 >= column
-    rows = split_rows(path, lines, layout.inputs, keep_spaces=False).rows
-    return any(len(row.cells) >= column for row in rows[:1])
+    last = max((int(name) for _, name in layout.inputs if is_number(name)), default=0)
+    least = max(last, len(layout.inputs) + (not last or suffix_of(path) not in DELIMITED))
+    if suffix_of(path) == ".csv":
+        widths = [len(row.cells) for row in split_rows(path, lines, layout.inputs, False).rows]
+    else:  # Commas are text here, so no separator is looked for.
+        widths = [line.count("\t") + 1 for line in lines]
+    return 2 * sum(width >= least for width in widths) > len(widths)
 
 
 def _has_key(line: str, name: str) -> bool:

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from iterdec.files.tables import QUOTED, Row, Wanted, find_header, find_separator
-from iterdec.files.text import line_error
+from iterdec.files.tables import QUOTED, TOP_LINES, Row, Wanted, find_header, find_separator
 
 Quoting = Literal["never", "where needed", "always"]
 
@@ -30,22 +29,25 @@ def split_rows(path: Path, lines: Sequence[str], wanted: Wanted, keep_spaces: bo
     if separator == "\t":
         rows, quoting = _tab_rows(lines)
     else:
-        rows, quoting = _csv_rows(lines, separator, keep_spaces), "where needed"
-    filled = [row for row in rows if row.width]
-    if keep_spaces and (index := find_header(filled, wanted)) is not None:
-        _check_not_padded(path, filled[index])
-    return Delimited(filled, separator, quoting)
+        # By words, a space before a quote can be nothing but padding.
+        before_quote = not keep_spaces and any(f'{separator} "' in line for line in lines)
+        skip_spaces = before_quote or _is_padded(lines[:TOP_LINES], separator, wanted)
+        rows, quoting = _csv_rows(lines, separator, skip_spaces), "where needed"
+    return Delimited([row for row in rows if row.width], separator, quoting)
 
 
-def _check_not_padded(path: Path, header: Row) -> None:
-    """Whoever writes `source, target` pads the rows too, and may not mean those spaces as text."""
-    if len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:]):
-        raise line_error(
-            path,
-            header.line,
-            "spaces follow the separators, and by characters they are text; "
-            "remove them from the header, and from the rows where they are only padding",
-        )
+def _is_padded(lines: Sequence[str], separator: str, wanted: Wanted) -> bool:
+    """Whether a space follows each separator, as in `a, b`, in the header or in all of the rows."""
+    whole = {row.line: row.cells for row in _csv_rows(lines, separator, skip_spaces=False)}
+    rows = [row for row in _csv_rows(lines, separator, skip_spaces=True) if len(row.cells) > 1]
+    # Spaces inside quotes are in both readings, and are text. So are several, which indent.
+    seconds = ((row.cells[1], "".join(whole.get(row.line, [])[1:2])) for row in rows)
+    padded = [bare != cell and not cell.startswith("  ") for bare, cell in seconds]
+    if (header := find_header(rows, wanted)) is None:
+        return all(padded) and bool(padded)
+    if rows[header].cells[1:] != whole.get(rows[header].line, [])[1:]:
+        return True
+    return len(padded) > header + 2 and all(padded[header + 1 :])
 
 
 def _tab_rows(lines: Sequence[str]) -> tuple[Iterable[Row], Quoting]:
@@ -94,14 +96,12 @@ def looks_escaped(cell: str) -> bool:
     return bool(QUOTED.fullmatch(cell) and re.search('[",;\n]|^$', cell[1:-1]))
 
 
-def _csv_rows(lines: Sequence[str], separator: str, keep_spaces: bool) -> Iterator[Row]:
+def _csv_rows(lines: Sequence[str], separator: str, skip_spaces: bool) -> Iterator[Row]:
     done = 0
     while done < len(lines):  # Reading starts again on the line after a broken row's first.
         start = done
         ended = (lines[index] + "\n" for index in range(start, len(lines)))
-        reader = csv.reader(
-            ended, delimiter=separator, skipinitialspace=not keep_spaces, strict=True
-        )
+        reader = csv.reader(ended, delimiter=separator, skipinitialspace=skip_spaces, strict=True)
         try:
             for cells in reader:
                 yield Row(done + 1, cells)

@@ -1,12 +1,14 @@
-"""Examples and sources that a program holds: in lists, or in a pandas or Polars data frame."""
+"""Examples and sources that a program holds: in lists, in columns, or in a data frame."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import starmap
 from typing import Any, Protocol, TypeGuard
 
-from iterdec.core.errors import InputError, about
+from iterdec.core.errors import InputError, about, quoted
 from iterdec.core.steps import Example, Tokens
 from iterdec.files.pairs import Layout, row_examples, row_source
+from iterdec.files.records import Unordered
+from iterdec.files.spacing import Spacing
 from iterdec.files.text import MAX_FILE_LINES, is_text
 
 
@@ -17,19 +19,20 @@ class Frame(Protocol):
     def __len__(self) -> int: ...
 
 
-Rows = Sequence[Sequence[str] | Mapping[str, object]] | Frame
+Rows = Sequence[Sequence[object] | Mapping[str, object]] | Mapping[str, Collection[object]] | Frame
+"""A list of rows, a dictionary of columns, or a pandas or Polars frame."""
 
 
 def is_rows(value: object) -> TypeGuard[Rows]:
-    return isinstance(value, list | tuple) or _is_frame(value)
+    return isinstance(value, list | tuple | Mapping) or _is_frame(value)
 
 
-def listed_examples(rows: Rows, layout: Layout) -> list[Example]:
+def listed_examples(rows: Rows, layout: Layout, spacing: Spacing | None = None) -> list[Example]:
     """Each row is a source and its target, or a dictionary like a line of JSON Lines."""
     if len(rows) > MAX_FILE_LINES:
         raise InputError(f"more than the limit of {MAX_FILE_LINES:,} rows; give fewer")
     numbered = ((f"row {index}", 0, _plain(row)) for index, row in enumerate(each_row(rows)))
-    if not (examples := list(row_examples(numbered, layout))):
+    if not (examples := list(row_examples(numbered, layout, spacing or Spacing()))):
         raise InputError("no examples; add a source and its target")
     for index, one in enumerate(examples):
         if not is_text("".join(one.source + one.answer)):
@@ -60,13 +63,32 @@ def _source_text(row: object, layout: Layout) -> Any:
 
 
 def each_row(rows: Any) -> Iterable[object]:
-    if not _is_frame(rows):
+    if isinstance(rows, Mapping):
+        names, cells = list(rows), _across(rows)
+    elif _is_frame(rows):
+        names = list(rows.columns)
+        cells = rows.iter_rows() if hasattr(rows, "iter_rows") else rows.itertuples(False, None)
+    else:
         return rows
-    names = list(rows.columns)
-    cells = rows.iter_rows() if hasattr(rows, "iter_rows") else rows.itertuples(False, None)
     if all(isinstance(name, int) for name in names):  # As pandas reads a file with no header.
         return (row[0] for row in cells) if len(names) == 1 else cells
     return (_Pairs(zip(map(str, names), row, strict=True)) for row in cells)
+
+
+def _across(columns: Mapping[object, Any]) -> Iterable[tuple[object, ...]]:
+    """The rows of a dictionary of columns."""
+    for name, cells in columns.items():
+        if isinstance(cells, str | bytes | Mapping | Set) or not isinstance(cells, Collection):
+            raise InputError(
+                f"a dictionary holds columns, but {quoted(str(name))} is no list; "
+                "give each key a list of cells, or put a single row in brackets"
+            )
+    if len(lengths := set(map(len, columns.values()))) > 1:
+        raise InputError(
+            f"the columns have from {min(lengths):,} to {max(lengths):,} cells; "
+            "give each a cell for every row"
+        )
+    return zip(*columns.values(), strict=True)
 
 
 class _Pairs(tuple[tuple[str, object], ...]):
@@ -78,8 +100,17 @@ def _is_frame(value: object) -> bool:
     return hasattr(type(value), "iter_rows") or hasattr(type(value), "itertuples")
 
 
-def _plain(row: object) -> object:
-    """As JSON gives them: a record as a tuple of keys and values, and a row of cells as a list."""
-    if isinstance(row, Mapping):
-        return tuple((str(key), value) for key, value in row.items())
-    return list(row) if isinstance(row, tuple) and not isinstance(row, _Pairs) else row
+def _plain(value: Any, depth: int = 8) -> object:
+    """As JSON gives them: a record as a tuple of keys and values, and cells or tokens as a list."""
+    if isinstance(value, str):
+        return value
+    if not depth:  # It may hold itself.
+        return type(value)
+    if isinstance(value, Mapping):
+        return Unordered((str(key), _plain(one, depth - 1)) for key, one in value.items())
+    if isinstance(value, _Pairs):
+        return tuple((key, _plain(one, depth - 1)) for key, one in value)
+    is_array = getattr(value, "ndim", None) == 1 and not hasattr(value, "index")  # Of NumPy.
+    if isinstance(value, list | tuple) or is_array:
+        return [_plain(one, depth - 1) for one in value]
+    return value

@@ -20,24 +20,26 @@ from iterdec.core.steps import (
     spell,
     tokenise,
 )
-from iterdec.files import parquet
-from iterdec.files.delimited import split_rows
+from iterdec.files import conllu, formulas, lexicons, parquet
+from iterdec.files.delimited import Delimited, split_rows
 from iterdec.files.records import (
     Record,
     array_items,
+    cell_text,
     has_key,
     is_array,
     is_missing,
-    json_text,
     json_value,
     parse_record,
 )
+from iterdec.files.spacing import Spacing
 from iterdec.files.tables import (
     COLUMNS,
     Column,
-    Row,
+    Table,
     Wanted,
     find_table,
+    header_separator,
     is_number,
     note_reading,
     positions,
@@ -47,8 +49,10 @@ from iterdec.files.text import (
     Verbatim,
     bare,
     filled_length,
+    is_pipe,
     is_text,
     line_error,
+    open_binary,
     read_lines,
     read_verbatim,
 )
@@ -97,6 +101,11 @@ class Layout:
     def keeps_spaces(self) -> bool:
         return "characters" in (self.unit, self.target_unit)
 
+    def text(self, value: object, column: Column) -> str:
+        """The text of a record's value in this column."""
+        unit = self.notation.answer if column.role == "target" else self.unit
+        return cell_text(value, column, unit)
+
     def renamed(self, source: Sequence[str], features: Sequence[str], target: str | None) -> Self:
         """For a file whose columns are not named as in training, which has as many of each."""
         for role, new, old in (
@@ -131,39 +140,62 @@ def layout_of(settings: "Settings") -> Layout:
 _DEFAULT = Layout()
 
 
-def read_examples(path: Path, layout: Layout = _DEFAULT) -> list[Example]:
+def read_examples(
+    path: Path, layout: Layout = _DEFAULT, spacing: Spacing | None = None
+) -> list[Example]:
     """The pairs in a table, JSON Lines or `.src` and `.tgt` files, or the traces in JSON Lines."""
-    suffix = suffix_of(path)
-    if suffix == ".src":
-        return read_parallel(path, _partner(path, ".tgt"), layout.notation)
-    if suffix == ".tgt":
-        return read_parallel(_partner(path, ".src"), path, layout.notation)
+    return _at_least_one(path, _examples(path, layout, spacing or Spacing()))
+
+
+def _examples(path: Path, layout: Layout, spacing: Spacing) -> Iterable[Example]:
+    suffix, wanted = format_of(path), layout.columns
+    if suffix in PARALLEL:
+        sources, targets = (path if one == suffix else _partner(path, one) for one in PARALLEL)
+        return _parallel_examples(sources, targets, layout.notation, spacing)
     if suffix in WORKBOOKS:
-        _, rows = read_sheet(path, layout.columns)
-    elif suffix in parquet.SUFFIXES:
+        table = find_table(path, read_sheet(path, wanted)[1], wanted)
+        return _table_examples(path, table, layout, spacing)
+    if suffix in parquet.SUFFIXES:
         records = enumerate(parquet.records_of(parquet.read_table(path)), start=1)
         placed = ((f"{path}, row {number}", number, record) for number, record in records)
-        return _at_least_one(path, row_examples(placed, layout))
-    elif (array := read_array(path)) is not None:
-        return _at_least_one(path, row_examples(_array_rows(path, "".join(array.lines)), layout))
+        return row_examples(placed, layout, spacing)
+    if (array := read_array(path)) is not None:
+        return row_examples(_array_rows(path, "".join(array.lines)), layout, spacing)
+    lines = read_lines(path)
+    if suffix == conllu.SUFFIX:
+        table = conllu.annotated(path, conllu.table(path, lines, wanted))
+    elif is_lexicon(path, lines, layout):
+        table = lexicons.table(path, lines, wanted)
+        if table.columns[-1] and layout.notation.answer == "words":
+            spacing.listed.add("target")
+    elif is_json_lines(path, lines):
+        return row_examples(_json_rows(path, lines), layout, spacing)
     else:
-        lines = read_lines(path)
-        if is_json_lines(path, lines):
-            return _at_least_one(path, row_examples(_json_rows(path, lines), layout))
-        rows = split_rows(path, lines, layout.columns, layout.keeps_spaces).rows
-    return _at_least_one(path, _table_examples(path, rows, layout))
+        _, table = delimited_table(path, lines, wanted, layout.keeps_spaces)
+    return _table_examples(path, table, layout, spacing)
+
+
+def delimited_table(
+    path: Path, lines: Sequence[str], wanted: Wanted, keep_spaces: bool
+) -> tuple[Delimited, Table]:
+    text = split_rows(path, lines, wanted, keep_spaces)
+    table = find_table(path, text.rows, wanted)
+    if suffix_of(path) == ".csv" or (is_pipe(path) and text.separator != "\t"):
+        formulas.unescape(path, table)
+    return text, table
 
 
 def read_parallel(
     source_path: Path, target_path: Path, notation: Notation = _DEFAULT.notation
 ) -> list[Example]:
     """The pairs in two files whose lines correspond."""
-    return _at_least_one(source_path, _parallel_examples(source_path, target_path, notation))
+    examples = _parallel_examples(source_path, target_path, notation, Spacing())
+    return _at_least_one(source_path, examples)
 
 
 def read_array(path: Path) -> Verbatim | None:
     """The text of a `.json` file that holds one array, which may all be on one line."""
-    if suffix_of(path) != ".json" or not path.is_file():
+    if format_of(path) != ".json":
         return None
     text = read_verbatim(path)
     return text if is_array(next((line for line in text.lines if bare(line).strip()), "")) else None
@@ -172,6 +204,26 @@ def read_array(path: Path) -> Verbatim | None:
 def suffix_of(path: Path) -> str:
     """The suffix that tells a file's format, whatever its letter case and compression."""
     return _unzipped(path).suffix.lower()
+
+
+def format_of(path: Path) -> str:
+    """A file's suffix or, for a pipe that has none, the one that its content calls for."""
+    if (suffix := suffix_of(path)) or not is_pipe(path):
+        return suffix
+    with open_binary(path) as file:
+        if binary := {b"PAR1": parquet.SUFFIXES[0], b"PK\3\4": WORKBOOKS[0]}.get(file.read(4)):
+            return binary
+    text = "\n".join(map(bare, read_verbatim(path).lines))
+    if re.match(r"(#.*\n)+1(-\d+)?(\t[^\t\n]*){9}\n", text):
+        return conllu.SUFFIX
+    return ".json" if re.match(r'\s*\[\s*(\{|\[)\s*"', text) and text.rstrip()[-1] == "]" else ""
+
+
+def is_lexicon(path: Path, lines: Sequence[str], layout: Layout) -> bool:
+    """A `.dict` file that has a header is a table like any other."""
+    return suffix_of(path) == lexicons.SUFFIX and not header_separator(
+        path, lines[:1], layout.columns
+    )
 
 
 def is_json_lines(path: Path, lines: Sequence[str]) -> bool:
@@ -225,13 +277,16 @@ def _source(text: str, notation: Notation) -> Tokens:
     return notation.read_source(text)
 
 
-def _table_examples(path: Path, rows: Sequence[Row], layout: Layout) -> Iterator[Example]:
-    table, notation = find_table(path, rows, layout.columns), layout.notation
+def _table_examples(
+    path: Path, table: Table, layout: Layout, spacing: Spacing
+) -> Iterator[Example]:
+    notation = layout.notation
     for row in table.body:
         if not table.is_header(row):
             try:
                 *cells, target = table.select(row)
                 source = _source(notation.joined(cells), notation)
+                spacing.count(target)
                 yield Example(source, notation.read_answer(target), line=row.line)
             except InputError as error:
                 raise line_error(path, row.line, error) from None
@@ -239,7 +294,7 @@ def _table_examples(path: Path, rows: Sequence[Row], layout: Layout) -> Iterator
 
 
 def _parallel_examples(
-    source_path: Path, target_path: Path, notation: Notation
+    source_path: Path, target_path: Path, notation: Notation, spacing: Spacing
 ) -> Iterator[Example]:
     sources, targets = read_lines(source_path), read_lines(target_path)
     source_count, target_count = filled_length(sources), filled_length(targets)
@@ -259,6 +314,7 @@ def _parallel_examples(
             try:
                 tokens = _source(source, notation)
                 at_fault = target_path
+                spacing.count(target)
                 yield Example(tokens, notation.read_answer(target), line=number)
             except InputError as error:
                 raise line_error(at_fault, number, error) from None
@@ -278,7 +334,7 @@ def _array_rows(path: Path, text: str) -> Iterator[Placed]:
             yield f"{path}, line {item.line}, item {number}", item.line, item.value
 
 
-def row_examples(rows: Iterable[Placed], layout: Layout) -> Iterator[Example]:
+def row_examples(rows: Iterable[Placed], layout: Layout, spacing: Spacing) -> Iterator[Example]:
     kinds = set()
     for place, line, row in rows:
         try:
@@ -286,19 +342,22 @@ def row_examples(rows: Iterable[Placed], layout: Layout) -> Iterator[Example]:
             kinds.add(has_key(record, "steps"))
             if len(kinds) > 1:
                 raise InputError('traces and pairs are mixed; give all of them "steps", or none')
-            yield record_example(record, layout, line)
+            yield _record_example(record, layout, line, spacing)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
 
 
 def row_source(row: object, layout: Layout) -> str:
     """The text of a row's source. A missing value is an empty cell."""
-    record, cells = _as_record(row, layout.inputs), []
-    for _, name in layout.inputs:
-        value = json_value(record, name, layout.inputs)
+    has_target = isinstance(row, list) and len(row) == len(layout.columns)
+    by_number = any(is_number(name) for _, name in layout.inputs)
+    record = _as_record(row, layout.columns if has_target and not by_number else layout.inputs)
+    cells = []
+    for column in layout.inputs:
+        value = json_value(record, column.name, layout.inputs)
         if isinstance(value, str) and not is_text(value):
             raise InputError(NOT_TEXT)
-        cells.append("" if is_missing(value) else json_text(value, quoted(name)))
+        cells.append("" if is_missing(value) else layout.text(value, column))
     return layout.notation.joined(cells)
 
 
@@ -322,25 +381,33 @@ def _as_record(row: object, wanted: Wanted) -> Record:
     return tuple((name, row[place]) for name, place in zip(names, places, strict=True))
 
 
-def record_example(record: Record, layout: Layout, line: int) -> Example:
-    def text(name: str) -> str:
-        return json_text(json_value(record, name, layout.columns), quoted(name))
+def _record_example(record: Record, layout: Layout, line: int, spacing: Spacing) -> Example:
+    def text(column: Column, value: object) -> str:
+        spelt = layout.text(value, column)
+        if isinstance(value, list):
+            spacing.listed.add(column.role)
+        elif column.role == "target":
+            spacing.count(spelt)
+        return spelt
 
-    notation, target = layout.notation, layout.target_column
-    source = _source(notation.joined([text(name) for _, name in layout.inputs]), notation)
+    def cell(column: Column) -> str:
+        return text(column, json_value(record, column.name, layout.columns))
+
+    notation, target = layout.notation, layout.columns[-1]
+    source = _source(notation.joined([*map(cell, layout.inputs)]), notation)
     unit = notation.answer
     if not has_key(record, "steps"):
-        return Example(source, tokenise(text(target), unit), line=line)
+        return Example(source, tokenise(cell(target), unit), line=line)
 
     steps = json_value(record, "steps", layout.columns)
     if not isinstance(steps, list) or not steps:
         raise InputError('"steps" must list one output or more, as in ["first", "last"]')
-    outputs = tuple([tokenise(json_text(step, "a step"), unit) for step in steps])
+    outputs = tuple([tokenise(text(Column("target", "steps"), step), unit) for step in steps])
     answer = layout.feedback.answer(outputs)
-    has_target = has_key(record, target) or target not in COLUMNS
-    if has_target and tokenise(text(target), unit) != normalised(answer, unit):
+    has_target = has_key(record, target.name) or target.name not in COLUMNS
+    if has_target and tokenise(given := cell(target), unit) != normalised(answer, unit):
         raise InputError(
-            f"the steps give {quoted(spell(answer, unit))}, but {quoted(target)} is "
-            f"{quoted(text(target))}; correct one of them, or check --feedback and --joiner"
+            f"the steps give {quoted(spell(answer, unit))}, but {quoted(target.name)} is "
+            f"{quoted(given)}; correct one of them, or check --feedback and --joiner"
         )
     return Example(source, answer, outputs, line=line)

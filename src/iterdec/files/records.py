@@ -7,13 +7,19 @@ from numbers import Integral
 from typing import NamedTuple
 
 from iterdec.core.errors import InputError, quoted
-from iterdec.files.tables import Wanted, absent, is_number, label
+from iterdec.core.steps import Unit, composed
+from iterdec.files.tables import Column, Wanted, absent, is_number, label
 
 Record = tuple[tuple[str, object], ...]
 """A row's keys and values, in which a repeated key shows."""
 
+
+class Unordered(tuple[tuple[str, object], ...]):
+    """The record of a JSON object or a dictionary, whose keys may come in any order."""
+
+
 # Numbers stay as typed.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=tuple)
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=Unordered)
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 
@@ -64,14 +70,62 @@ def array_items(text: str) -> Iterator[Item]:
 
 
 def json_value(record: Record, name: str, wanted: Wanted) -> object:
-    values = [value for key, value in record if label(key) == label(name)]
+    values = _values(record, label(name))
+    if not values and is_number(name) and isinstance(record, Unordered):
+        role = next(column.role for column in wanted if column.name == name)
+        raise InputError(
+            f"keys have no order, so there is no column {name}; name the key with "
+            f"--{role}-column, or give each row as a list"
+        )
     if not values and is_number(name) and 0 < int(name) <= len(record):
         return record[int(name) - 1][1]
     if not values:
-        raise absent(name, wanted, [key for key, _ in record])
+        raise absent(name, wanted, _names(record))
     if len(values) > 1:
         raise InputError(f"{quoted(name)} is repeated; keep one")
     return values[0]
+
+
+def _values(record: Record, name: str) -> list[object]:
+    """Those of a key or, failing that, of the path that its dots mark."""
+    if found := [value for key, value in record if label(key) == name]:
+        return found
+    for key, value in record:
+        if (rest := name.removeprefix(f"{label(key)}.")) != name:
+            found += _values(value, rest) if isinstance(value, tuple) else [None] * (value is None)
+    return found
+
+
+def _names(record: Record, depth: int = 3) -> Iterator[str]:
+    for key, value in record:
+        if isinstance(value, tuple) and value and depth:
+            yield from (f"{key}.{name}" for name in _names(value, depth - 1))
+        else:
+            yield key
+
+
+def cell_text(value: object, column: Column, unit: Unit) -> str:
+    """A list holds the tags of a feature column, and the tokens of any other."""
+    what = quoted(column.name)
+    if isinstance(value, tuple) and value:
+        example = quoted(f"{column.name}.{next(_names(value))}")
+        raise InputError(f"{what} holds keys, not text; name one of them, as in {example}")
+    if not isinstance(value, list):
+        return json_text(value, what)
+    items = [json_text(item, f"an item of {what}") for item in value]
+    if column.role == "feature":
+        return ";".join(items)
+    for item in items:
+        if unit == "words" and item.split() != [item]:
+            raise InputError(
+                f"{what} lists {quoted(item)}, but a word is not empty and has no white space; "
+                "replace it or, for lists of characters, pass --tokens characters"
+            )
+        if unit == "characters" and len(composed(item)) != 1:
+            raise InputError(
+                f"{what} lists {quoted(item)}, but is read by characters; give it as one string"
+            )
+    return (" " if unit == "words" else "").join(items)
 
 
 def json_text(value: object, what: str) -> str:
@@ -81,7 +135,7 @@ def json_text(value: object, what: str) -> str:
     if is_missing(value):
         raise InputError(f"{what} is not a string but missing; give it text, even an empty one")
     if not isinstance(value, str):
-        raise InputError(f"{what} is not a string; make it text, which JSON puts in double quotes")
+        raise InputError(f"{what} is not a string; give it as text")
     if re.search("[\ud800-\udfff]", value):
         raise InputError(f"{what} holds half of a \\u surrogate pair; remove or complete it")
     return str(value)
@@ -93,4 +147,4 @@ def is_missing(value: object) -> bool:
 
 
 def has_key(record: Record, name: str) -> bool:
-    return any(label(key) == label(name) for key, _ in record)
+    return bool(_values(record, label(name)))

@@ -62,6 +62,7 @@ class Row:
 @dataclass(frozen=True)
 class Table:
     header: Row | None
+    """On line 0 where the format, and not the file, names the columns."""
     body: Sequence[Row]
     columns: list[int]
     min_width: int
@@ -73,7 +74,7 @@ class Table:
 
     def is_header(self, row: Row) -> bool:
         """Files that were joined repeat it."""
-        return self.header is not None and row.cells == self.header.cells
+        return self.header is not None and self.header.line > 0 and row.cells == self.header.cells
 
     def select(self, row: Row) -> list[str]:
         """A row's cells in the wanted columns."""
@@ -116,7 +117,7 @@ def find_table(path: Path, rows: Sequence[Row], wanted: Wanted) -> Table:
 
 def note_reading(path: Path, table: Table) -> None:
     """Say what was taken for granted in a table, since a wrong reading would give no error."""
-    if not table.body:
+    if not table.body or (table.header and not table.header.line):
         return
     first = table.header or table.body[0]
     if table.header is None:

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import re
+import stat
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -27,12 +28,15 @@ _CHUNK_BYTES = 2**16
 _TELLS_FORMAT = re.compile(rb"(?s).{4}|[\t-~]*\n").match  # A short line must not wait for more.
 _OTHER_ARCHIVE = rb"PK\x03\x04|\xd0\xcf\x11\xe0|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd"
 
+_piped: dict[tuple[int, int, int], bytes] = {}
+"""What each pipe held, since a command may read its files several times."""
+
 
 def read_lines(path: Path) -> list[str]:
     """Every line of a file, blank ones too. The first line that cannot be read is an error."""
     lines: list[str] = []
     with open_binary(path) as file:
-        check_size(path, os.fstat(file.fileno()).st_size)
+        check_size(path, path.stat().st_size)
         unpacked = 0
         for number, line in enumerate(stream_lines(file, str(path)), start=1):
             if isinstance(line, InputError):
@@ -123,9 +127,37 @@ def is_text(text: str) -> bool:
     return re.search("[\0\ud800-\udfff]", text) is None
 
 
-def open_binary(path: Path) -> BinaryIO:
+def is_pipe(path: Path) -> bool:
     try:
-        return path.open("rb")
+        return stat.S_ISFIFO(path.stat().st_mode)
+    except (OSError, ValueError):  # Opening it will say why.
+        return False
+
+
+def open_binary(path: Path) -> BinaryIO:
+    """A file from its start. A pipe that has been emptied gives what it gave before."""
+    if not is_pipe(path):
+        return open_stream(path)
+
+    def key(status: os.stat_result) -> tuple[int, int, int]:
+        return status.st_dev, status.st_ino, status.st_mtime_ns
+
+    before = _piped.get(key(path.stat()))
+    with open_stream(path, waits=before is None) as pipe:
+        data = pipe.read(MAX_FILE_BYTES + 1) or before or b""
+        check_size(path, len(data))
+        _piped[key(os.fstat(pipe.fileno()))] = data
+    return io.BytesIO(data)
+
+
+def open_stream(path: Path, waits: bool = True) -> BinaryIO:
+    """A file, or a pipe as its bytes arrive. A named pipe `waits` for a writer to open it."""
+    try:
+        if waits or os.name != "posix":
+            return path.open("rb")
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        os.set_blocking(descriptor, True)
+        return os.fdopen(descriptor, "rb")
     except (FileNotFoundError, ValueError):  # The second is for a NUL in the path.
         problem = "no such file; check the path"
     except OSError as error:

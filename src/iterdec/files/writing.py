@@ -6,7 +6,6 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -102,7 +101,7 @@ def _check(source: str, *rest: str | list[str]) -> None:
         raise InputError("a trace with no steps; give it one or remove it")
     for part in (source, *rest):
         for text in [part] if isinstance(part, str) else part:
-            if found := re.search("[\0\r\n\ud800-\udfff]", text):
+            if found := re.search("[\0\ud800-\udfff]", text):
                 raise InputError(f"{quoted(found[0])} cannot be part of a line of text; replace it")
 
 
@@ -128,7 +127,12 @@ def _below_header(write_row: Callable[[Sequence[str]], None]) -> Write:
 def _delimited(path: Path, separator: str) -> Iterator[Write]:
     # Toolkits split TSV at tabs and know nothing of quotes.
     quoting: Quoting = "never" if separator == "\t" else "where needed"
-    cell = partial(delimited_cell, separator=separator, quoting=quoting)
+
+    def cell(text: str) -> str:
+        if re.search("\r|\n\ufeff", text):
+            raise InputError(f"{quoted(text)} would not be read back unchanged; use .jsonl")
+        return delimited_cell(text, separator, quoting)
+
     with replacing(path) as (file,):
         yield _below_header(lambda cells: _write_line(file, separator.join(map(cell, cells))))
 
@@ -145,6 +149,8 @@ def _json_lines(path: Path, keys: Sequence[str]) -> Iterator[Write]:
 @contextmanager
 def _parallel(path: Path) -> Iterator[Write]:
     def write(source: str, target: str) -> None:
+        if found := re.search("[\r\n]", source + target):
+            raise InputError(f"{quoted(found[0])} cannot be part of a line of text; use .jsonl")
         _write_line(sources, source)
         _write_line(targets, target)
 

@@ -16,6 +16,7 @@ from iterdec.core.task import ANYWHERE, DISCOVERED, OfficialFiles, Task
 from iterdec.core.terminal import printable
 from iterdec.files.atomic import replacing
 from iterdec.files.pairs import Layout, read_examples
+from iterdec.files.spacing import Spacing
 from iterdec.files.text import open_binary
 from iterdec.tasks.downloads import cache_folder, fetch
 
@@ -39,12 +40,22 @@ def read_for(task: Task | None, scheme: str | None, path: Path, layout: Layout) 
             feedback=task.scheme(None if scheme in ("direct", DISCOVERED) else scheme).feedback,
         )
     try:
-        return read_examples(path, layout)
+        examples = read_examples(path, layout, spacing := Spacing())
     except InputError:
-        if task and task.official and len(task.official.train) == 1:
-            with suppress(InputError):
-                return task.official.read(path)
+        if examples := in_official_format(task, path):
+            return examples
         raise
+    if layout.notation.answer == "words" and (task is None or task.kind == "file"):
+        spacing.note_loss(path)
+    return examples
+
+
+def in_official_format(task: Task | None, path: Path) -> list[Example]:
+    """A file's examples if it is like the task's official ones, and otherwise none."""
+    if task and task.official and len(task.official.train) == 1:
+        with suppress(InputError):
+            return task.official.read(path)
+    return []
 
 
 def local_files(task: Task, data: str | None) -> list[Path]:

@@ -4,11 +4,40 @@ from collections import Counter
 from collections.abc import Sequence
 from random import Random
 
+from iterdec.core.notes import note
+from iterdec.core.settings import Layer, Settings
 from iterdec.core.steps import TAB, Example, Tokens, Unit, is_tag
+from iterdec.core.task import DISCOVERED, Task
+from iterdec.tasks.files import FileTask
 
 MOST_EXAMPLES = 50_000
 NEW_SHARE = 1 / 3
 """Words cannot work where more than this share of them are neither copied nor in another row."""
+
+
+def tokens_for(task: Task, settings: Settings) -> Layer:
+    """Where words cannot work for a file that was read by words, the settings to read it by."""
+    if not isinstance(task, FileTask):
+        return {}
+    spacing, reason = task.spacing, "too few whole words come again"
+    source, answer = choose_units(task.pairs) if task.pairs else ("words", "words")
+    if settings.scheme == DISCOVERED and all(len(one.answer) <= 1 for one in task.pairs):
+        answer = source = "characters" if "characters" in (source, answer) else "words"
+    if spacing.matters and settings.target_tokens != "words" and "target" not in spacing.listed:
+        source = answer = "characters"  # The source too, so that its text can be copied.
+        reason = "words would lose the line ends or spaces of the targets"
+    source = "words" if "source" in spacing.listed else source
+    answer = settings.target_tokens or ("words" if "target" in spacing.listed else answer)
+    if answer == "words" and not settings.target_tokens:
+        spacing.note_loss(task.name)
+    if source == answer == "words":
+        return task.columns
+    note(
+        f"chose to split sources into {source} and answers into {answer}, since {reason}; "
+        "to choose, pass --tokens and --target-tokens"
+    )
+    sides = {"tokens": source} | ({"target_tokens": answer} if answer != source else {})
+    return {**task.columns, **sides}
 
 
 def choose_units(examples: Sequence[Example]) -> tuple[Unit, Unit]:

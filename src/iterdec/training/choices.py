@@ -1,16 +1,12 @@
 """How a user's choices combine with a preset and the defaults of a task and a model."""
 
-import os
-from pathlib import Path
-
 from iterdec.core.errors import InputError
-from iterdec.core.notes import note
 from iterdec.core.settings import Layer, Settings, merged
-from iterdec.core.task import DISCOVERED, Task
+from iterdec.core.task import Task
 from iterdec.models.families import family_of, readers_of, uses
-from iterdec.tasks import TaskLike, WithRows, find_task
+from iterdec.tasks import TaskLike, find_task
 from iterdec.tasks.presets import PRESETS, find_preset
-from iterdec.tasks.tokens import choose_units
+from iterdec.tasks.tokens import tokens_for
 from iterdec.training.recipes import recipe
 from iterdec.training.unseen import PRIVATE_SOURCES
 
@@ -23,7 +19,7 @@ def resolve(task: TaskLike, preset: str, choices: Layer) -> tuple[Task, Settings
     family_of(chosen)
     found = find_task(task, chosen)
     found.scheme(chosen.scheme)
-    if "tokens" not in choices and (units := _units(task, found, chosen)):
+    if "tokens" not in choices and (units := tokens_for(found, chosen)):
         choices = merged(choices, units)
         found = find_task(task, chosen.changed(units))
     return found, settings_for(found, preset, choices)
@@ -54,24 +50,6 @@ def _layered(task: Task, preset: str, choices: Layer) -> Settings:
     if task.kind == "file" and settings.tokens == "words" and settings.unknown_rate:
         return settings.changed({"min_sources": choices.get("min_sources", PRIVATE_SOURCES)})
     return settings
-
-
-def _units(named: TaskLike, task: Task, settings: Settings) -> Layer:
-    """Where words cannot work for pairs that were read by words, the tokens to read them by."""
-    named = named.task if isinstance(named, WithRows) else named
-    if not task.pairs or (isinstance(named, str | os.PathLike) and not Path(named).is_file()):
-        return {}  # A pipe cannot be read again.
-    source, answer = choose_units(task.pairs)
-    if settings.scheme == DISCOVERED and all(len(one.answer) <= 1 for one in task.pairs):
-        answer = source = "characters" if "characters" in (source, answer) else "words"
-    answer = settings.target_tokens or answer
-    if source == answer == "words":
-        return {}
-    note(
-        f"chose to split sources into {source} and answers into {answer}, since too few whole "
-        "words come again; to choose, pass --tokens and --target-tokens"
-    )
-    return {"tokens": source} | ({"target_tokens": answer} if answer != source else {})
 
 
 def refuse_unused(task: Task, settings: Settings, choices: Layer) -> None:
