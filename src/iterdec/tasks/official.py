@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pooch
 
+from iterdec.core.cache import own_folder
 from iterdec.core.errors import InputError
 from iterdec.core.settings import GENERATED, OFFICIAL
 from iterdec.core.steps import Example
@@ -116,6 +117,8 @@ def _converted(
     """Examples from an archive with these hashes, which is opened only if they are not cached."""
     assert files.archive is not None
     key = hashlib.sha256(" ".join(hashes).encode()).hexdigest()[:32]
+    with suppress(OSError):  # Reading or writing will say why, if it matters.
+        own_folder(files.release.name)
     folder = cache_folder(files.release) / "converted" / key
     # Gzipped, since its checksum then shows any damage.
     cached = [folder / f"{name}.gz" for name in names]
