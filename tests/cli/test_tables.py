@@ -194,7 +194,7 @@ def test_a_cell_is_the_text_that_excel_shows_or_is_refused(cli, cell, text):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
 def test_a_disk_that_fills_at_any_point_of_a_workbook_gives_only_the_error():
-    write("a.xlsx", [("source",), *[(f"row {n}",) for n in range(200)]])
+    write("a.xlsx", [("source",), *[(f"row {n}",) for n in range(2000)]])
     code = """
 import gc, resource
 from pathlib import Path

@@ -3,7 +3,6 @@
 Text files are not written anew: each row gains its cells, so every other byte stays as it was.
 """
 
-import copy
 import itertools
 import json
 import re
@@ -12,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from iterdec.core.errors import InputError, about, quoted
 from iterdec.files import conllu, formulas, lexicons, parquet
@@ -45,8 +44,8 @@ from iterdec.files.text import (
     line_error,
     read_verbatim,
 )
-from iterdec.files.workbooks import read_sheet, reading_workbook, save_workbook
-from iterdec.files.writing import delimited_cell, set_text
+from iterdec.files.workbooks import read_sheet
+from iterdec.files.writing import delimited_cell
 
 NO_ROWS = "no rows to answer; add a source"
 
@@ -274,29 +273,14 @@ def _workbook(path: Path, layout: Layout, added: Sequence[str]) -> _Opened:
     table = find_table(path, rows, layout.inputs)
     if not rows:
         raise InputError(f"{path}: {NO_ROWS}")
-    with reading_workbook(path) as file:
-        import openpyxl
+    from iterdec.files.sheet_edits import EditedSheet  # Needs the xlsx extra.
 
-        book = openpyxl.load_workbook(file, rich_text=True, keep_vba=suffix_of(path) == ".xlsm")
-    sheet = book[title]
-    width = _used_width(sheet, (table.header or rows[0]).line)
+    sheet = EditedSheet(path, title)
+    width = sheet.used_width((table.header or rows[0]).line)
 
     def put(row: Row, values: Sequence[Cell]) -> None:
         for column, value in enumerate(values, width + 1):
-            cell, beside = sheet.cell(row.line, column), sheet.cell(row.line, width)
-            if table.is_header(row):
-                for style in ("font", "fill", "border", "alignment"):
-                    setattr(cell, style, copy.copy(getattr(beside, style)))
-            if isinstance(value, str):
-                set_text(cell, value)
-            else:
-                cell.value = value
+            if value is not None:
+                sheet.put(row.line, column, value, like=width if table.is_header(row) else column)
 
-    return _table_slots(path, table, layout, added, put), partial(save_workbook, book)
-
-
-def _used_width(sheet: Any, top: int) -> int:
-    """The last column with a value, a formula or a merged range, from row `top` down."""
-    filled = [cell.column for row in sheet.iter_rows(top) for cell in row if cell.value is not None]
-    merged = [cells.max_col for cells in sheet.merged_cells.ranges if cells.max_row >= top]
-    return max(filled + merged)
+    return _table_slots(path, table, layout, added, put), sheet.save

@@ -70,12 +70,16 @@ def delimited_cell(text: str, separator: str, quoting: Quoting) -> str:
     return text
 
 
-def set_text(cell: Any, text: str) -> None:
-    """Store text in a workbook's cell so that Excel neither evaluates nor converts it."""
+def check_sheet_text(text: str) -> None:
     if len(text) > MAX_SHEET_CELL_CHARACTERS:
         raise InputError(f"an xlsx cell holds {MAX_SHEET_CELL_CHARACTERS:,} characters; use .jsonl")
     if found := _NOT_IN_A_SHEET.search(text):
         raise InputError(f"xlsx cannot hold {quoted(found[0])} unchanged; use .csv or .jsonl")
+
+
+def _set_text(cell: Any, text: str) -> None:
+    """Store text in a workbook's cell so that Excel neither evaluates nor converts it."""
+    check_sheet_text(text)
     cell.value = text or None
     cell.data_type, cell.number_format = "s", "@"
 
@@ -174,7 +178,7 @@ def _workbook(path: Path) -> Iterator[Write]:
             raise InputError(f"a sheet holds {MAX_SHEET_ROWS:,} rows; use .csv or .jsonl")
         cells = [WriteOnlyCell(sheet) for _ in texts]
         for cell, text in zip(cells, texts, strict=True):
-            set_text(cell, text)
+            _set_text(cell, text)
         sheet.append(cells)
 
     with replacing(path) as (file,):
