@@ -25,7 +25,7 @@ FORMS = {"N;NOM(SG)": "", "N;NOM(PL)": "k", "N;ABL(SG;PSS(1,SG))": "md"}
 # Each answer is the source up to its full stop, so a model would copy a tab that came before one.
 STOPPED = [(word + ".", other, "V", word) for word, other in zip(WORDS, WORDS[::-1], strict=True)]
 COLUMNS = {"source_column": (1, 2), "feature_column": 3, "tokens": "characters"}
-ACROSS = ["ab\tdi.\tV", "kug\ta.\tV", "bid\tgu\tV", "da\tki\tNEW;V", "\t\tV"]
+ACROSS = ["ab\tdi.\tV", "kug\ta.\tV", "bid\tgu\tV", "a\tb\tV", "da\tki\tNEW;V", "\t\tV"]
 SOUNDS = [(word.upper(), " ".join(PHONES.get(c, c) for c in word.upper())) for word in WORDS]
 UNITS = {"tokens": "characters", "target_tokens": "words"}
 TAGGED = [(word, tags, word + end) for word in WORDS[:30] for tags, end in FORMS.items()]
@@ -100,7 +100,7 @@ def answers(cli, model, lines):
 def test_no_answer_holds_a_separator_or_a_tag(cli, trained, shipped, family):
     run = trained(kind := f"{family}-columns")
     traces = [run.trace(line, max_length=20) for line in ACROSS]
-    traces += [one for found in run.nbest(ACROSS, 4, max_length=8) for one in found]
+    traces += [one for found in run.nbest(ACROSS, 8, max_length=4) for one in found]
     written = "".join(token for one in traces for step in one.steps for token in step.output)
     assert ("a" in written, "\t" in written) == (True, False)
     if kind in SHIPPED:
