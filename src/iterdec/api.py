@@ -134,7 +134,7 @@ class Run:
     def trace(self, source: str, **options: Any) -> Trace:
         """The steps that the model takes on one source, their scores, and how they end."""
         [traces] = self._decode([self.settings.notation.read_source(source)], 1, options)
-        return traces[0]
+        return traces[0].reported()
 
     def nbest(self, sources: Sources, count: int = 1, **options: Any) -> list[list[Trace]]:
         """For each source, from 1 to `count` traces with different answers, best first."""
@@ -245,11 +245,11 @@ class Run:
 
 
 def _alphabet(folder: RunFolder, manifest: Manifest) -> Alphabet | None:
-    settings, notation = manifest.settings, manifest.settings.notation
-    if manifest.task_kind != "file" or not (needs_rows(notation) or notation.feature_columns):
+    """For a run that does not record it."""
+    if manifest.task_kind != "file":
         return None
-    kept = folder.read_examples() if needs_rows(notation) else None
-    return alphabet_of(kept.train if kept else [], notation, settings.scheme == "direct")
+    kept = folder.read_examples() if needs_rows(manifest.settings.notation) else None
+    return alphabet_of(kept.train if kept else [], manifest.settings)
 
 
 def train(

@@ -160,6 +160,22 @@ def test_python_is_told_of_an_unseen_tag_and_scores_its_guess(trained, family, c
     assert (score.correct, capsys.readouterr().err.count("tag 'NEW'")) == (1, 1)
 
 
+def test_the_order_inside_brackets_does_not_matter(cli, trained, shipped):
+    lines = ["bagi\tN;ABL(SG;PSS(1,SG))", "bagi\tN;ABL(PSS(SG,1);SG)", "bagi\tN;DAT(PL)"]
+    for model in trained("tags").path, shipped("tags"):
+        found, err = predicted(cli, model, lines)
+        assert [(one["answer"], one["status"]) for one in found[:2]] == [("bagimd", "halted")] * 2
+        assert (found[2]["status"], re.findall("'(.*)'", err)) == ("unsure", ["DAT(PL)"])
+    out = cli("trace", trained("tags").path, lines[2]).out
+    assert ("N;DAT(PL)\n" in out, out.splitlines()[-1].split()[0]) == (True, "guess")
+
+
+def test_a_run_answers_alike_without_its_examples(trained, tmp_path):
+    folder = shutil.copytree(trained("transducer-sounds").path, tmp_path / "run")
+    (folder / "examples.json.gz").unlink()
+    assert iterdec.load(folder).predict(["gabu"]) == trained("transducer-sounds").predict(["GABU"])
+
+
 def test_the_transducer_gives_up_at_once_on_a_long_source(cli, trained, shipped):
     for model in trained("characters").path, shipped("characters"):
         [long, short], err = predicted(cli, model, ["a" * 1025, "bagi"])

@@ -16,7 +16,7 @@ from iterdec.core.terminal import console, printable
 from iterdec.core.trace import Trace, TraceStep
 from iterdec.evaluation.confidence import Confidence
 from iterdec.evaluation.evaluate import Evaluation, Origin, Result
-from iterdec.evaluation.scores import Score, percent
+from iterdec.evaluation.scores import ANSWERED, Score, percent
 
 BREAKDOWN_ROWS = 8
 FAILURES_SHOWN = 3
@@ -37,14 +37,13 @@ def tasks(tasks: Iterable[Task]) -> None:
 
 def gold_steps(steps: Sequence[Step], notation: Notation) -> None:
     if _rewrites(steps[0].input, steps) and SEP2 not in steps[0].input:
-        print(_shown(steps[0].input, notation.source))
+        print(printable(notation.spell_source(steps[0].input)))
         for step in steps:
             print(_shown(step.output, notation.answer))
     else:
         for step in steps:
-            print(
-                f"{_shown(step.input, notation.source)}  ->  {_shown(step.output, notation.answer)}"
-            )
+            source = printable(notation.spell_source(step.input))
+            print(f"{source}  ->  {_shown(step.output, notation.answer)}")
 
 
 def trace(trace: Trace, notation: Notation) -> None:
@@ -54,15 +53,15 @@ def trace(trace: Trace, notation: Notation) -> None:
     out, unit = console(), notation.answer
     # Where the two sides are written differently, all of the output is a change.
     rewrites = _rewrites(start, trace.steps) and notation.is_plain
-    out.print(f"{'source':<13}{_shown(start, notation.source)}")
+    out.print(f"{'source':<13}{printable(notation.spell_source(start))}")
     for number, step in enumerate(trace.steps, 1):
         out.print(f"{number:>4} {math.exp(step.score):>6.1%}  ", end="")
         if rewrites:
             out.print(*_rewrite_lines(step, unit), sep="\n")
         else:
             out.print(Text(_shown(step.output, unit), "green"))
-    if trace.status == "halted":
-        out.print(f"{'answer':<13}{_shown(trace.answer, unit)}")
+    if trace.status in ANSWERED:
+        out.print(f"{'guess' if trace.unseen_tags else 'answer':<13}{_shown(trace.answer, unit)}")
     elif trace.answer:
         out.print(f"{'guess':<13}{_shown(trace.answer, unit)}  ({trace.status})")
     else:

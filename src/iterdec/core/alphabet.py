@@ -6,6 +6,7 @@ from functools import cached_property
 
 from iterdec.core.kinds import CAPITAL, SMALL, fold
 from iterdec.core.notation import Notation
+from iterdec.core.settings import Settings
 from iterdec.core.steps import END, TAB, Example, Tokens, is_tag
 
 FEW_COPIES, NEARLY_ALL = 0.05, 0.9
@@ -42,7 +43,11 @@ def needs_rows(notation: Notation) -> bool:
     return notation.source_columns > 1 or "characters" in (notation.source, notation.answer)
 
 
-def alphabet_of(examples: Sequence[Example], notation: Notation, in_one_step: bool) -> Alphabet:
+def alphabet_of(examples: Sequence[Example], settings: Settings) -> Alphabet | None:
+    """None if the model may write any token."""
+    notation, in_one_step = settings.notation, settings.scheme == "direct"
+    if not needs_rows(notation):
+        return Alphabet() if notation.feature_columns else None
     written = {token for one in examples for part in (one.answer, *one.outputs) for token in part}
     if not (examples and in_one_step) or _answers_copy(examples, notation):
         return Alphabet(bars_tab=notation.source_columns > 1 and TAB not in written)

@@ -88,6 +88,8 @@ class Settings(BaseModel):
     """The name of a file's column of sources, or its number from 1. May repeat."""
     feature_column: Columns | None = None
     """A column of tags such as V;PST;1;SG, each of which is one token. May repeat."""
+    nested_tags: bool = True
+    """Brackets group tags, as in N;ABL(SG;PSS(1,SG)). On by default."""
     target_column: Annotated[str, BeforeValidator(as_columns)] = "target"
     """The name of a file's column of answers, or its number from 1."""
     feedback: Rule = "rewrite"
@@ -178,7 +180,8 @@ class Settings(BaseModel):
     @property
     def notation(self) -> Notation:
         counts = len(listed(self.source_column)), len(listed(self.feature_column))
-        return Notation(self.tokens, self.target_tokens or self.tokens, *counts)
+        nested = self.nested_tags and counts[1] > 0
+        return Notation(self.tokens, self.target_tokens or self.tokens, *counts, nested)
 
     def spent(self, updates: int, seconds: float) -> float:
         """The share of the budget that this much training has used."""

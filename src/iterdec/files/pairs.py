@@ -82,6 +82,7 @@ class Layout:
     """Builds a trace's answer from its steps."""
     feature_column: Names | None = None
     target_unit: Unit | None = None
+    nested_tags: bool = True
 
     @cached_property
     def inputs(self) -> list[Column]:
@@ -95,7 +96,8 @@ class Layout:
     @cached_property
     def notation(self) -> Notation:
         counts = len(listed(self.source_column)), len(listed(self.feature_column))
-        return Notation(self.unit, self.target_unit or self.unit, *counts)
+        nested = self.nested_tags and counts[1] > 0
+        return Notation(self.unit, self.target_unit or self.unit, *counts, nested)
 
     @property
     def keeps_spaces(self) -> bool:
@@ -134,6 +136,7 @@ def layout_of(settings: "Settings") -> Layout:
         built_in_rule(settings.feedback, joiner),
         settings.feature_column,
         settings.target_tokens,
+        settings.nested_tags,
     )
 
 

@@ -202,7 +202,10 @@ class RunFolder:
                 f"{path}: has format {found}, but iterdec {__version__} reads formats up to "
                 f"{FORMAT}; upgrade iterdec"
             )
-        return replace(files.parse(path, content, Manifest), format=FORMAT)
+        manifest = replace(files.parse(path, content, Manifest), format=FORMAT)
+        if found < 3 and manifest.settings.feature_column:
+            return replace(manifest, settings=manifest.settings.changed({"nested_tags": False}))
+        return manifest
 
     def write_vocabulary(self, vocabulary: Vocabulary) -> None:
         content = json.dumps(vocabulary.words, ensure_ascii=False, indent=0) + "\n"

@@ -13,7 +13,7 @@ from iterdec.core.steps import Example, Feedback, Tokens
 from iterdec.core.task import TaskKind
 
 FORMAT = 3
-"""Each format only adds to the last, so the defaults of the new fields are the whole migration."""
+"""Each format adds fields whose defaults suit older runs, except `nested_tags` of format 3."""
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,7 @@ class Metadata:
             source_column=tuple(json.loads(entries["source_columns"])),
             feature_column=tuple(json.loads(entries["feature_columns"])) or None,
             target_column=entries["target_column"],
+            nested_tags=entries.get("nested_tags") == "true",
         )
         vocabulary = Vocabulary(json.loads(entries["vocabulary"])[RESERVED:])
         return cls(vocabulary, layout, entries["unseen_tags"])

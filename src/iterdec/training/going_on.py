@@ -24,7 +24,7 @@ from iterdec.training.recipes import FEW_ROWS
 
 FIXED = """
     model scheme tokens target_tokens feedback joiner ensemble width layers feed_forward
-    heads radius share_layers positions copy_decoder norm cell attention min_sources
+    heads radius share_layers positions copy_decoder norm cell attention min_sources nested_tags
 """
 """The settings that the weights were made for."""
 NOT_TAKEN = {"valid", "test", "examples", "patience", "device", "threads", "tensorboard"}

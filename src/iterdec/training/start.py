@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from iterdec.core.alphabet import alphabet_of
 from iterdec.core.errors import InputError
 from iterdec.core.settings import GENERATED, IN_PYTHON, OFFICIAL, Settings
 from iterdec.core.steps import Example, Feedback
@@ -66,6 +67,7 @@ def begin(
         hardware=hardware,
         inputs=place.inputs,
         discovered=found.record if found else None,
+        alphabet=alphabet_of(dataset.splits.train, settings) if task.kind == "file" else None,
     )
     if settings.ensemble > 1 or manifest.has_trial:
         manifest = replace(manifest, parts=f"models-{secrets.token_hex(4)}")
