@@ -12,10 +12,9 @@ import torch
 from iterdec.core.errors import TrainingError
 from iterdec.experiments import engine
 from iterdec.experiments.cells import make_cell
+from iterdec.experiments.jobs import Job, run_jobs
 from iterdec.experiments.measuring import measure
 from iterdec.experiments.plan import make_plan
-from iterdec.experiments.pool import run_jobs
-from iterdec.experiments.worker import Job
 from iterdec.training.trainer import Trainer
 
 from experiments.samples import csv_rows, posix_only, run, write_grid
@@ -63,8 +62,7 @@ def test_a_grid_resumes_shares_runs_and_outlives_a_failure(tmp_path, monkeypatch
 PARENT = """
 from pathlib import Path
 from iterdec.experiments.cells import make_cell
-from iterdec.experiments.pool import run_jobs
-from iterdec.experiments.worker import Job
+from iterdec.experiments.jobs import Job, run_jobs
 cell = make_cell("slow.py:task", {}, None, trains=False)
 run_jobs([Job([cell], Path("out"))], ["cpu"], print)
 """

@@ -5,13 +5,13 @@ from submitit.core.utils import DelayedSubmission
 
 from iterdec.core.errors import InputError, TrainingError
 from iterdec.experiments.experiment import Entry, Experiment
+from iterdec.experiments.jobs import Job
 from iterdec.experiments.named import EXPERIMENTS
 from iterdec.experiments.plan import make_plan
 from iterdec.experiments.records import (
     read_records,
 )
 from iterdec.experiments.slurm import parse_options, submit_jobs
-from iterdec.experiments.worker import Job
 
 from experiments.samples import definitions, posix_only, run
 

@@ -1,6 +1,5 @@
 import json
 import runpy
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,13 +9,13 @@ from pydantic import create_model
 from iterdec.core.errors import InputError
 from iterdec.core.settings import Settings
 from iterdec.experiments.formats import as_csv, as_latex, as_markdown
+from iterdec.experiments.jobs import Job
 from iterdec.experiments.measuring import measure
 from iterdec.experiments.plan import make_plan
 from iterdec.experiments.records import (
     read_records,
 )
 from iterdec.experiments.tables import make_table
-from iterdec.experiments.worker import Job
 from iterdec.tasks.presets import PRESETS
 
 from experiments.samples import make_up, run, write_grid
@@ -41,9 +40,8 @@ def test_a_new_setting_renames_nothing():
     old = make_plan("table3").cells()[0].definition
     grown = create_model("Grown", __base__=Settings, sparkle=(int, 3))
     new = replace(old, settings=grown(**old.settings.model_dump()))
-    assert (new.name, new.release_1_run_name) == (old.name, old.release_1_run_name)
+    assert new.name == old.name
     assert old.amounts_to(new)
-    assert replace(new, chosen=(*new.chosen, "sparkle")).release_1_run_name is None
 
 
 def test_a_cell_keeps_its_figure_when_a_default_changes(tmp_path, started, monkeypatch, capsys):
@@ -74,17 +72,6 @@ def test_a_run_outlasts_a_default_and_its_cells_say_so(tmp_path, monkeypatch):
     record = measure(cell, first.folder, "cpu")
     assert record.training.wall_seconds == trained.wall_seconds
     assert record.definition.changes(cell.definition) == {"warmup": (50, 7)}
-
-
-def test_a_folder_of_release_1_keeps_its_cells_and_its_runs(tmp_path, started, capsys):
-    grid, out = write_grid(tmp_path), tmp_path / "out"
-    [stored] = (Path(__file__).parent / "release-1").iterdir()
-    (out / "cells").mkdir(parents=True)
-    shutil.copy(stored, out / "cells")
-    (folder := out / "runs" / stored.name.rpartition("-")[0]).mkdir(parents=True)
-    run(grid, "--out", out, "--only", "gru", "--only", "gru-beam")
-    assert "1 of 2 cells are measured already" in capsys.readouterr().err
-    assert [job.folder for job in started] == [folder]
 
 
 def test_the_committed_tables_are_those_of_the_committed_cells(clone):

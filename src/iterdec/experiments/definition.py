@@ -11,15 +11,6 @@ import pydantic
 from iterdec.core.settings import OFFICIAL, Settings
 from iterdec.loop.options import Options
 
-# Release 1 named a run by a hash of all its settings, which were these.
-RELEASE_1_SETTINGS = """
-    scheme model data seed updates seconds examples augment valid test valid_examples valid_every
-    tokens source_column target_column feedback joiner batch_tokens batch_steps optimiser
-    learning_rate warmup schedule weight_decay clip unknown_rate width layers feed_forward heads
-    radius attention_noise share_layers dropout label_smoothing positions copy_decoder norm cell
-    attention decoder_start teacher_forcing tensorboard device precision threads
-"""
-
 
 @pydantic.dataclasses.dataclass(frozen=True, config={"extra": "forbid", "strict": True})
 class Scoring(Options):
@@ -32,7 +23,7 @@ class Scoring(Options):
     """Score a fixed random sample of this size. A file's first lines may not be typical."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Definition:
     """All that decides a cell's result. A user's file stands here as its name and a hash.
 
@@ -46,22 +37,21 @@ class Definition:
     """Otherwise the cell only counts the data."""
     test_file: str | None = None
     """What it is scored on, if not the task's test sets. Training does not know of it."""
-    preset: str = field(default="", compare=False)
-    chosen: tuple[str, ...] = field(default=(), compare=False)
-    """The settings that were not left to a default. Release 1 kept neither these nor the preset."""
+    preset: str = field(compare=False)
+    chosen: tuple[str, ...] = field(compare=False)
+    """The settings that were not left to a default."""
 
     @property
     def run_name(self) -> str:
         """The same for all cells that differ only in their scoring."""
-        choices = self.settings.model_dump(include=set(self.chosen))
-        return self._named(json.dumps([self.preset, choices], sort_keys=True))
-
-    @property
-    def release_1_run_name(self) -> str | None:
-        """None if release 1 could not have made this run."""
-        names = set(RELEASE_1_SETTINGS.split())
-        known = names.issuperset(self.chosen)
-        return self._named(self.settings.model_dump_json(include=names)) if known else None
+        settings = self.settings
+        choices = settings.model_dump(include=set(self.chosen))
+        identity = json.dumps([self.preset, choices], sort_keys=True)
+        parts = (self.task, str(settings.scheme), settings.model if self.trains else "counts")
+        words = re.sub(
+            r"[^A-Za-z0-9_]+", "-", "-".join(one.partition("@")[0][:40] for one in parts)
+        )
+        return f"{words.strip('-')}-seed{settings.seed}-{digest(self.task + identity)[:8]}"
 
     @property
     def name(self) -> str:
@@ -84,14 +74,6 @@ class Definition:
             getattr(self, part) == getattr(today, part)
             for part in ("task", "scoring", "trains", "test_file")
         ) and all(getattr(self.settings, name) == getattr(today.settings, name) for name in names)
-
-    def _named(self, identity: str) -> str:
-        settings = self.settings
-        parts = (self.task, str(settings.scheme), settings.model if self.trains else "counts")
-        words = re.sub(
-            r"[^A-Za-z0-9_]+", "-", "-".join(one.partition("@")[0][:40] for one in parts)
-        )
-        return f"{words.strip('-')}-seed{settings.seed}-{digest(self.task + identity)[:8]}"
 
 
 def digest(text: str) -> str:

@@ -1,13 +1,13 @@
 """Measure the cells that a folder does not hold yet."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
 
+import loky
 import torch
 from boltons.iterutils import bucketize
 from rich.console import Console
@@ -16,11 +16,10 @@ from iterdec.core.errors import InputError
 from iterdec.core.terminal import printable, progress_bar
 from iterdec.core.vocabulary import RESERVED
 from iterdec.experiments.cells import Cell, MadeFile
+from iterdec.experiments.jobs import Job, run_jobs
 from iterdec.experiments.plan import Plan
-from iterdec.experiments.pool import run_jobs
 from iterdec.experiments.records import read_records
 from iterdec.experiments.slurm import SbatchOptions, parse_options, submit_jobs
-from iterdec.experiments.worker import Job
 from iterdec.models.build import build_model
 from iterdec.models.user_code import UserCode
 from iterdec.tasks import find_task
@@ -67,8 +66,7 @@ def find_places(at_once: int | None) -> list[str]:
     if torch.cuda.is_available():
         gpus = torch.cuda.device_count()
         return [f"cuda:{place % gpus}" for place in range(at_once or gpus)]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return ["cpu"] * (at_once or cores or 1)
+    return ["cpu"] * (at_once or loky.cpu_count())
 
 
 def _with_files(cells: Sequence[Cell], folder: Path, root: Path | None) -> list[Cell]:

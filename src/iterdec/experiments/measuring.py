@@ -37,7 +37,7 @@ class _History:
 
     settings: Settings
     """The definition's when training began. A default may have changed since."""
-    wall_seconds: float | None
+    wall_seconds: float
 
 
 def measure(cell: Cell, path: Path, device: str) -> Record:
@@ -88,10 +88,9 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
 def _train(cell: Cell, path: Path, device: str) -> _History:
     folder, file, definition = RunFolder(path), path / "history.json", cell.definition
     begun = folder.holds_run()
-    if begun and file.exists():
-        history = parse(file, file.read_bytes(), _History)
-    else:  # Release 1 kept no history, and its runs are found only by their exact settings.
-        history = _History(definition.settings, None if begun else 0)
+    history = (
+        parse(file, file.read_bytes(), _History) if begun else _History(definition.settings, 0)
+    )
     if begun and folder.is_finished(folder.read_manifest()):
         return history
 
@@ -106,9 +105,8 @@ def _train(cell: Cell, path: Path, device: str) -> _History:
     try:
         api.train(str(cell.task), path, resume=begun, overwrite=not begun, **choices)
     finally:
-        if history.wall_seconds is not None:
-            history.wall_seconds = round(history.wall_seconds + time.perf_counter() - began, 2)
-            save()
+        history.wall_seconds = round(history.wall_seconds + time.perf_counter() - began, 2)
+        save()
     return history
 
 

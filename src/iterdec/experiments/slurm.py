@@ -8,9 +8,9 @@ from operator import mul
 from typing import Any
 
 from iterdec.core.errors import InputError, quoted
-from iterdec.experiments.pool import OnEnd, Pending, await_jobs, run_jobs
-from iterdec.experiments.worker import Job
+from iterdec.experiments.jobs import Job, OnEnd, Pending, await_jobs, run_jobs
 from iterdec.training.signals import deferred_signals
+from iterdec.training.workers import Ending
 
 CLUSTER = "slurm"
 POLL_SECONDS = 1
@@ -139,7 +139,7 @@ class _Submitted:
     def done(self) -> bool:
         return self.job.done()
 
-    def result(self) -> tuple[float, str | None]:
+    def result(self) -> Ending:
         try:
             return self.job.result()
         except RuntimeError:
@@ -152,7 +152,7 @@ class _Submitted:
 class _Resumable:
     """What runs on a node."""
 
-    def __call__(self, job: Job) -> tuple[float, str | None]:
+    def __call__(self, job: Job) -> Ending:
         outcomes = []
         run_jobs([job], ["auto"], lambda _, seconds, cause: outcomes.append((seconds, cause)))
         return outcomes[0]

@@ -27,12 +27,11 @@ from iterdec.tasks.splits import make_splits
 from iterdec.training.checkpoints import load_members, load_network, rewind
 from iterdec.training.dataset import Dataset, prepare
 from iterdec.training.going_on import met_before, take_weights
-from iterdec.training.lifeline import SECONDS_TO_SAVE
 from iterdec.training.outliers import warn_of_outliers
 from iterdec.training.processes import ProcessGroup
 from iterdec.training.summary import summarise
 from iterdec.training.trainer import Trainer
-from iterdec.training.workers import side_by_side
+from iterdec.training.workers import SECONDS_TO_SAVE, side_by_side
 
 BEST: CheckpointName = "best"
 TRIAL = {"hold_out": "random"}
