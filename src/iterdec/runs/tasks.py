@@ -11,10 +11,13 @@ from iterdec.files.memory import Rows, listed_examples
 from iterdec.files.pairs import layout_of
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Manifest
-from iterdec.tasks import TaskLike, as_of, built_in, find_task
+from iterdec.tasks import TaskLike, built_in, find_task
 from iterdec.tasks.files import file_schemes
 from iterdec.tasks.official import read_for
 from iterdec.tasks.splits import Tests, choose_tests, describe_data, first_of_each, named_tests
+
+OTHER_STEPS = {("0.1.0", "parse"), ("0.1.0", "peel")}
+"""By the `version` and `scheme` in run.json, the runs that learned other steps under that name."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,10 @@ class RunTask:
     @property
     def scheme(self) -> Scheme | None:
         """What gives gold steps, for diagnosis. Without the task's code, only a file can."""
+        if self._manifest.task_kind == "built-in" and (
+            (self._manifest.version, self._settings.scheme) in OTHER_STEPS
+        ):
+            return None
         if self._task is not None:
             return self._task.scheme(self._settings.scheme)
         return file_schemes(self.feedback).get(str(self._settings.scheme))
@@ -103,8 +110,7 @@ class RunTask:
         if kind != "python":
             if given is not None:
                 raise InputError(f"{self._folder.path}: needs no task's code; omit --task")
-            task = built_in(name) if kind == "built-in" else None
-            return task and as_of(self._manifest.version, task)
+            return built_in(name) if kind == "built-in" else None
         task = None if given is None else find_task(given, self._settings)
         if task is not None and (task.kind, task.name) != (kind, name):
             raise InputError(f"{self._folder.path}: a run of {name}, not of {task.name}")

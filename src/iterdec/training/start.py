@@ -20,7 +20,7 @@ from iterdec.models.user_code import UserCode, try_out
 from iterdec.runs.folder import CONTENTS, RunFolder
 from iterdec.runs.ledger import in_the_way
 from iterdec.runs.records import Discovered, Manifest
-from iterdec.tasks import TaskLike, as_of, find_task
+from iterdec.tasks import TaskLike, find_task
 from iterdec.training.dataset import Dataset, prepare
 from iterdec.training.processes import ProcessGroup
 from iterdec.training.stages import Workplace, train_in, trial_dataset
@@ -94,7 +94,7 @@ def same_dataset(task: Task, settings: Settings, place: Workplace, manifest: Man
     traces = folder.in_training.read_traces() if manifest.discovered else None
     if not manifest.data.shared:  # Formats 1 and 2 left such rows out.
         task = replace(task, is_used_whole=False)
-    dataset = prepare(as_of(manifest.version, task), settings, place.log, traces)
+    dataset = prepare(task, settings, place.log, traces)
     if replace(dataset.data, name=manifest.data.name) != manifest.data:
         raise InputError(
             f"{folder.path}: was begun on other training or validation examples; "

@@ -6,7 +6,6 @@ Running it with a later release would replace them with runs that prove nothing.
 import json
 import shutil
 import tempfile
-from dataclasses import asdict
 from pathlib import Path
 
 import iterdec
@@ -36,24 +35,35 @@ RUNS = {  # The task, its settings, and sources to answer.
 
 
 def observe(name, folder):
-    """What a run answers and scores, and how it goes on when its budget grows."""
+    """What a run answers and scores."""
     task, settings, sources = RUNS[name]
     data = {key: settings[key] for key in settings if key == "data"}
     run = iterdec.load(folder, task=task if name == "python" else None, device="cpu")
     traces = [run.trace(source, **LIMITS) for source in sources]
     tests = run.evaluate(limit=8, **data, **LIMITS).tests
-    iterdec.train(task, folder, resume=True, updates=82, quiet=True, **data)
-    resumed = json.loads((folder / "metrics.jsonl").read_text().splitlines()[-1])
     return {
         "answers": run.predict(sources, **LIMITS),
         "outputs": [[" ".join(step.output) for step in one.steps] for one in traces],
         "scores": [one.score for one in traces],
         "tests": {
-            key: [one.examples, one.correct, one.overlap, asdict(one.single_steps)["correct"]]
+            key: [
+                one.examples,
+                one.correct,
+                one.overlap,
+                one.single_steps and one.single_steps.correct,
+            ]
             for key, one in tests.items()
         },
-        "resumed": [resumed["update"], resumed["train_loss"], resumed["valid_loss"]],
     }
+
+
+def resumed(name, folder):
+    """How a run goes on when its budget grows."""
+    task, settings, _ = RUNS[name]
+    data = {key: settings[key] for key in settings if key == "data"}
+    iterdec.train(task, folder, resume=True, updates=82, quiet=True, **data)
+    last = json.loads((folder / "metrics.jsonl").read_text().splitlines()[-1])
+    return [last["update"], last["train_loss"], last["valid_loss"]]
 
 
 if __name__ == "__main__":
@@ -62,5 +72,6 @@ if __name__ == "__main__":
         iterdec.train(task, HERE / name, overwrite=True, **TINY, **settings)
         (HERE / name / ".lock").unlink(missing_ok=True)
         with tempfile.TemporaryDirectory() as scratch:
-            observed[name] = observe(name, shutil.copytree(HERE / name, Path(scratch, name)))
+            copy = shutil.copytree(HERE / name, Path(scratch, name))
+            observed[name] = observe(name, copy) | {"resumed": resumed(name, copy)}
     (HERE / "observed.json").write_text(json.dumps(observed, indent=1, ensure_ascii=False) + "\n")

@@ -11,7 +11,7 @@ from iterdec.files.text import line_error
 from iterdec.tasks.cfq import archive, orders
 from iterdec.tasks.cfq.groups import restore
 from iterdec.tasks.cfq.language import check, lines
-from iterdec.tasks.cfq.parsing import parse, parse_as_written
+from iterdec.tasks.cfq.parsing import parse
 
 RELEASE = Release(
     name="cfq",
@@ -31,9 +31,6 @@ SCHEMES = {
         feedback=Feedback("all", separator=(SEP,)), outputs=lambda example: lines(example.answer)
     ),
 }
-RELEASE_1_PARSE = Scheme(
-    feedback=REWRITE, outputs=lambda one: parse_as_written(one) or orders.all_at_once(one)
-)
 
 
 def read(questions: Path, queries: Path) -> list[Example]:

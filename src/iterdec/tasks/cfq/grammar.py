@@ -26,23 +26,22 @@ Who = str | range
 
 _LETTERS = {
     **{"did": "d", "was": "z", "were": "z", "by": "b", "of": "o", "that": "t", "whose": "w"},
-    **{"a": "a", "and": "&", ",": ",", "'": "'", "s": "s", BEGIN: "{", FINISH: "}"},
+    **{"a": "a", "and": "&", "'": "'", "s": "s", BEGIN: "{", FINISH: "}"},
     **dict.fromkeys(ADJECTIVES, "j"),
     **dict.fromkeys(VERBS, "v"),
     **dict.fromkeys(TYPES, "n"),
     **{role: "k" if role in TYPES else "x" if role in VERBS else "r" for role in ROLES},
 }
-_AND = re.compile(",&?|&")
 
 
 def _list_of(item: str) -> str:
-    return f"{item}(?:(?:{_AND.pattern}){item})*"
+    return f"{item}(?:&{item})*"
 
 
 _ROLES = _list_of("[rkx]_*")
-_ENTITIES = re.compile(r"\{M+\}|" + _list_of("M"))
+_ENTITIES = re.compile(r"\{M+\}|M")
 _VERBS = re.compile(_list_of("z?[vx]_*b?"))
-_TYPED = re.compile(f"a(j*[nk]_*)(?:t(.+)|w(j*)({_ROLES})(.+)|([v_,&]+b.+))?")
+_TYPED = re.compile(f"a(j*[nk]_*)(?:t(.+)|w(j*)({_ROLES})(.+)|([v_&]+b.+))?")
 _RELATED = (
     re.compile(f"a(?P<adjectives>j*)(?P<roles>{_ROLES})o(?P<owner>.+)"),
     re.compile(f"(?P<owner>.+)'s(?P<adjectives>j*)(?P<roles>{_ROLES})"),
@@ -147,8 +146,9 @@ def _named(shape: str, words: range) -> tuple[Who, Parts]:
 
 def _endings(kind: str, shape: str, start: int) -> Iterator[tuple[int, Parts]]:
     """Each place where the first of a list can end, with the part for the rest of the list."""
-    for found in _AND.finditer(shape, start):
-        yield found.start(), (Part(SAME, kind, range(found.end(), len(shape))),)
+    for at in range(start, len(shape)):
+        if shape[at] == "&":
+            yield at, (Part(SAME, kind, range(at + 1, len(shape))),)
     yield len(shape), ()
 
 

@@ -30,11 +30,11 @@ def parse(example: Example) -> list[Output] | None:
         return None
     outputs = list(bracing(example.source))
     question = outputs[-1].tokens if outputs else example.source
-    rest = parse_as_written(Example(question, example.answer))
+    rest = _parse_braced(Example(question, example.answer))
     return rest and [*outputs, *rest]
 
 
-def parse_as_written(example: Example) -> list[Output] | None:
+def _parse_braced(example: Example) -> list[Output] | None:
     """The outputs of the first reading that gives the query, with its names for the variables."""
     if not 0 < len(example.source) <= MOST_WORDS or BAR in example.source:
         return None
@@ -75,9 +75,7 @@ def _moves(state: list[str]) -> Iterator[list[str]]:
     subject, kind, words = part[:mark], part[mark], part[mark + 1 :]
     group: list[str]
     left: list[str] = []
-    if (tidier := _without_one_separator(part, mark)) != part:
-        group, left = [], tidier
-    elif kind == OPEN:
+    if kind == OPEN:
         part = _with_one_predicate(part)
         group, left = ([], part) if set(ARROWS).intersection(part) else (part, [])
     elif kind == ATTRIBUTES:
@@ -114,15 +112,6 @@ def _broken(kind: str, subject: list[str], words: list[str], fresh: str) -> Iter
         yield [word for part in parts for word in (STOP, *written(part))][1:]
 
 
-def _without_one_separator(part: list[str], mark: int) -> list[str]:
-    """From a list of entities without braces, as release 1's steps have them."""
-    objects = range(part.index(CLOSE), len(part)) if CLOSE in part else ()
-    for at in *range(mark), *objects:
-        if part[at] in (",", "and"):
-            return part[:at] + part[at + 1 + (part[at + 1] == "and") :]
-    return part
-
-
 def _with_one_predicate(part: list[str]) -> list[str]:
     """Translate the first verb or role after the arrow. The arrow goes with the last."""
     arrow = next(at for at, word in enumerate(part) if word in ARROWS)
@@ -132,7 +121,7 @@ def _with_one_predicate(part: list[str]) -> list[str]:
     passive = next((w for w in part[end:close] if w in ("by", "was", "were")), None) == "by"
     relation = (VERBS if part[arrow] in (grammar.FORWARD, grammar.BACKWARD) else ROLES)[phrase]
     predicate = relation[passive != (part[arrow] in (grammar.BACKWARD, grammar.WHOSE))]
-    while part[end] in ("by", ",", "and"):
+    while part[end] in ("by", "and"):
         end += 1
     rest = [part[arrow], *part[end:]] if end < close else part[close:]
     return [*part[:arrow], predicate, *[DIFFERS] * (predicate in MUTUAL), *rest]

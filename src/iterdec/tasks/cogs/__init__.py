@@ -27,7 +27,6 @@ RELEASE = Release(
     },
 )
 FEEDBACK = Reformatted(Feedback(), restore, numbered)
-RELEASE_1_PEEL = Scheme(feedback=FEEDBACK, outputs=peeling.peel_with_nouns_left)
 
 
 def read(path: Path) -> list[Example]:

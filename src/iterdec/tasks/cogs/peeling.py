@@ -26,25 +26,20 @@ class Bite(NamedTuple):
 
 
 def peel(example: Example) -> list[Output]:
-    return _outputs(example, list(_bites(example, ARTICLES)))
-
-
-def peel_with_nouns_left(example: Example) -> list[Output]:
-    """Release 1's steps, in which a clause's step writes its nouns too."""
-    return _outputs(example, list(_bites(example, ())))
+    return _outputs(example, list(_bites(example)))
 
 
 def all_at_once(example: Example) -> list[Output]:
     return _outputs(example, [Bite(entries_of(example.answer), range(len(example.source)))])
 
 
-def _bites(example: Example, articles: Tokens) -> Iterator[Bite]:
+def _bites(example: Example) -> Iterator[Bite]:
     entries, length = entries_of(example.answer), len(example.source)
     for head, noun, link in _links(entries, MODIFIER):
         taken = [link, *(one for one in entries if one.position == noun)]
         yield Bite(taken, range(head + 1, noun + 1))
         entries = [one for one in entries if one not in taken]
-    after_article = {at for at, word in enumerate(example.source, 1) if word in articles}
+    after_article = {at for at, word in enumerate(example.source, 1) if word in ARTICLES}
     nouns = {one.position: one for one in entries if not one.roles}
     for at in sorted(after_article.intersection(nouns)):
         yield Bite([nouns[at]], range(at, at + 1), noun=at)
