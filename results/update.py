@@ -11,7 +11,6 @@ from statistics import fmean
 
 from iterdec.experiments.experiment import Entry, Experiment, Style
 from iterdec.experiments.formats import markdown_body
-from iterdec.experiments.named import EXPERIMENTS
 from iterdec.experiments.named.defaults import LANGUAGE, LANGUAGE_SEEDS, SEEDS, accuracy
 from iterdec.experiments.named.paper import PUBLISHED_CARTESIAN, PUBLISHED_CFQ, PUBLISHED_PCFG
 from iterdec.experiments.notes import other_settings
@@ -24,7 +23,13 @@ from iterdec.experiments.tables import make_table
 RESULTS = Path("results")
 PAGES = (Path("README.md"), *sorted(Path("docs").glob("*.md")))
 MARKED = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end of table -->)", re.DOTALL)
-GRIDS = {path.stem: str(path) for path in Path("benchmarks/grids").glob("*.toml")}
+IN_BENCHMARKS = {
+    **{path.stem: str(path) for path in Path("benchmarks/grids").glob("*.toml")},
+    **{
+        name: f"benchmarks/experiments/{name.replace('-', '_')}.py:experiment"
+        for name in ("discovery", "own-tasks", "small-data")
+    },
+}
 
 PCFG_ROWS = {  # The split, and its place in the published table.
     "PCFG productivity: trained on up to 8 operations, tested on 9 to 35": ("productivity", 1),
@@ -90,7 +95,7 @@ HEADLINES = {
 
 def small_data() -> str:
     """Each kind of data's mean over its files, which no single cell holds."""
-    plan = make_plan("small-data")
+    plan = make_plan(IN_BENCHMARKS["small-data"])
     records = read_records(RESULTS / "small-data", plan.definitions())
     ours, published = defaultdict(list), defaultdict(list)
     for entry, cells in plan.entries:
@@ -113,7 +118,7 @@ def committed_tables() -> Iterator[tuple[Path, Plan]]:
     """Each table's Markdown file, whose name tells the experiment and the budget."""
     for path in sorted(RESULTS.glob("*/*.md")):
         name, _, budget = path.stem.rpartition("-")
-        yield path, make_plan(GRIDS.get(name, name), budget)
+        yield path, make_plan(IN_BENCHMARKS.get(name, name), budget)
 
 
 def manual_table(name: str) -> str:
@@ -124,7 +129,7 @@ def manual_table(name: str) -> str:
         experiment = Experiment(name, "", ("test",), list(entries()), seeds=seeds)
         folder = RESULTS / "defaults"
     else:
-        experiment = EXPERIMENTS[name]
+        experiment = IN_BENCHMARKS.get(name, name)
         [folder] = [path.parent for path in RESULTS.glob(f"*/{name}-cpu.md")]
     plan = make_plan(experiment)
     records = read_records(folder, plan.definitions())

@@ -3,9 +3,9 @@
 from random import Random
 
 import pytest
+from languages import LANGUAGES
 
 from iterdec.core.errors import InputError
-from iterdec.tasks.languages import LANGUAGES
 
 
 def on_a_stack(words, operations, value):

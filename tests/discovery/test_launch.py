@@ -5,6 +5,7 @@ import signal
 
 import pytest
 import torch
+from languages import LANGUAGES
 
 import iterdec
 from iterdec.core.settings import Settings
@@ -14,7 +15,6 @@ from iterdec.files.writing import write_pairs
 from iterdec.loop.options import Options
 from iterdec.models.user_code import UserCode
 from iterdec.runs.folder import RunFolder
-from iterdec.tasks.languages import LANGUAGES
 from iterdec.training.checkpoints import read_checkpoint
 from iterdec.training.stages import Workplace
 from iterdec.training.trainer import Trainer

@@ -5,16 +5,18 @@ import subprocess
 import sys
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 from random import Random
 
+import languages
 import pytest
+from languages import LANGUAGES
 
 from iterdec.core.steps import END, NOT_COPIED, Example
 from iterdec.core.trace import TraceStep
 from iterdec.discovery import discover, looks_compositional
 from iterdec.loop.step_model import Proposal
 from iterdec.tasks import pcfg
-from iterdec.tasks.languages import LANGUAGES
 from iterdec.tasks.pcfg.language import states as pcfg_states
 
 
@@ -234,12 +236,14 @@ def test_odd_files_have_no_steps(examples):
 
 def test_the_result_does_not_depend_on_the_hash_seed():
     code = (
-        "from iterdec.discovery import discover; from iterdec.tasks.languages import LANGUAGES;"
+        "from iterdec.discovery import discover; from languages import LANGUAGES;"
         "print(discover(LANGUAGES['postfix'].train(0, 200, 0.02), None, 0, str))"
     )
     first, second = (
         subprocess.check_output(
-            [sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": n}
+            [sys.executable, "-c", code],
+            cwd=Path(languages.__file__).parent,
+            env=os.environ | {"PYTHONHASHSEED": n},
         )
         for n in "12"
     )

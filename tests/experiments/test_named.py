@@ -1,6 +1,7 @@
 import sys
 
 import pytest
+from public_files import official_pairs
 
 from iterdec.core.errors import InputError
 from iterdec.core.steps import Example
@@ -11,7 +12,6 @@ from iterdec.experiments.counting import count
 from iterdec.experiments.experiment import Entry, Experiment, on_test
 from iterdec.experiments.measuring import _by_steps, measure
 from iterdec.experiments.named import EXPERIMENTS
-from iterdec.experiments.named.own_tasks import official_pairs
 from iterdec.experiments.plan import make_plan
 from iterdec.experiments.records import (
     Group,
@@ -132,6 +132,12 @@ def test_the_time_left_is_given_as_runs_end(tmp_path, monkeypatch, capsys):
 def test_bad_flags(tmp_path, started, arguments, message):
     with pytest.raises(InputError, match=message):
         run(*arguments, "--out", tmp_path)
+
+
+def test_a_name_in_a_python_file_must_be_an_experiment(tmp_path):
+    (tmp_path / "own.py").write_text("experiment = 3")
+    with pytest.raises(InputError, match="not an experiment"):
+        run(f"{tmp_path}/own.py:experiment", "--out", tmp_path)
 
 
 def test_a_missing_file_is_found_before_anything_trains(tmp_path, official, started):

@@ -17,6 +17,10 @@ from iterdec.experiments.spreads import Spread
 from experiments.samples import csv_rows, make_up, run, write_grid
 
 planned = cache(make_plan)
+OWN_TASKS, *_ = IN_BENCHMARKS = [
+    f"benchmarks/experiments/{name}.py:experiment"
+    for name in ("own_tasks", "discovery", "small_data")
+]
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +29,7 @@ def shared_plans(monkeypatch):
     monkeypatch.setattr("iterdec.experiments.plan.make_plan", planned)
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.parametrize("name", [*EXPERIMENTS, *IN_BENCHMARKS])
 def test_every_experiment_writes_with_none_or_all_of_its_cells(
     tmp_path, name, capsys, clone, monkeypatch
 ):
@@ -33,11 +37,12 @@ def test_every_experiment_writes_with_none_or_all_of_its_cells(
     if name != "order":
         monkeypatch.setattr("iterdec.experiments.figures.as_image", lambda *_: b"")
     command = (name, "--out", tmp_path, "--tables-only")
-    judged = any(entry.target for entry in EXPERIMENTS[name].entries)
+    plan = planned(name, "cpu", None, None, False)
+    judged = any(entry.target for entry in plan.experiment.entries)
     with pytest.raises(TrainingError, match="is not run") if judged else nullcontext():
         run(*command)
     assert "not run" in capsys.readouterr().out
-    for cell in planned(name, "cpu", None, None, False).cells():
+    for cell in plan.cells():
         make_up(tmp_path, cell, 50)
     with pytest.raises(TrainingError, match="0, under") if judged else nullcontext():
         run(*command)
@@ -46,7 +51,7 @@ def test_every_experiment_writes_with_none_or_all_of_its_cells(
     assert "training data" in text
     plotted = name in ("figure4", "figure5", "order", "depth", "length")
     expected = {".md", ".csv", ".tex"} | ({".png", ".pdf"} if plotted else set())
-    assert {path.suffix for path in tmp_path.glob(f"{name}-cpu.*")} == expected
+    assert {path.suffix for path in tmp_path.glob(f"{plan.experiment.name}-cpu.*")} == expected
 
 
 def test_mean_spread_and_seeds_stand_beside_the_published_figure(tmp_path, capsys):
@@ -149,7 +154,7 @@ def test_only_a_perfect_score_reads_100():
             "pcfg/random, rightmost, test, lowest seed is 99.00, under",
         ),
         ("language", "direct-grouped", 100, "is not above cfq/mcd1, direct-grouped, default"),
-        ("own-tasks", "paths-direct", 51, "paths-direct, test, exact match is 51.00, over 50"),
+        (OWN_TASKS, "paths-direct", 51, "paths-direct, test, exact match is 51.00, over 50"),
     ],
 )
 def test_a_missed_target_is_noted_and_fails(tmp_path, clone, capsys, name, only, correct, miss):

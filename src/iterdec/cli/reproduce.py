@@ -26,7 +26,8 @@ def reproduce(
 
     Args:
         experiment: table1 to table6, figure4, figure5, rnn, order, depth, accuracy, length,
-            language, cases, confidence, own-tasks, discovery, or a grid's .toml file.
+            language, cases, confidence, a grid's .toml file, or FILE.py:NAME for one of those in
+            a clone's benchmarks/experiments/.
         out: The folder for the tables, the measured cells and the runs.
         budget: Seconds a cell, as a check; minutes, with a smaller model; up to an hour, with the
             paper's model and a faster optimiser; or the paper's recipe.

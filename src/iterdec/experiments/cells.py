@@ -110,13 +110,6 @@ def located(task: Task, data: str | None, root: Path | None) -> str | None:
     return data
 
 
-def below(root: Path | None, name: str) -> Path:
-    """A public file in the folder given as --data."""
-    if root is None:
-        raise InputError(f"{name} is not downloaded; give a folder that holds it as --data")
-    return root / name
-
-
 def _unread(file: MadeFile) -> Task:
     """A file's task without its examples, which is enough to find its settings."""
     schemes = files.file_schemes(Feedback())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from iterdec.core.errors import InputError, about, quoted, unknown_name
+from iterdec.core.plugins import load_object, names_code
 from iterdec.core.settings import OFFICIAL, merged
 from iterdec.experiments.budgets import BUDGETS
 from iterdec.experiments.cells import Cell, make_cell
@@ -54,7 +55,7 @@ def make_plan(
     root: Path | None = None,
     official_training: bool = False,
 ) -> Plan:
-    """The plan of a named experiment or a grid's file. `root` has a folder for each benchmark."""
+    """The plan of a name, a grid's file or `file.py:name`. `root` holds each benchmark's folder."""
     if root is not None and not root.is_dir():
         raise InputError(f"{root}: no such folder; name one that holds pcfg/, cfq/, scan/ or cogs/")
     experiment, spending = _find(named) if isinstance(named, str) else named, BUDGETS[budget]
@@ -87,8 +88,12 @@ def make_plan(
 def _find(name: str) -> Experiment:
     if name in EXPERIMENTS:
         return EXPERIMENTS[name]
+    if names_code(name):
+        if not isinstance(found := load_object(name), Experiment):
+            raise InputError(f"{name}: not an experiment; name one, or a grid's .toml file")
+        return found
     if Path(name).suffix.lower() != ".toml":
-        raise unknown_name("experiment", name, [*EXPERIMENTS, "GRID.toml"])
+        raise unknown_name("experiment", name, [*EXPERIMENTS, "GRID.toml", "FILE.py:NAME"])
     return read_grid(Path(name))
 
 

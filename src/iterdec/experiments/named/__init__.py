@@ -1,15 +1,8 @@
 """The experiments that `reproduce` knows by name. To add some, list their module here."""
 
-from iterdec.experiments.named import defaults, discovery, own_tasks, paper, small_data, studies
+from iterdec.experiments.named import defaults, paper, studies
 
 EXPERIMENTS = {
     experiment.name: experiment
-    for experiment in (
-        *paper.EXPERIMENTS,
-        *studies.EXPERIMENTS,
-        *defaults.EXPERIMENTS,
-        *own_tasks.EXPERIMENTS,
-        *discovery.EXPERIMENTS,
-        *small_data.EXPERIMENTS,
-    )
+    for experiment in (*paper.EXPERIMENTS, *studies.EXPERIMENTS, *defaults.EXPERIMENTS)
 }

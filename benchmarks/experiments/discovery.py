@@ -1,14 +1,22 @@
-"""Steps discovered from plain files of pairs, beside one step, held against targets."""
+"""Steps discovered from plain files of pairs, beside one step, held against targets.
+
+    iterdec reproduce benchmarks/experiments/discovery.py:experiment --out OUT --data DATA
+
+DATA holds pcfg/, scan/, listops/ and inflection/.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from languages import LANGUAGES
+from public_files import below, official_pairs
+
 from iterdec.core.settings import Layer
 from iterdec.core.steps import Example, Unit, spell, tokenise
 from iterdec.core.task import DISCOVERED
-from iterdec.experiments.cells import MadeFile, below
+from iterdec.experiments.cells import MadeFile
 from iterdec.experiments.experiment import (
     EACH_SEED,
     MOST,
@@ -18,10 +26,8 @@ from iterdec.experiments.experiment import (
     of_training,
     on_test,
 )
-from iterdec.experiments.named.own_tasks import official_pairs
 from iterdec.files.text import read_records
 from iterdec.files.writing import write_pairs
-from iterdec.tasks.languages import LANGUAGES
 from iterdec.tasks.splits import make_splits
 from iterdec.training.choices import resolve
 
@@ -129,17 +135,15 @@ def _entries() -> Iterator[Entry]:
     yield from _row(("German inflection", "official"), train, test, None)
 
 
-EXPERIMENTS = (
-    Experiment(
-        "discovery",
-        "Steps discovered from pairs: exact match, in %",
-        ("task", "pairs"),
-        list(_entries()),
-        notes=[
-            "A small language has 10,000 pairs (clean), the same with 2% wrong answers (noisy), "
-            "or 1,000 (few). It is tested at 4 times the trained size, and parity at 10 times.",
-            "Updates, seconds and memory are those of the discovered run.",
-        ],
-        seeds=(0, 1, 2),
-    ),
+experiment = Experiment(
+    "discovery",
+    "Steps discovered from pairs: exact match, in %",
+    ("task", "pairs"),
+    list(_entries()),
+    notes=[
+        "A small language has 10,000 pairs (clean), the same with 2% wrong answers (noisy), "
+        "or 1,000 (few). It is tested at 4 times the trained size, and parity at 10 times.",
+        "Updates, seconds and memory are those of the discovered run.",
+    ],
+    seeds=(0, 1, 2),
 )

@@ -1,12 +1,20 @@
-"""Files and the examples, trained on as a user would, held against targets."""
+"""Files and the examples, trained on as a user would, held against targets.
+
+    iterdec reproduce benchmarks/experiments/own_tasks.py:experiment --out OUT
+
+It downloads PCFG and COGS, unless a folder with pcfg/ and cogs/ is given as --data.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from iterdec.core.settings import OFFICIAL, Layer
-from iterdec.experiments.cells import MadeFile, located
+from public_files import official_pairs
+from rewrites import draw_row
+
+from iterdec.core.settings import Layer
+from iterdec.experiments.cells import MadeFile
 from iterdec.experiments.experiment import (
     Entry,
     Experiment,
@@ -16,24 +24,9 @@ from iterdec.experiments.experiment import (
     on_test,
     size_of,
 )
-from iterdec.experiments.named.rewrites import draw_row
 from iterdec.files.writing import write_pairs
-from iterdec.tasks import built_in
 from iterdec.tasks.export import export
-from iterdec.tasks.official import read_official
 from iterdec.training.choices import resolve
-
-
-def official_pairs(name: str, task: str, test: str | None = None) -> MadeFile:
-    """A benchmark's named test set, or else its training set, as plain pairs."""
-
-    def write(path: Path, seed: int, root: Path | None) -> None:
-        found = built_in(task)
-        assert found is not None
-        examples = read_official(found, str(located(found, OFFICIAL, root)), test)
-        write_pairs(path, ((" ".join(one.source), " ".join(one.answer)) for one in examples))
-
-    return MadeFile(name, write, official=True)
 
 
 def _write_traces(path: Path, seed: int, root: Path | None) -> None:
@@ -45,9 +38,9 @@ def _write_sheet(path: Path, seed: int, root: Path | None) -> None:
     write_pairs(path, (draw_row(rng) for _ in range(20_000)))
 
 
-# The examples are not installed with the package, so this is run from the top of a clone.
-RUN_LENGTH, PATHS = "examples/run_length.py:task", "examples/paths/traces.jsonl"
-LONG_PATHS = {"tokens": "characters", "test": "examples/paths/long.tsv"}
+EXAMPLES = Path(__file__).parents[2] / "examples"
+RUN_LENGTH, PATHS = f"{EXAMPLES}/run_length.py:task", f"{EXAMPLES}/paths/traces.jsonl"
+LONG_PATHS = {"tokens": "characters", "test": f"{EXAMPLES}/paths/long.tsv"}
 STEPS, DIRECT = {"scheme": "steps"}, {"scheme": "direct"}
 BASELINE = {**DIRECT, "model": "transformer"}
 HOLDS, FAILS = Target(least=99), Target(most=50)
@@ -96,6 +89,6 @@ ENTRIES = [
     ),
 ]
 
-EXPERIMENTS = (
-    Experiment("own-tasks", "Users' tasks: exact match, in %", ("cell", "test set"), ENTRIES),
+experiment = Experiment(
+    "own-tasks", "Users' tasks: exact match, in %", ("cell", "test set"), ENTRIES
 )

@@ -1,11 +1,18 @@
-"""Few real pairs, read from their files as they are, beside published scores."""
+"""Few real pairs, read from their files as they are, beside published scores.
+
+    iterdec reproduce benchmarks/experiments/small_data.py:experiment --out OUT --data DATA
+
+DATA holds inflection/, g2p/, strings/ and formats/.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from public_files import below
+
 from iterdec.core.settings import Layer
-from iterdec.experiments.cells import MadeFile, below
+from iterdec.experiments.cells import MadeFile
 from iterdec.experiments.experiment import Entry, Experiment, Target, of_training, on_test
 from iterdec.files.atomic import replacing
 
@@ -92,15 +99,13 @@ def _entries() -> Iterator[Entry]:
         yield from _row((f"formats {rows}", name), train, {"test": test}, least=least)
 
 
-EXPERIMENTS = (
-    Experiment(
-        "small-data",
-        "Few real pairs: exact match, in %",
-        ("data and rows", "file"),
-        list(_entries()),
-        published_by="beside one model with 100 rows, a single transducer of Makarov and "
-        "Clematide, 2018; for other inflection, the ensemble of 15 by Makarov, Ruzsics and "
-        "Clematide that won in 2017; for G2P, the ensemble that was the baseline of 2021",
-        seeds=(0,),
-    ),
+experiment = Experiment(
+    "small-data",
+    "Few real pairs: exact match, in %",
+    ("data and rows", "file"),
+    list(_entries()),
+    published_by="beside one model with 100 rows, a single transducer of Makarov and "
+    "Clematide, 2018; for other inflection, the ensemble of 15 by Makarov, Ruzsics and "
+    "Clematide that won in 2017; for G2P, the ensemble that was the baseline of 2021",
+    seeds=(0,),
 )
