@@ -13,7 +13,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
 from multiprocessing import get_context
@@ -24,7 +24,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import tyro
 
-Part = Literal["training", "decoding", "learning", "streaming", "memory"]
+Part = Literal["training", "decoding", "learning", "streaming", "memory", "cores", "shares"]
 
 DECODING_TARGETS = {
     "transformer": {"transformers": 5, "CTranslate2": 1},
@@ -207,6 +207,31 @@ class Benchmark:
             for work in "decoding", "training":
                 _, peak = isolated("long_state", self._run(model), 4096, work == "training")
                 yield Row(f"4,096 tokens, {model}: {work}", "", peak, "under 2 GB", peak < 2000)
+
+    def cores(self) -> Iterator[Row]:
+        def seconds(threads: int, part: slice = slice(None)) -> float:
+            return isolated("answering", run, self.pcfg, 3000, part, threads)[0]
+
+        def apart() -> float:
+            with ThreadPoolExecutor(2) as pool:
+                return max(pool.map(seconds, (1, 1), (slice(0, None, 2), slice(1, None, 2))))
+
+        run = self._run("span")
+        turns = [(seconds(1), seconds(2), apart()) for _ in range(self.repeats)]
+        one, two, halves = zip(*turns, strict=True)
+        yield Row("3,000 programs, on 1 core and on 2", f"{spread(one)} s, {spread(two)} s")
+        yield ratio("2 cores against 1", one, two, 1.7)
+        yield ratio(
+            "two processes with half each, which shows what the cores allow", one, halves, None
+        )
+
+    def shares(self) -> Iterator[Row]:
+        peak, _ = isolated("matmul_rate")
+        training, _ = isolated("training_rate", False, "fast", 32, "span")
+        decoding, _ = isolated("decoding_flops", self._run("span"), self.pcfg)
+        for work, rate in ("training", training["flops"]), ("decoding", decoding):
+            figure = f"{rate / peak:.0%} of {peak / 1e9:.0f} GFLOP/s"
+            yield Row(f"{work} on PCFG, against a product of large matrices", figure)
 
     def _decoding(self, family: str) -> Iterator[Row]:
         """The peers replay the steps of the family's first variant, which alone has targets."""

@@ -115,6 +115,14 @@ def our_decoding(run: Path, data: str, size: int, without: str) -> dict[str, obj
     }
 
 
+def answering(run: Path, data: str, size: int, part: slice, threads: int) -> float:
+    """The seconds for a part of a sample, once the kernels are compiled."""
+    opened = iterdec.load(run, device="cpu", threads=threads)
+    sources = [spell(example.source) for example in _sample(data, size)[part]]
+    opened.predict(["1"], max_length=1)
+    return _seconds(lambda: opened.predict(sources))
+
+
 def decoding_flops(run: Path, data: str) -> float:
     """A second. They are counted in torch, a source at a time, so that no padding counts."""
     predictor, sources = _open(run)._predictor, [one.source for one in _sample(data, 100)]
