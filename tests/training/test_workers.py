@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 
 from iterdec.core.errors import TrainingError
+from iterdec.core.plugins import load_object
 from iterdec.training.workers import pool, side_by_side
 
 
@@ -72,3 +73,11 @@ def test_a_worker_finds_the_modules_that_its_parent_does_and_no_others(tmp_path,
     with pool(["cpu"]) as submit:
         _, cause = submit(__import__("own_job").job, tmp_path / "log.txt").result()
     assert (cause, (tmp_path / "log.txt").read_text()) == (None, "on cpu\n")
+
+
+def test_a_worker_runs_code_that_was_named_by_its_file(tmp_path):
+    (tmp_path / "own.py").write_text("class Net:\n    def __init__(self, place): print(place)")
+    net = load_object(f"{tmp_path}/own.py:Net")
+    with pool(["cpu"]) as submit:
+        _, cause = submit(net, tmp_path / "log.txt").result()
+    assert (cause, (tmp_path / "log.txt").read_text()) == (None, "cpu\n")

@@ -12,6 +12,8 @@ from iterdec.core.errors import InputError, unknown_name
 
 T = TypeVar("T")
 PACKAGE = Path(__file__).parents[1]
+USER_MODULE = "iterdec_user_"
+"""How the name of a module that `load_object` has run begins."""
 
 
 def names_code(text: str) -> bool:
@@ -30,7 +32,7 @@ def load_object(text: str) -> object:
         raise InputError(f"{text}: say which object in the file to use, as in {text}:name")
     file, _, name = text.rpartition(":")
     path = Path(file).absolute()
-    spec = importlib.util.spec_from_file_location(f"iterdec_user_{path.stem}", path)
+    spec = importlib.util.spec_from_file_location(USER_MODULE + path.stem, path)
     if spec is None or spec.loader is None or not path.is_file():
         raise InputError(f"{file}: no such file; check the path")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

@@ -1,7 +1,6 @@
 """Do jobs side by side, each in a process of its own that stops with its parent."""
 
 import os
-import pickle
 import signal
 import subprocess
 import sys
@@ -17,10 +16,12 @@ from tempfile import TemporaryDirectory
 from typing import Protocol
 from uuid import uuid4
 
+import cloudpickle
 import loky
 from filelock import FileLock
 
 from iterdec.core.errors import InputError, TrainingError
+from iterdec.core.plugins import USER_MODULE
 
 SECONDS_TO_SAVE = 30
 UNBUFFERED_UTF8 = {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}
@@ -38,12 +39,13 @@ class Submit(Protocol):
 def pool(places: Sequence[str], environment: Mapping[str, str] = os.environ) -> Iterator[Submit]:
     """One job at a time on each place. On leaving, those that have begun save and stop."""
     free, processes = deque(places), []
-    # A user's own modules must be found there too.
+    # A worker imports a user's own modules too, except those that were named as `file.py:name`.
     path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    for name in [name for name in sys.modules if name.startswith(USER_MODULE)]:
+        cloudpickle.register_pickle_by_value(sys.modules[name])
 
     def run(job: Callable[[str], object], log: Path) -> Ending:
-        # Unlike pickle alone, this can hand over a user's own functions.
-        content = pickle.dumps(loky.wrap_non_picklable_objects(job, keep_wrapper=False))
+        content = cloudpickle.dumps(job)  # Unlike pickle, it can hand over a user's functions.
         place, began = free.popleft(), time.monotonic()
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab") as output:
@@ -130,7 +132,7 @@ def _stop_with_parent(lifeline: str) -> None:
 def _work(place: str, lifeline: str) -> None:
     threading.Thread(target=_stop_with_parent, args=[lifeline], daemon=True).start()
     try:
-        pickle.loads(sys.stdin.buffer.read())(place)
+        cloudpickle.loads(sys.stdin.buffer.read())(place)
     except (InputError, TrainingError) as error:
         sys.exit(str(error))
 
