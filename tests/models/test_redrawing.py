@@ -9,7 +9,7 @@ from iterdec.core.vocabulary import Vocabulary
 from iterdec.models.batching import StepTable
 from iterdec.models.redrawing.letters import Letters
 from iterdec.models.redrawing.surroundings import Surroundings
-from iterdec.models.redrawing.words import CopiedWords, Tails
+from iterdec.models.redrawing.words import CopiedWords
 
 
 def table_of(steps, kind=Vocabulary):
@@ -50,7 +50,7 @@ def test_a_redrawn_tail_is_copied_and_leaves_the_step_and_what_follows_it_alone(
     rows = [tuple(text.split()) for text in ("1 + 2 + 3 + 4 + 5", "4 + 4 + 1 + 1", "1 + 1 + 2")]
     outputs = [record(first_sum, row) for row in rows]
     table = table_of([Step(a, b.tokens, b.origins) for a, b in zip(rows, outputs, strict=True)])
-    pairs = list(redrawn(Tails(table), table))
+    pairs = list(redrawn(Surroundings(table, from_left=True), table))
     assert len({before for before, _ in pairs}) > 10
     assert all([*after] == first_sum(before) for before, after in pairs)
     assert {(before[:5], len(before)) for before, _ in pairs} == {(r[:5], len(r)) for r in rows}
@@ -81,15 +81,16 @@ def test_other_surroundings_give_right_steps_and_change_one_side_only():
         assert all(old == NOT_COPIED or step.input[old] == id_ for id_, old in copies)
 
 
-@pytest.mark.parametrize("kind", [Tails, Surroundings])
-def test_an_end_that_is_copied_twice_is_not_taken_for_a_tail(kind):
+@pytest.mark.parametrize("from_left", [True, False])
+def test_an_end_that_is_copied_twice_is_not_taken_for_a_tail(from_left):
     def twice(row):
         return [*row[1:], *row[1:]] if row[0] == "2" else [*row, END]
 
     rows = [tuple("2abcdef"), tuple("uvwxyz")]
     outputs = [record(twice, row) for row in rows]
     table = table_of([Step(a, b.tokens, b.origins) for a, b in zip(rows, outputs, strict=True)])
-    assert all([*after] == twice(before) for before, after in redrawn(kind(table), table))
+    pairs = redrawn(Surroundings(table, from_left), table)
+    assert all([*after] == twice(before) for before, after in pairs)
 
 
 def test_a_new_tails_unseen_words_differ_from_the_steps_own():

@@ -13,7 +13,7 @@ from iterdec.core.vocabulary import STOP
 from iterdec.models.batching import EncodedStep, StepTable
 from iterdec.models.redrawing.letters import Letters
 from iterdec.models.redrawing.surroundings import Surroundings
-from iterdec.models.redrawing.words import CopiedWords, Tails
+from iterdec.models.redrawing.words import CopiedWords
 
 Redraw = Callable[[EncodedStep, Random], EncodedStep]
 
@@ -40,7 +40,7 @@ def redrawn(
 
 def _redraw(table: StepTable, settings: Settings) -> Redraw:
     if any(step.output[-1] == STOP for step in table):
-        return Tails(table) if settings.scheme == DISCOVERED else Surroundings(table)
+        return Surroundings(table, from_left=settings.scheme == DISCOVERED)
     words = CopiedWords(table)
     if not isinstance(table.vocabulary, KindsVocabulary):
         return words

@@ -1,13 +1,17 @@
 """Redrawing for steps that rewrite one part of a state, wherever that part lies."""
 
 from collections import Counter
-from itertools import groupby
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby, takewhile
 from random import Random
 
 from iterdec.core.kinds import PLACES
 from iterdec.core.vocabulary import STOP
 from iterdec.models.batching import EncodedStep, StepTable, first_free
-from iterdec.models.redrawing.words import copied_tail
+
+LOOKAHEAD = 2
+"""The tokens after a step's part that may decide whether it is the first to rewrite."""
 
 
 class Surroundings:
@@ -15,29 +19,49 @@ class Surroundings:
 
     A model that has seen a part in one place only takes that place for a condition of the step.
     One side is always left as it was, so that no step is made up whole.
+
+    Steps `from_left` take the first part that they can. A cut could make an earlier one, so only
+    their tails change, and any text will do for those. A real tail gives its end away by what it
+    holds, and a model that relies on that stops copying too early in a long state.
     """
 
-    def __init__(self, table: StepTable) -> None:
-        self._vocabulary = len(table.vocabulary)
-        sizes = ((step, copied_tail(step)) for step in table if step.output[-1] == STOP)
-        self._tails = [step.input[-size:] for step, size in sizes if size]
+    def __init__(self, table: StepTable, from_left: bool = False) -> None:
+        self._table, self._from_left = table, from_left
 
     def __call__(self, step: EncodedStep, rng: Random) -> EncodedStep:
         if step.output[-1] != STOP:
             return step
-        size = copied_tail(step)
-        if not size or rng.random() < 0.5:
+        size = _copied_tail(step) - LOOKAHEAD * self._from_left
+        if not self._from_left and (not size or rng.random() < 0.5):
             return _cut(step, len(step.input) - size, rng)
-        head, tail = step.input[:-size], self._new_tail(step, rng)
+        if size < 1:
+            return step
+        # Each step numbers its own unseen words, so the tail's are moved past this one's.
+        known = len(self._table.vocabulary)
+        shift = first_free(step, known) - known
+        tail = [id_ + shift * (id_ % PLACES >= known) for id_ in self._other_tail(size, rng)]
+        head = step.input[:-size]
         places = range(len(head), len(head) + len(tail))
         origins = [*step.origins[: -size - 1], *places, step.origins[-1]]
         return EncodedStep([*head, *tail], [*step.output[: -size - 1], *tail, STOP], origins)
 
-    def _new_tail(self, step: EncodedStep, rng: Random) -> list[int]:
-        """Each step numbers its own unseen words, so the tail's are moved past this one's."""
-        known = self._vocabulary
-        shift = first_free(step, known) - known
-        return [id_ + shift * (id_ % PLACES >= known) for id_ in rng.choice(self._tails)]
+    def _other_tail(self, size: int, rng: Random) -> Sequence[int]:
+        if not self._from_left:
+            return rng.choice(self._tails)
+        start = rng.randrange(len(self._table.all_inputs) - size)
+        return self._table.all_inputs[start : start + size]
+
+    @cached_property
+    def _tails(self) -> list[Sequence[int]]:
+        sizes = ((step, _copied_tail(step)) for step in self._table if step.output[-1] == STOP)
+        return [step.input[-size:] for step, size in sizes if size]
+
+
+def _copied_tail(step: EncodedStep) -> int:
+    """How many of the input's last tokens are copied to the output's end, and nowhere else."""
+    uses = Counter(step.origins)
+    backwards = zip(step.origins[-2::-1], range(len(step.input))[::-1], strict=False)
+    return sum(1 for _ in takewhile(lambda at: at[0] == at[1] and uses[at[0]] == 1, backwards))
 
 
 def _cut(step: EncodedStep, end: int, rng: Random) -> EncodedStep:
