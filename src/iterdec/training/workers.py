@@ -38,7 +38,8 @@ class Submit(Protocol):
 @contextmanager
 def pool(places: Sequence[str], environment: Mapping[str, str] = os.environ) -> Iterator[Submit]:
     """One job at a time on each place. On leaving, those that have begun save and stop."""
-    free, processes = deque(places), []
+    free = deque(places)
+    processes: list[subprocess.Popen[bytes]] = []
     # A worker imports a user's own modules too, except those that were named as `file.py:name`.
     path = {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     for name in [name for name in sys.modules if name.startswith(USER_MODULE)]:
