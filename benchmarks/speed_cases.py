@@ -25,9 +25,10 @@ from iterdec.models.user_code import UserCode
 from iterdec.tasks import TASKS
 from iterdec.tasks.pcfg.generator import SYMBOLS
 from iterdec.tasks.splits import held_out_tests
-from iterdec.training.choices import resolve
+from iterdec.trained import Trained
 from iterdec.training.dataset import prepare
 from iterdec.training.optimiser import Optimiser
+from iterdec.training.plan import resolve
 from iterdec.training.trainer import parts_of
 
 torch.set_num_threads(1)
@@ -35,7 +36,7 @@ torch.set_flush_denormal(True)  # As iterdec does, so the peers get it too.
 
 TASK = TASKS["pcfg/productivity"]
 LIMITS = Options(max_steps=64, max_length=1024)
-_open = partial(iterdec.load, device="cpu")
+_open = partial(Trained, device="cpu")
 _seconds = partial(timeit, setup="gc.enable()", number=1)
 Rounds = list[list[peers.Step]]
 """The first step of every trace, then the second, and so on."""
@@ -84,13 +85,13 @@ def trained(run: Path, **settings: object) -> float:
     """Train the run unless it is there, and return the seconds that it took."""
     resume = (run / "run.json").exists()
     iterdec.train(TASK.name, run, resume=resume, quiet=True, device="cpu", **settings)
-    return _open(run)._manifest.seconds
+    return _open(run).manifest.seconds
 
 
 def our_decoding(run: Path, data: str, size: int, without: str) -> dict[str, object]:
     """The kernels are compiled before the clock starts, as the peers are set up before it."""
     os.environ["ITERDEC_KERNELS"] = "0" if without == "kernels" else "1"
-    model = replace(_open(run)._model, drafting=without != "drafting")
+    model = replace(_open(run).model, drafting=without != "drafting")
     predictor = Predictor(model, TASK.scheme().feedback)
     examples, traces = _sample(data, size), []
     sources = [example.source for example in examples]
@@ -125,7 +126,7 @@ def answering(run: Path, data: str, size: int, part: slice, threads: int) -> flo
 
 def decoding_flops(run: Path, data: str) -> float:
     """A second. They are counted in torch, a source at a time, so that no padding counts."""
-    predictor, sources = _open(run)._predictor, [one.source for one in _sample(data, 100)]
+    predictor, sources = _open(run).predictor, [one.source for one in _sample(data, 100)]
     seconds = min(_seconds(lambda: list(predictor.trace(sources))) for _ in range(3))
     os.environ["ITERDEC_KERNELS"] = "0"
     with FlopCounterMode(display=False) as counter:
@@ -153,14 +154,14 @@ def peer_decoding(
 
 
 def exact_match(run: Path, data: str) -> float:
-    return _open(run).evaluate(data=data).tests["test"].exact_match
+    return iterdec.load(run, device="cpu").evaluate(data=data).tests["test"].exact_match
 
 
 def peer_exact_match(run: Path, data: str, bar: float, **settings: object) -> dict[str, int]:
     """Train T5, and score it until it has made too many errors to reach the bar."""
     choices = {"model": peers.T5, "optimiser": "adam", "unknown_rate": 0.0, "device": "cpu"}
-    trained = iterdec.train(TASK.name, run, quiet=True, **choices, **settings)
-    model, examples = trained._model, _sample(data, None)
+    iterdec.train(TASK.name, run, quiet=True, **choices, **settings)
+    model, examples = _open(run, code=UserCode(peers.T5)).model, _sample(data, None)
     scored = wrong = 0
     while scored < len(examples) and wrong <= (1 - bar) * len(examples):
         chunk = examples[scored : scored + 1000]
@@ -180,7 +181,7 @@ def write_sources(path: Path, count: int) -> None:
 def long_state(run: Path, tokens: int, training: bool) -> None:
     """One step from a program of that length. Only its peak memory is of interest."""
     loaded = _open(run)
-    model = loaded._model
+    model = loaded.model
     source = ("reverse", *Random(0).choices(SYMBOLS, k=tokens - 1))
     step = StepTable(TASK.scheme().unroll(source), model.vocabulary)[0]
     if training:
@@ -191,7 +192,7 @@ def long_state(run: Path, tokens: int, training: bool) -> None:
             for token in step.output:
                 decoder.advance(torch.tensor([token]))
     else:
-        loaded._predictor.step([source], [tokens])
+        loaded.predictor.step([source], [tokens])
 
 
 @torch.no_grad()

@@ -13,7 +13,7 @@ from pathlib import Path
 from languages import LANGUAGES
 from public_files import below, official_pairs
 
-from iterdec.core.settings import Layer
+from iterdec.core.settings import Overrides
 from iterdec.core.steps import Example, Unit, spell, tokenise
 from iterdec.core.task import DISCOVERED
 from iterdec.experiments.cells import MadeFile
@@ -29,7 +29,7 @@ from iterdec.experiments.experiment import (
 from iterdec.files.text import read_records
 from iterdec.files.writing import write_pairs
 from iterdec.tasks.splits import make_splits
-from iterdec.training.choices import resolve
+from iterdec.training.plan import resolve
 
 Make = Callable[[int, Path | None], Iterable[Example]]
 """Takes the cell's seed and the folder given as --data."""
@@ -87,7 +87,7 @@ def _row(
     least: float | None,
     seeds: int = 1,
     minutes: int = 10,
-    settings: Layer = SHORT_LIMITS,
+    settings: Overrides = SHORT_LIMITS,
 ) -> Iterator[Entry]:
     choices = {**settings, "scheme": DISCOVERED}
     entry = Entry(label, DISCOVERED, train, choices, on_test("test"), seeds=seeds, test_file=test)

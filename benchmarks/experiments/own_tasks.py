@@ -13,7 +13,7 @@ from random import Random
 from public_files import official_pairs
 from rewrites import draw_row
 
-from iterdec.core.settings import Layer
+from iterdec.core.settings import Overrides
 from iterdec.experiments.cells import MadeFile
 from iterdec.experiments.experiment import (
     Entry,
@@ -26,7 +26,7 @@ from iterdec.experiments.experiment import (
 )
 from iterdec.files.writing import write_pairs
 from iterdec.tasks.export import export
-from iterdec.training.choices import resolve
+from iterdec.training.plan import resolve
 
 
 def _write_traces(path: Path, seed: int, root: Path | None) -> None:
@@ -49,7 +49,7 @@ HOLDS, FAILS = Target(least=99), Target(most=50)
 def _row(
     name: str,
     task: str | MadeFile,
-    settings: Layer,
+    settings: Overrides,
     target: Target | None,
     test: str = "test",
     test_file: MadeFile | None = None,

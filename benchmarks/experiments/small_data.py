@@ -11,7 +11,7 @@ from pathlib import Path
 
 from public_files import below
 
-from iterdec.core.settings import Layer
+from iterdec.core.settings import Overrides
 from iterdec.experiments.cells import MadeFile
 from iterdec.experiments.experiment import Entry, Experiment, Target, of_training, on_test
 from iterdec.files.atomic import replacing
@@ -48,7 +48,7 @@ def _file(path: str, label: str = "", lines: slice = slice(None)) -> MadeFile:
 def _row(
     label: tuple[str, str],
     train: MadeFile,
-    settings: Layer,
+    settings: Overrides,
     published: float | None = None,
     least: float | None = None,
     seconds: int = 300,
@@ -59,12 +59,14 @@ def _row(
     yield entry.beside("training, s", of_training("wall_seconds"), seconds)
 
 
-def _ensemble(label: tuple[str, str], train: MadeFile, settings: Layer, published: float) -> Entry:
+def _ensemble(
+    label: tuple[str, str], train: MadeFile, settings: Overrides, published: float
+) -> Entry:
     choices = {**CHOSEN, **settings, "ensemble": ENSEMBLE}
     return Entry(label, f"{ENSEMBLE} models", train, choices, on_test("test"), published=published)
 
 
-def _inflection(language: str, size: str) -> tuple[MadeFile, Layer]:
+def _inflection(language: str, size: str) -> tuple[MadeFile, Overrides]:
     train, valid, test = (
         _file(f"inflection/{language}-{part}")
         for part in (f"train-{size}", "dev", "uncovered-test")
@@ -84,7 +86,7 @@ def _entries() -> Iterator[Entry]:
         train, valid, test = (
             _file(f"g2p/{language}_{one}.tsv") for one in ("train", "dev", "test")
         )
-        settings: Layer = {"valid": valid, "test": test}
+        settings: Overrides = {"valid": valid, "test": test}
         yield from _row(("G2P 800", language), train, settings)
         yield _ensemble(("G2P 800", language), train, settings, published)
     for name, columns in STRINGS.items():

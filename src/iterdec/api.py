@@ -1,49 +1,44 @@
 """`train` and `load`, and the `Run` that both give."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from iterdec.core.alphabet import Alphabet, alphabet_of, needs_rows
-from iterdec.core.errors import InputError, unknown_name
+from iterdec.core.errors import InputError
 from iterdec.core.notation import listed
-from iterdec.core.notes import note, notes_to
-from iterdec.core.plugins import file_of, names_code
-from iterdec.core.settings import IN_PYTHON, Columns, Layer, Settings, as_columns, merged
-from iterdec.core.steps import Tokens, between_steps
-from iterdec.core.task import DISCOVERED
-from iterdec.core.terminal import console, progress
+from iterdec.core.notes import notes_to
+from iterdec.core.plugins import file_of
+from iterdec.core.settings import (
+    GENERATED,
+    IN_PYTHON,
+    OFFICIAL,
+    PATHS,
+    Columns,
+    Settings,
+    as_columns,
+    merged,
+)
+from iterdec.core.steps import Tokens
+from iterdec.core.terminal import console
 from iterdec.core.trace import Trace
-from iterdec.discovery.launch import find_steps_and_begin, suggestion, traces_of
-from iterdec.evaluation.evaluate import Evaluation, Origin, Subject, evaluate
-from iterdec.files.atomic import as_private_as
+from iterdec.evaluation.evaluate import Evaluation
 from iterdec.files.config import read_config
 from iterdec.files.memory import Rows, is_rows, listed_sources
-from iterdec.files.pairs import files_read, layout_of
-from iterdec.loop.answers import Answer, Trust, as_answer
+from iterdec.files.pairs import layout_of
+from iterdec.files.text import reading_pipes_once
+from iterdec.loop.answers import Answer
 from iterdec.loop.options import Options
-from iterdec.loop.predictor import Predictor
-from iterdec.loop.tags import TagWatch, about_tag, unseen_tags
-from iterdec.loop.threads import check_threads
-from iterdec.models.devices import describe_hardware, find_device
-from iterdec.models.search.ensemble import together
 from iterdec.models.user_code import UserCode
-from iterdec.runs.folder import VOCABULARY, RunFolder
-from iterdec.runs.records import Manifest, Request
-from iterdec.runs.tasks import RunTask, Selected, Selection
+from iterdec.runs.folder import RunFolder
+from iterdec.runs.records import SavedChoices
+from iterdec.runs.tasks import Selection
 from iterdec.tasks import TaskLike, WithRows
-from iterdec.tasks.presets import find_preset
-from iterdec.training import start
-from iterdec.training.checkpoints import load_members, load_network
-from iterdec.training.choices import resolve
-from iterdec.training.going_on import going_on
+from iterdec.trained import Trained
+from iterdec.training import stages
+from iterdec.training.fit import Context
+from iterdec.training.presets import find_preset
 from iterdec.training.processes import ProcessGroup
-from iterdec.training.resume import resume as resume_run
-from iterdec.training.stages import Workplace
 
 AnyPath = str | os.PathLike[str]
 Sources = Iterable[str] | Rows
@@ -54,72 +49,23 @@ class Run:
     """A trained model. Get one from `train` or `load`.
 
     Every method that decodes takes the options `max_steps`, `max_length`, `beam`,
-    `length_penalty` and `across_steps`, like the flags of those names. Names with an underscore
-    serve the rest of this package, and are no promise to users.
+    `length_penalty` and `across_steps`, like the flags of those names.
     """
 
-    def __init__(
-        self,
-        path: AnyPath,
-        task: TaskLike | None,
-        code: UserCode,
-        checkpoint: Literal["best", "last"] = "best",
-        device: str = "auto",
-        threads: int = 1,
-        alphabet: Alphabet | None = None,
-    ) -> None:
-        if checkpoint not in ("best", "last"):
-            raise unknown_name("checkpoint", checkpoint, ["best", "last"])
-        check_threads(threads)
-        self._folder = folder = RunFolder(Path(path))
-        self._checkpoint, self._device = checkpoint, find_device(device, may_share=True)
-        self._manifest = manifest = folder.read_manifest()
-        if manifest.updates == 0 and not folder.has_checkpoint(checkpoint):
-            raise InputError(
-                f"{folder.path}: has no checkpoint yet; wait, or continue it with train --resume"
-            )
-        self._task = RunTask(folder, manifest, task)
-        alphabet = manifest.alphabet or alphabet or _alphabet(folder, manifest)
-        self._reopen = partial(
-            Run,
-            task=task,
-            code=code,
-            checkpoint=checkpoint,
-            device=device,
-            threads=threads,
-            alphabet=alphabet,
-        )
-        # Each thread takes its own sources, unless a user's code would have to bear that.
-        is_ours = not any(map(names_code, (self.settings.model, self.settings.positions)))
-        apart = self._device.type == "cpu" and is_ours and between_steps(self._task.feedback)
-        shares, self._threads = threads if apart else 1, threads
-        loading = checkpoint, code, self._device, threads // shares
-        own, position = load_network(folder, *loading)
-        members = [
-            replace(one, alphabet=alphabet) for one in (own, *load_members(folder, *loading))
-        ]
-        self._model, self._update = members[0], position.updates
-        self._tags = TagWatch(own.vocabulary)
-        if len(members) < manifest.settings.ensemble:
-            warnings.warn(
-                f"{folder.path}: has {len(members)} of its {manifest.settings.ensemble} models; "
-                "train --resume trains the others",
-                stacklevel=3,
-            )
-        notation = manifest.settings.notation
-        self._predictor = Predictor(together(members), self._task.feedback, notation, shares)
+    def __init__(self, trained: Trained) -> None:
+        self._trained = trained
 
     def __repr__(self) -> str:
-        return f"<Run of {self._manifest.task} in {self.path}>"
+        return f"<Run of {self._trained.manifest.task} in {self.path}>"
 
     @property
     def path(self) -> Path:
-        return self._folder.path
+        return self._trained.folder.path
 
     @property
     def settings(self) -> Settings:
         """What it was trained with, as attributes named like the flags."""
-        return self._manifest.settings
+        return self._trained.settings
 
     def predict(self, sources: Sources, **options: Any) -> list[str]:
         """One answer for each source; empty if the source is, or if the model did not halt."""
@@ -129,7 +75,7 @@ class Run:
     def results(self, sources: Sources, **options: Any) -> Iterator[Answer]:
         """Each source's answer with its status and figures. Sources are read as they are needed."""
         found = self._decode(self._tokenised(sources), 1, options)
-        return (self._answer(traces[0]) for traces in found)
+        return (self._trained.describe(traces[0]) for traces in found)
 
     def trace(self, source: str, **options: Any) -> Trace:
         """The steps that the model takes on one source, their scores, and how they end."""
@@ -173,83 +119,17 @@ class Run:
             for one in (source_column, feature_column)
         )
         selection = Selection(data, test, names, sources, features, target_column, limit)
-        with notes_to(console(stderr=True, quiet=quiet)):
-            run, selected = self._tested(selection, rows)
-            return run._evaluate(selected, checked)
-
-    def _tested(self, selection: Selection, rows: Rows | None = None) -> tuple["Run", Selected]:
-        """The examples to score on, and the run to score: the trial, if this one has seen them."""
-        if selection.test or selection.data or not self._manifest.has_trial:
-            return self, self._task.select(selection, rows)
-        if not (trial := self._folder.trial(self._manifest)).holds_run():
-            raise InputError(f"{self.path}: has no test score yet; continue it with train --resume")
-        run = self._reopen(trial.path)
-        selected = run._task.select(selection)
-        data = f"{selected.data} in a first training (the final model trained on every row)"
-        return run, replace(selected, data=data)
-
-    @cached_property
-    def _subject(self) -> Subject:
-        trained_on = set(self._folder.read_fingerprints())
-        return Subject(self._predictor, self._task.scheme, self._model.vocabulary, trained_on)
-
-    def _evaluate(self, selected: Selected, options: Options) -> Evaluation:
-        manifest, settings = self._manifest, self.settings
-        origin = Origin(
-            task=manifest.task,
-            scheme=str(settings.scheme),
-            model=settings.model,
-            training_data=manifest.data.name,
-            training_examples=manifest.data.examples,
-            augmented_examples=manifest.data.augmented,
-            seed=settings.seed,
-            updates=manifest.updates,
-            seconds=manifest.total_seconds,
-            finished=self._folder.is_finished(manifest),
-            hardware=manifest.hardware,
-            version=manifest.version,
-            checkpoint=self._checkpoint,
-            checkpoint_update=self._update,
-            test_data=selected.data,
-            test_limit=selected.limit,
-            search=options.search,
-            test_hardware=describe_hardware(self._device, self._threads),
-            ensemble=settings.ensemble,
-        )
-        if settings.feature_column:
-            sources = (one.source for examples in selected.tests.values() for one in examples)
-            for tag in (tag for one in sources for tag in unseen_tags(one, self._model.vocabulary)):
-                note(about_tag(tag))
-        return Evaluation(evaluate(self._subject, selected.tests, options), origin)
+        with notes_to(console(stderr=True, quiet=quiet)), reading_pipes_once():
+            trained, selected = self._trained.tested(selection, rows)
+            return trained.evaluate(selected, checked)
 
     def _decode(
         self, sources: Iterable[Tokens], count: int, options: dict[str, Any]
     ) -> Iterator[list[Trace]]:
-        return self._nbest(sources, Options.from_keywords(options), count)
-
-    def _nbest(
-        self, sources: Iterable[Tokens], options: Options, count: int
-    ) -> Iterator[list[Trace]]:
-        found = self._predictor.nbest(sources, options, count)
-        return ([*map(self._tags.marked, traces)] for traces in found)
-
-    @cached_property
-    def _trust(self) -> Trust | None:
-        return self._folder.read_trust()
-
-    def _answer(self, trace: Trace) -> Answer:
-        return as_answer(trace, self._predictor.notation, self._trust)
+        return self._trained.nbest(sources, Options.from_keywords(options), count)
 
     def _tokenised(self, sources: Sources) -> Iterator[Tokens]:
         return listed_sources(sources, layout_of(self.settings))
-
-
-def _alphabet(folder: RunFolder, manifest: Manifest) -> Alphabet | None:
-    """For a run that does not record it."""
-    if manifest.task_kind != "file":
-        return None
-    kept = folder.read_examples() if needs_rows(manifest.settings.notation) else None
-    return alphabet_of(kept.train if kept else [], manifest.settings)
 
 
 def train(
@@ -283,46 +163,15 @@ def train(
     held = {name: rows for name in ("valid", "test") if is_rows(rows := choices.get(name))}
     choices |= dict.fromkeys(held, IN_PYTHON)
     choices = {name: _as_setting(value) for name, value in choices.items()}
-    inputs = _paths_among(task, config, *map(choices.get, (*start.PATHS, "model", "positions")))
-    place = Workplace(folder, code, log, group, inputs)
-    place = replace(place, find=partial(traces_of, place))
-    own_task, task = task, WithRows(task, held) if held else task
-    saved = _saved_choices(folder) if resume else {}
-    read = [file for path in inputs for file in files_read(Path(path))]
-    read += [Path(str(saved[name])) for name in ("valid", "test") if name in saved]
-    if older := choices.get("start_from", saved.get("start_from")):
-        read.append(Path(str(older), VOCABULARY))
-    with notes_to(log):
-        if saved.get("start_from"):  # Its data is made again, as it was then.
-            task = going_on(task, choices, folder, saved)[0]
-        elif choices.get("start_from"):
-            task, choices = going_on(task, choices, folder)
-            earlier = RunFolder(Path(str(older))).read_manifest().inputs
-            place = replace(place, inputs=tuple(dict.fromkeys(inputs + earlier)))
-
-    def begin(request: Request, overwrite: bool) -> None:
-        with progress(log, "reading the examples"):
-            found, resolved = resolve(task, request.preset, request.choices)
-        if resolved.scheme == DISCOVERED:
-            find_steps_and_begin(found, resolved, place, overwrite, request)
-        elif found.pairs and "scheme" not in choices and resolved.notation.is_plain and not quiet:
-            start.begin(found, resolved, place, overwrite, hint=suggestion)
-        else:
-            start.begin(found, resolved, place, overwrite)
-
-    def lead() -> None:
-        if not resume:
-            begin(Request(preset, choices), overwrite)
-        elif stopped := folder.read_request():
-            begin(Request(stopped.preset, merged(stopped.choices, choices)), overwrite=True)
-        else:
-            resume_run(task, choices, place)
-
-    with notes_to(log), as_private_as(read):
-        group.work(lead, partial(start.follow, task, place))
+    inputs = _paths_among(task, config, *map(choices.get, (*PATHS, "model", "positions")))
+    choices |= {name: _absolute(name, choices[name]) for name in PATHS if name in choices}
+    named = WithRows(task, held) if held else task
+    with notes_to(log), reading_pipes_once():
+        asked, context = SavedChoices(preset, choices), Context(code, log, group)
+        stages.train(named, asked, folder, context, inputs, resume=resume, overwrite=overwrite)
     manifest = folder.read_manifest()
-    needed, used = own_task if manifest.task_kind == "python" else None, manifest.settings
-    return Run(out, needed, code, device=used.device, threads=used.threads)
+    needed, used = task if manifest.task_kind == "python" else None, manifest.settings
+    return Run(Trained(folder.path, needed, code, device=used.device, threads=used.threads))
 
 
 def load(
@@ -340,15 +189,13 @@ def load(
     So a run that needs your own `task`, `model` or `positions` must be given it again.
     """
     code = UserCode.among({"model": model, "positions": positions})
-    return Run(path, task, code, checkpoint, device, threads)
+    return Run(Trained(Path(path), task, code, checkpoint, device, threads))
 
 
-def _saved_choices(folder: RunFolder) -> Layer:
-    if stopped := folder.read_request():
-        return stopped.choices
-    if folder.holds_run():
-        return folder.read_manifest().settings.model_dump(exclude_none=True)
-    return {}
+def _absolute(name: str, value: object) -> object:
+    """So that the run can be resumed from any working folder."""
+    is_path = value != IN_PYTHON and not (name == "data" and value in (GENERATED, OFFICIAL))
+    return str(Path(value).absolute()) if value and is_path and isinstance(value, str) else value
 
 
 def _paths_among(*names: object) -> tuple[str, ...]:

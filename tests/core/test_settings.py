@@ -5,7 +5,7 @@ from iterdec.core.errors import InputError
 from iterdec.core.settings import POSITION_NAMES
 from iterdec.files.config import read_config
 from iterdec.models.transformer.positions import POSITIONS
-from iterdec.training.choices import resolve
+from iterdec.training.plan import resolve
 
 
 def test_flags_override_the_file_which_overrides_the_defaults(tmp_path, tiny):

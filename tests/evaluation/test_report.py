@@ -75,9 +75,11 @@ def report(out, *arguments):
 
 def findings(path):
     run = iterdec.load(path)
-    selected, options = run._task.select(Selection()), Options(max_steps=4, max_length=16)
-    scores = run._evaluate(selected, options)
-    return examine(run._folder, path.name, run._subject, selected.tests, options, scores)
+    selected, options = run._trained.task.select(Selection()), Options(max_steps=4, max_length=16)
+    scores = run._trained.evaluate(selected, options)
+    return examine(
+        run._trained.folder, path.name, run._trained.subject, selected.tests, options, scores
+    )
 
 
 @pytest.fixture(scope="module")
@@ -172,7 +174,7 @@ def test_thousands_of_failures_without_gold_steps(tmp_path, stepwise):
 
 
 def test_no_failures(monkeypatch, tmp_path, stepwise):
-    run = iterdec.load(stepwise)._task
+    run = iterdec.load(stepwise)._trained.task
     right = {}
     for example in run.select(Selection()).tests["test"]:
         steps = [TraceStep(step.input, step.output, 0) for step in run.scheme.gold_steps(example)]
@@ -284,7 +286,10 @@ def test_a_long_trace_is_shown_around_its_first_wrong_step(stepwise):
     steps = [TraceStep(*pair, 0) for pair in itertools.pairwise(states)]
     steps[50] = replace(steps[50], output=("b", *states[51]))
     case = describe_case(
-        iterdec.load(stepwise)._subject, 1, example, Trace(states[0], tuple(steps), (), "cycle")
+        iterdec.load(stepwise)._trained.subject,
+        1,
+        example,
+        Trace(states[0], tuple(steps), (), "cycle"),
     )
     assert (case.first_wrong, case.mistake, case.maps) == (51, "extra tokens", [])
     assert len(case.rows) == STEPS_SHOWN

@@ -16,7 +16,7 @@ from iterdec.experiments.records import (
     read_records,
 )
 from iterdec.experiments.tables import make_table
-from iterdec.tasks.presets import PRESETS
+from iterdec.training.presets import PRESETS
 
 from experiments.samples import make_up, run, write_grid
 

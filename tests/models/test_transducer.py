@@ -10,7 +10,7 @@ from iterdec.core.settings import Settings
 from iterdec.core.steps import END, NOT_COPIED, Step
 from iterdec.core.vocabulary import START, UNKNOWN
 from iterdec.loop.options import Search
-from iterdec.loop.step_model import Request
+from iterdec.loop.step_model import StepRequest
 from iterdec.models.batching import StepTable
 from iterdec.models.build import build_model
 from iterdec.models.search.ensemble import Ensemble
@@ -100,7 +100,7 @@ def briefly_trained(seed):
     return NetworkStepModel(model, VOCABULARY)
 
 
-REQUESTS = [Request(tuple(source), 12) for source in ("ab", "b-A1", "Ba1b", "a")]
+REQUESTS = [StepRequest(tuple(source), 12) for source in ("ab", "b-A1", "Ba1b", "a")]
 
 
 @pytest.mark.parametrize("search", [Search(), Search(beam=3, across_steps=True)])

@@ -19,9 +19,9 @@ LIMITS = ("--max-length", 6, "--max-steps", 1)
 LIKE_OURS = [
     *("models-20261230/mine.txt", "models-0123abcd/2/run.json", "models-deadbeef"),
     *("run.json.partial", "best.safetensors.partial", ".0123456789abcdef.partial"),
-    *("tensorboard/events.out.tfevents.1.mine", "history.json", "log.txt", "request.json"),
+    *("tensorboard/events.out.tfevents.1.mine", "history.json", "log.txt", "choices.json"),
 ]
-IN_THE_WAY = [".successor/mine.txt", ".discovery/request.json", "traces.json.gz", "tests.json"]
+IN_THE_WAY = [".successor/mine.txt", ".choosing/choices.json", "traces.json.gz", "tests.json"]
 
 
 class Killed(BaseException):

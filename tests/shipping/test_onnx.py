@@ -7,6 +7,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from random import Random
 
 import onnx
@@ -23,6 +24,7 @@ from iterdec.files.pairs import Layout
 from iterdec.loop import options
 from iterdec.loop.predictor import Predictor
 from iterdec.models.build import build_model
+from iterdec.models.families import FAMILIES
 from iterdec.models.search.step_model import NetworkStepModel
 from iterdec.models.user_code import UserCode
 from iterdec.shipping import loop, span, transducer, writing
@@ -70,7 +72,7 @@ def test_the_graph_ends_as_the_loop_does_for_any_weights(family, feedback):
     rng, seen = Random(0), []
     for seed in range(6):
         model = untrained(family, seed)
-        content = writing.to_onnx(model, feedback, Layout())
+        content = writing.to_onnx(model, resolve_name(FAMILIES[family].onnx), feedback, Layout())
         sources = [tuple(rng.choices(SEEN + UNSEEN[:-1], k=length)) for length in range(12)]
         expected = list(Predictor(model, feedback).trace(sources))
         for ours, theirs in zip(expected, OnnxModel(content).traces(sources), strict=True):
@@ -96,7 +98,12 @@ def test_the_graph_bars_what_search_does_for_any_weights(family, alphabet):
     for seed in range(4):
         free = untrained(family, seed)
         model = replace(free, alphabet=alphabet)
-        content = writing.to_onnx(model, Feedback(), Layout(source_column=("one", "two")))
+        content = writing.to_onnx(
+            model,
+            resolve_name(FAMILIES[family].onnx),
+            Feedback(),
+            Layout(source_column=("one", "two")),
+        )
         sources = [("a", *rng.choices([*SEEN, *UNSEEN, "\t", "b"], k=size)) for size in range(10)]
         before, expected = (list(Predictor(m, Feedback()).trace(sources)) for m in (free, model))
         for ours, theirs in zip(expected, OnnxModel(content).traces(sources), strict=True):

@@ -15,7 +15,7 @@ from iterdec.tasks import TASKS, cfq
 from iterdec.tasks.cfq.language import query_tokens, question_tokens
 from iterdec.tasks.official import read_official
 from iterdec.tasks.splits import held_out_tests
-from iterdec.training.choices import resolve
+from iterdec.training.plan import resolve
 
 REAL = Path(__file__).parents[3] / "shared/data" / "cfq"
 TASK = TASKS["cfq/mcd1"]

@@ -12,8 +12,8 @@ from iterdec.models.batching import training_batches
 from iterdec.tasks import cogs
 from iterdec.tasks.cogs.forms import is_label, restore
 from iterdec.tasks.downloads import blob_id
-from iterdec.training.choices import resolve
 from iterdec.training.dataset import prepare
+from iterdec.training.plan import resolve
 
 REAL = Path(__file__).parents[3] / "shared/data/cogs"
 needs_real_files = pytest.mark.skipif(not REAL.is_dir(), reason="COGS's files are not here")

@@ -14,8 +14,8 @@ from iterdec.core.plugins import load_object
 from iterdec.files.pairs import read_examples
 from iterdec.loop.options import Options
 from iterdec.tasks.splits import make_splits
-from iterdec.training.choices import resolve
 from iterdec.training.dataset import prepare
+from iterdec.training.plan import resolve
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 WORDS = ["".join(letters) for letters in product("ab c", repeat=4) if set(letters) != {" "}]

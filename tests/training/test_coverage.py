@@ -2,8 +2,9 @@ import pytest
 
 import iterdec
 from iterdec.tasks import TASKS
-from iterdec.training.choices import resolve
 from iterdec.training.dataset import prepare
+from iterdec.training.plan import resolve
+from iterdec.training.summary import summarise
 
 
 def count_one(row):
@@ -14,7 +15,8 @@ def count_one(row):
 
 
 def warnings(task, **choices):
-    return prepare(*resolve(task, "fast", {"valid_examples": 4, **choices})).warnings
+    task, settings = resolve(task, "fast", {"valid_examples": 4, **choices})
+    return [line for line in summarise(prepare(task, settings), settings) if "kind of step" in line]
 
 
 @pytest.mark.parametrize(("tested", "expected"), [(19, 0), (25, 1)])

@@ -3,8 +3,8 @@ import torch
 
 from iterdec.core.errors import InputError
 from iterdec.core.settings import Settings
-from iterdec.training.choices import resolve
 from iterdec.training.optimiser import Muon, learning_rate, orthogonalise
+from iterdec.training.plan import resolve
 
 
 @pytest.mark.parametrize("shape", [(8, 24), (24, 8)])

@@ -3,9 +3,9 @@ import re
 import pytest
 
 from iterdec.core.errors import InputError
-from iterdec.training.choices import resolve
 from iterdec.training.dataset import prepare
 from iterdec.training.outliers import warn_of_outliers
+from iterdec.training.plan import resolve
 
 
 def prepared(tmp_path, lengths, **choices):

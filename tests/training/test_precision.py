@@ -53,7 +53,7 @@ def test_an_rnn_refuses_it(tmp_path):
 def test_the_setting_changes_the_updates_and_not_the_type_of_the_weights(tiny, tmp_path):
     def weights(precision):
         run = iterdec.train("cartesian", tmp_path / precision, precision=precision, **tiny)
-        return run._model.network.embedding.weight
+        return run._trained.model.network.embedding.weight
 
     rough = weights("bfloat16")
     assert rough.dtype == torch.float32

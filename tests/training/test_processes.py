@@ -51,7 +51,7 @@ with mock.patch.object(trainer.Trainer, "_validate", diverging):
         open("diverged" + rank, "w").write(str(error))
 
 def interrupted(self, batch, update=trainer.Trainer._update):
-    if rank == "1" and self.position.updates == 1:
+    if rank == "1" and self.progress.updates == 1:
         signal.raise_signal(signal.SIGINT)
     return update(self, batch)
 
@@ -94,11 +94,11 @@ def test_two_processes_give_the_gradients_of_one(runs, name, tmp_path):
     assert torch.cat([expected.optimiser[key].flatten() for key in means]).norm() > 0.1
     for key in means:
         assert_close(found.optimiser[key], expected.optimiser[key], atol=1e-6, rtol=1e-4)
-    assert found.position.metrics.train_loss == pytest.approx(expected.position.metrics.train_loss)
+    assert found.progress.metrics.train_loss == pytest.approx(expected.progress.metrics.train_loss)
 
 
 def test_a_run_resumes_under_another_number_of_processes(runs, tmp_path):
-    expected = alone(tmp_path, updates=4).position.metrics
+    expected = alone(tmp_path, updates=4).progress.metrics
     assert RunFolder(runs / "interrupted").read_manifest().updates == 2
     iterdec.train("cartesian", runs / "interrupted", resume=True, quiet=True)
     for name in "begun-alone", "interrupted":

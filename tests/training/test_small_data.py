@@ -6,8 +6,8 @@ import pytest
 import iterdec
 from iterdec.core.steps import spell
 from iterdec.runs.records import Metrics
-from iterdec.training.choices import resolve
 from iterdec.training.ending import since_gain
+from iterdec.training.plan import resolve
 
 QUICK = {"updates": 4, "width": 8, "quiet": True}
 

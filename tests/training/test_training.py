@@ -50,7 +50,7 @@ def at_update(monkeypatch, number, action):
     update, pending = Trainer._update, [action]
 
     def patched(self, batch):
-        if self.position.updates == number and pending:
+        if self.progress.updates == number and pending:
             pending.pop()()
         return update(self, batch)
 
@@ -72,7 +72,7 @@ def test_an_interrupted_run_resumes_bit_for_bit(tmp_path, tiny, monkeypatch, cha
     at_update(monkeypatch, 13, lambda: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         iterdec.train(TASK, tmp_path / "cut", **settings)
-    assert last(tmp_path / "cut").position.updates == 14
+    assert last(tmp_path / "cut").progress.updates == 14
     iterdec.train(TASK, tmp_path / "cut", resume=True, quiet=True)
     assert_same_state(tmp_path / "straight", tmp_path / "cut")
     straight, cut = (RunFolder(tmp_path / name).read_metrics() for name in ("straight", "cut"))
@@ -112,7 +112,7 @@ def validating(monkeypatch, *scores):
 
 
 def best_update(run):
-    return read_checkpoint(RunFolder(run), "best").position.updates
+    return read_checkpoint(RunFolder(run), "best").progress.updates
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_a_second_cooldown_must_match_the_first(tmp_path, stalling, monkeypatch)
     validating(monkeypatch, 0.5, 0.5, 0.5, 1.0, *[0.5] * 3)
     iterdec.train(TASK, tmp_path, **stalling | {"valid_examples": 4})
     iterdec.train(TASK, tmp_path, resume=True, patience=3, quiet=True)
-    assert (last(tmp_path).position.updates, best_update(tmp_path)) == (22, 16)
+    assert (last(tmp_path).progress.updates, best_update(tmp_path)) == (22, 16)
 
 
 @pytest.mark.parametrize("patience", [2, 3])
@@ -163,7 +163,7 @@ def test_patience_given_on_resuming_ignores_a_lull_that_has_ended(tmp_path, stal
     settings = stalling | {"patience": None, "cooldown": 0.0}
     iterdec.train(TASK, tmp_path, **settings | {"updates": 16})
     iterdec.train(TASK, tmp_path, resume=True, updates=100, patience=2, quiet=True)
-    assert last(tmp_path).position.updates == 24
+    assert last(tmp_path).progress.updates == 24
 
 
 def test_sigterm_saves_a_run_that_predicts(tmp_path):
@@ -209,7 +209,7 @@ def test_a_loss_that_is_not_finite_stops_and_keeps_the_last_good_checkpoint(
     at_update(monkeypatch, 3, spoil)
     with pytest.raises(iterdec.TrainingError, match="diverged after update 3"):
         iterdec.train(TASK, tmp_path, **tiny | {"valid_every": 2})
-    assert last(tmp_path).position.updates == 2
+    assert last(tmp_path).progress.updates == 2
     assert all(value.isfinite().all() for value in last(tmp_path).weights.values())
 
 
@@ -219,8 +219,8 @@ def test_the_best_checkpoint_goes_by_exact_match_and_then_by_loss(tmp_path, tiny
     monkeypatch.setattr(f"{validation}.exact_match", lambda *_: next(matches))
     monkeypatch.setattr(f"{validation}.loss", lambda *_: next(losses))
     iterdec.train(TASK, tmp_path, **tiny | {"valid_every": 1})
-    assert read_checkpoint(RunFolder(tmp_path), "best").position.updates == 3
-    assert last(tmp_path).position.updates == 4
+    assert read_checkpoint(RunFolder(tmp_path), "best").progress.updates == 3
+    assert last(tmp_path).progress.updates == 4
 
 
 def test_without_a_validation_loss_a_tie_goes_to_the_later_checkpoint():
@@ -306,7 +306,7 @@ def test_a_second_sigterm_does_not_cut_the_save_short(tiny, tmp_path, monkeypatc
     at_update(monkeypatch, 1, lambda: [signal.raise_signal(signal.SIGTERM) for _ in range(2)])
     with pytest.raises(SystemExit, match="143"):
         iterdec.train(TASK, tmp_path, **tiny)
-    assert last(tmp_path).position.updates == 2
+    assert last(tmp_path).progress.updates == 2
 
 
 @pytest.mark.parametrize(("smoothing", "best"), [(0.0, 1), (0.1, 4)])
@@ -319,7 +319,7 @@ def test_under_label_smoothing_a_tie_goes_to_the_latest(
     iterdec.train(
         TASK, tmp_path, model="transformer", label_smoothing=smoothing, valid_every=1, **tiny
     )
-    assert read_checkpoint(RunFolder(tmp_path), "best").position.updates == best
+    assert read_checkpoint(RunFolder(tmp_path), "best").progress.updates == best
 
 
 def out_of_memory(*_):
@@ -392,7 +392,7 @@ def test_a_closed_terminal_saves_the_run(tiny, tmp_path, monkeypatch, request):
     at_update(monkeypatch, 1, lambda: signal.raise_signal(signal.SIGHUP))
     with pytest.raises(SystemExit, match="129"):
         iterdec.train(TASK, tmp_path, **tiny)
-    assert last(tmp_path).position.updates == 2
+    assert last(tmp_path).progress.updates == 2
 
 
 def test_a_closed_log_does_not_lose_the_work(tmp_path):
@@ -406,11 +406,11 @@ def test_a_closed_log_does_not_lose_the_work(tmp_path):
 
 def test_too_many_words_are_refused_but_a_saved_run_still_resumes(tmp_path, tiny, monkeypatch):
     iterdec.train(TASK, tmp_path / "old", **tiny)
-    monkeypatch.setattr("iterdec.training.start.MAX_WORDS", 3)
+    monkeypatch.setattr("iterdec.training.choosing.MAX_WORDS", 3)
     with pytest.raises(iterdec.InputError, match="4 different words, over the limit of 3"):
         iterdec.train(TASK, tmp_path / "new", **tiny)
     iterdec.train(TASK, tmp_path / "old", resume=True, updates=5, quiet=True)
-    assert last(tmp_path / "old").position.updates == 5
+    assert last(tmp_path / "old").progress.updates == 5
 
 
 @pytest.mark.parametrize("extended", [False, True])

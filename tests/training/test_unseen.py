@@ -9,8 +9,8 @@ from iterdec.core.errors import InputError
 from iterdec.core.settings import IN_PYTHON, Settings
 from iterdec.core.steps import Example, direct, tokenise
 from iterdec.core.task import Task
-from iterdec.training.choices import resolve
 from iterdec.training.dataset import prepare
+from iterdec.training.plan import resolve
 from iterdec.training.unseen import private_words, scarce_copies
 
 WORDS = st.lists(st.sampled_from("abcde"), min_size=1, max_size=3).map(tuple)

@@ -13,6 +13,7 @@ from iterdec.core.errors import InputError, TrainingError, is_out_of_memory, unk
 from iterdec.core.notes import notes_to
 from iterdec.core.terminal import console, printable
 from iterdec.core.version import __version__
+from iterdec.files.text import reading_pipes_once
 
 DESCRIPTION = "Train small sequence models that solve a problem one step at a time."
 COMMANDS = {
@@ -43,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        with notes_to(console(stderr=True)):
+        with notes_to(console(stderr=True)), reading_pipes_once():
             _run(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
     except InputError as error:

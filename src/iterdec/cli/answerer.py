@@ -6,11 +6,11 @@ from pathlib import Path
 
 from iterdec.cli.loading import LoadOptions
 from iterdec.core.errors import InputError, about
-from iterdec.core.steps import Tokens
+from iterdec.core.steps import MAX_TOKENS, Tokens
 from iterdec.core.trace import Trace
 from iterdec.files.pairs import Layout, layout_of
 from iterdec.loop.answers import Answer, as_answer
-from iterdec.loop.options import GREEDY, LONGEST_TRANSDUCED, Options
+from iterdec.loop.options import GREEDY, Options
 from iterdec.loop.tags import TagWatch
 from iterdec.shipping.answering import OnnxModel
 
@@ -20,7 +20,6 @@ ENDINGS = {
     "truncated": "no answer: truncated at the limit on length (--max-length)",
     "unsure": "no answer: the model is not sure enough (--min-confidence)",
 }
-TOO_LONG = f"the transducer reads at most {LONGEST_TRANSDUCED:,} tokens"
 
 
 @dataclass(frozen=True)
@@ -39,10 +38,9 @@ def is_onnx(path: str) -> bool:
 def open_answerer(path: str, loading: LoadOptions, decoding: Options, count: int) -> Answerer:
     if not is_onnx(path):
         run = loading.load(path)
-        endings = dict(ENDINGS)
-        if run.settings.model == "transducer":
-            endings["truncated"] += f", or the source is too long: {TOO_LONG}"
-        return Answerer(layout_of(run.settings), run._nbest, run._answer, endings)
+        endings, most = dict(ENDINGS), run.model.network.longest_input
+        endings["truncated"] += f", or {_too_long(most)}" * (most < MAX_TOKENS)
+        return Answerer(layout_of(run.settings), run.nbest, run.describe, endings)
     with about(path):
         is_plain = replace(loading, threads=1) in (LoadOptions(), LoadOptions(device="cpu"))
         if (decoding, count) != (GREEDY, 1) or not is_plain:
@@ -54,7 +52,7 @@ def open_answerer(path: str, loading: LoadOptions, decoding: Options, count: int
     layout, tags = model.metadata.layout, TagWatch(model.metadata.vocabulary)
     endings = {
         "did_not_halt": "no answer: the model did not halt within its limits",
-        "truncated": f"no answer: the source is too long: {TOO_LONG}",
+        "truncated": f"no answer: {_too_long(model.metadata.longest_source)}",
     }
     return Answerer(
         layout,
@@ -62,3 +60,7 @@ def open_answerer(path: str, loading: LoadOptions, decoding: Options, count: int
         describe=lambda trace: replace(as_answer(trace, layout.notation, None), steps=[]),
         endings=ENDINGS | endings,
     )
+
+
+def _too_long(most: int) -> str:
+    return f"the source is too long: this model reads at most {most:,} tokens"

@@ -20,7 +20,7 @@ from iterdec.core.terminal import console, progress
 from iterdec.evaluation.scores import score_files
 from iterdec.loop.options import Options
 from iterdec.tasks import RELEASES, TASKS
-from iterdec.training.choices import resolve
+from iterdec.training.plan import resolve
 
 
 def tasks() -> None:
@@ -88,12 +88,12 @@ def evaluate(
         run: A folder made by `iterdec train`.
         json: Print one JSON object, with every breakdown and failure.
     """
-    tested, selected = loading.load(run)._tested(selection)
-    evaluation = tested._evaluate(selected, decoding)
+    tested, selected = loading.load(run).tested(selection)
+    evaluation = tested.evaluate(selected, decoding)
     if json:
         print(json_format.dumps(asdict(evaluation)))
     else:
-        display.evaluation(evaluation, tested._manifest.task_kind == "python" and not loading.task)
+        display.evaluation(evaluation, tested.manifest.task_kind == "python" and not loading.task)
         task = TASKS.get(evaluation.origin.task)
         generated = evaluation.origin.test_data == GENERATED
         if task and task.harder and generated and not selection.test_set:
@@ -110,7 +110,9 @@ def trace(run: str, source: str, /, decoding: Options, loading: LoadOptions) -> 
     if not source.strip():
         raise InputError("the source is empty; put its text in quotes")
     loaded = loading.load(run)
-    display.trace(loaded.trace(source, **asdict(decoding)), loaded.settings.notation)
+    notation = loaded.settings.notation
+    [traces] = loaded.nbest([notation.read_source(source)], decoding, 1)
+    display.trace(traces[0].reported(), notation)
 
 
 def score(predictions: str, gold: str, /, tokens: Unit = "words", json: bool = False) -> None:

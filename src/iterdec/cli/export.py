@@ -17,7 +17,7 @@ from iterdec.runs.guard import guarding
 from iterdec.tasks.export import Form, write_examples
 from iterdec.tasks.export import export as write
 from iterdec.tasks.official import local_files
-from iterdec.training.choices import resolve
+from iterdec.training.plan import resolve
 
 
 def export(

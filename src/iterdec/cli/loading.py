@@ -1,13 +1,15 @@
 """Flags for opening a run. They import nothing slow, so that `predict` starts soon."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import tyro
 
-import iterdec
 from iterdec.core.plugins import file_of
+
+if TYPE_CHECKING:
+    from iterdec.trained import Trained
 
 Repeated = Annotated[tuple[str, ...], tyro.conf.UseAppendAction]
 
@@ -32,5 +34,9 @@ class LoadOptions:
     def code_files(self) -> list[Path]:
         return [file_of(name) for name in (self.task, self.model, self.positions) if name]
 
-    def load(self, run: str) -> "iterdec.Run":
-        return iterdec.load(run, **asdict(self))
+    def load(self, run: str) -> "Trained":
+        from iterdec.models.user_code import UserCode
+        from iterdec.trained import Trained
+
+        code = UserCode.among({"model": self.model, "positions": self.positions})
+        return Trained(Path(run), self.task, code, self.checkpoint, self.device, self.threads)

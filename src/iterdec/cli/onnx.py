@@ -3,24 +3,26 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 from random import Random
 from typing import TYPE_CHECKING, Literal
 
-import iterdec
 from iterdec.cli.answerer import is_onnx
+from iterdec.cli.loading import LoadOptions
 from iterdec.core.errors import InputError, about, counted
 from iterdec.core.notes import note
 from iterdec.core.steps import Feedback, Tokens
 from iterdec.core.terminal import printable
 from iterdec.files.atomic import replacing
 from iterdec.files.pairs import layout_of
+from iterdec.models.families import FAMILIES, family_of
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.guard import guarding
 from iterdec.runs.records import Manifest
 from iterdec.runs.tasks import Selection
 
 if TYPE_CHECKING:
-    from iterdec.api import Run
+    from iterdec.trained import Trained
 
 REAL, MADE_UP = 32, 8
 UNSEEN = ("Ж", "龘")
@@ -47,16 +49,17 @@ def onnx(run: str, /, out: str, checkpoint: Literal["best", "last"] = "best") ->
     from iterdec.shipping.words import with_words, words_to_drop
     from iterdec.shipping.writing import checked, to_onnx
 
-    loaded = iterdec.load(run, checkpoint=checkpoint, device="cpu")
-    model, words = loaded._model, loaded._model.vocabulary.words
+    loaded = LoadOptions(checkpoint, device="cpu").load(run)
+    writer = resolve_name(str(family_of(manifest.settings).onnx))
+    model, words = loaded.model, loaded.model.vocabulary.words
     with about(run):
-        private = words_to_drop(loaded._folder, manifest).intersection(words)
+        private = words_to_drop(loaded.folder, manifest).intersection(words)
     if private:
-        model = with_words(model, [word for word in words if word not in private])
+        model = with_words(model, writer, [word for word in words if word not in private])
         note(f"left out {counted(len(private), 'word')} of few rows; the file reads them as unseen")
-    content = to_onnx(model, feedback, layout_of(manifest.settings))
-    written = replace(loaded._predictor, model=model)
-    agreed, tried = checked(content, written, loaded._predictor, _sources(loaded))
+    content = to_onnx(model, writer, feedback, layout_of(manifest.settings))
+    written = replace(loaded.predictor, model=model)
+    agreed, tried = checked(content, written, loaded.predictor, _sources(loaded))
     with guarding(Path(out), [], [Path(run)]), replacing(Path(out)) as (file,):
         file.write(content)
     done = f"wrote {out}, {len(content) / 1e6:.1f} MB; it answers as the run does"
@@ -65,10 +68,10 @@ def onnx(run: str, /, out: str, checkpoint: Literal["best", "last"] = "best") ->
 
 def _feedback_if_it_fits(manifest: Manifest) -> Feedback:
     settings = manifest.settings
-    if settings.model not in ("span", "transducer"):
+    if not family_of(settings).onnx:
+        able = " or ".join(name for name, family in FAMILIES.items() if family.onnx)
         raise InputError(
-            f"its model is {settings.model}, and only the span model and the transducer can be "
-            "written as ONNX; train one of those"
+            f"its model is {settings.model}, which has no ONNX form; train --model {able}"
         )
     if manifest.feedback is None:
         raise InputError(
@@ -80,14 +83,14 @@ def _feedback_if_it_fits(manifest: Manifest) -> Feedback:
     return manifest.feedback
 
 
-def _sources(run: "Run") -> list[Tokens]:
+def _sources(run: "Trained") -> list[Tokens]:
     """Some of the run's own, if they are at hand, and some with words that it never saw."""
     try:
-        kept = run._folder.read_examples()
-        sets = [kept.train] if kept else run._task.select(Selection(limit=REAL)).tests.values()
+        kept = run.folder.read_examples()
+        sets = [kept.train] if kept else run.task.select(Selection(limit=REAL)).tests.values()
     except InputError:
         sets = []
     real = [one.source for examples in sets for one in examples][:REAL]
-    rng, words = Random(0), run._model.vocabulary.words
+    rng, words = Random(0), run.model.vocabulary.words
     made_up = real[:MADE_UP] or [tuple(rng.choices([*words, *UNSEEN], k=8)) for _ in range(REAL)]
     return real + [(*one[:1], rng.choice(UNSEEN), *one[1:]) for one in made_up]

@@ -3,9 +3,8 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import iterdec
 from iterdec.cli.loading import LoadOptions
 from iterdec.cli.options import SelectionFlags
 from iterdec.core.errors import InputError
@@ -15,6 +14,9 @@ from iterdec.files.atomic import replacing
 from iterdec.loop.options import Options
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.guard import guarding
+
+if TYPE_CHECKING:
+    from iterdec.trained import Trained
 
 
 def report(
@@ -39,17 +41,17 @@ def report(
     inputs = loading.code_files() + ([Path(selection.test)] if selection.test else [])
     with guarding(Path(out), inputs, map(Path, runs)):
         loaded = _load(runs, loading)
-        chosen = [run._tested(selection) for run in loaded]
-        names, findings = short_names([run.path for run in loaded]), []
+        chosen = [run.tested(selection) for run in loaded]
+        names, findings = short_names([run.folder.path for run in loaded]), []
         with replacing(Path(out)) as (file,):
             for name, (run, selected) in zip(names, chosen, strict=True):
-                scores, tests = run._evaluate(selected, decoding), selected.tests
-                findings += [examine(run._folder, name, run._subject, tests, decoding, scores)]
+                scores, tests = run.evaluate(selected, decoding), selected.tests
+                findings += [examine(run.folder, name, run.subject, tests, decoding, scores)]
             file.write(render(findings).encode())
     print(printable(f"wrote {out}"), file=sys.stderr)
 
 
-def _load(runs: list[str], loading: LoadOptions) -> list["iterdec.Run"]:
+def _load(runs: list[str], loading: LoadOptions) -> list["Trained"]:
     """Load each run once, with as much of the user's code as it needs."""
     paths = {Path(run).resolve(): run for run in runs}.values()
     needs = {}

@@ -1,6 +1,6 @@
 """What a user's training rows show of the tokens that a model should read and may write."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -38,16 +38,12 @@ class Alphabet:
         return frozenset([*(self.written or ()), END])
 
 
-def needs_rows(notation: Notation) -> bool:
-    """Whether `alphabet_of` could depend on them."""
-    return notation.source_columns > 1 or "characters" in (notation.source, notation.answer)
-
-
-def alphabet_of(examples: Sequence[Example], settings: Settings) -> Alphabet | None:
-    """None if the model may write any token."""
-    notation, in_one_step = settings.notation, settings.scheme == "direct"
-    if not needs_rows(notation):
+def alphabet_of(read_rows: Callable[[], Sequence[Example]], settings: Settings) -> Alphabet | None:
+    """The rows are read only if they can matter."""
+    notation = settings.notation
+    if notation.source_columns == 1 and notation.source == notation.answer == "words":
         return Alphabet() if notation.feature_columns else None
+    examples, in_one_step = read_rows(), settings.scheme == "direct"
     written = {token for one in examples for part in (one.answer, *one.outputs) for token in part}
     if not (examples and in_one_step) or _answers_copy(examples, notation):
         return Alphabet(bars_tab=notation.source_columns > 1 and TAB not in written)

@@ -19,8 +19,11 @@ POSITION_NAMES = ("relative", "absolute", "rope", "alibi", "none")
 ALTERNATIVES = ({"updates", "seconds"}, {"batch_tokens", "batch_steps"})
 """Exactly one of each pair is set, so setting one clears the other."""
 
-Layer = Mapping[str, object]
+Overrides = Mapping[str, object]
 """Some settings, by name, to be laid over others."""
+Origin = Literal["family", "task", "preset", "pairs", "steps", "earlier run", "user"]
+"""Where a setting's value may come from. Each overrides those before it."""
+PATHS = ("data", "valid", "test", "start_from")
 
 
 def as_columns(value: object) -> object:
@@ -187,7 +190,7 @@ class Settings(BaseModel):
         """The share of the budget that this much training has used."""
         return seconds / self.seconds if self.seconds else updates / (self.updates or 1)
 
-    def changed(self, *layers: Layer) -> "Settings":
+    def changed(self, *layers: Overrides) -> "Settings":
         """These settings under each layer of changes in turn."""
         values = merged(self.model_dump(), *layers)
         for name in values:
@@ -200,7 +203,7 @@ class Settings(BaseModel):
             raise InputError(describe(error)) from None
 
 
-def merged(*layers: Layer) -> dict[str, object]:
+def merged(*layers: Overrides) -> dict[str, object]:
     """Later layers override earlier ones."""
     values: dict[str, object] = {}
     for layer in layers:

@@ -23,6 +23,15 @@ ANYWHERE = "**"
 
 
 @dataclass(frozen=True)
+class Discovered:
+    """How discovery went. It explains no pair if it found no steps."""
+
+    pairs: int
+    explained: int
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Release:
     """A benchmark's published files, at a fixed version."""
 

@@ -1,7 +1,7 @@
 """From pairs to the traces that the final model is trained on."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from random import Random
@@ -63,6 +63,22 @@ class Discovery:
     @property
     def found(self) -> bool:
         return bool(self.examples)
+
+    def traces(self, pairs: Sequence[Example], added: Iterable[Tokens] = ()) -> list[Example]:
+        """What to train on. With no steps found, each pair takes one.
+
+        A pair that the rules leave out may be a mistake, unless the user `added` it on purpose.
+        """
+        found = zip(self.examples, self.origins, strict=True)
+        traces = [replace(one, origins=origins) for one, origins in found]
+        if self.found:
+            untraced = set(added) - {one.source for one in traces}
+            pairs = [one for one in pairs if one.source in untraced]
+            traces = [one for one in traces if untraced.isdisjoint(one.outputs[:-1])]
+        return traces + [
+            replace(one, outputs=(one.answer,), origins=((NOT_COPIED,) * len(one.answer),))
+            for one in pairs
+        ]
 
 
 class _Attempt(NamedTuple):

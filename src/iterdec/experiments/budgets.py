@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from iterdec.core.settings import Layer
-from iterdec.tasks.presets import PRESETS
+from iterdec.core.settings import Overrides
+from iterdec.training.presets import PRESETS
 
 CPU_TRANSFORMER = {"layers": 2, "feed_forward": 128, "valid_every": 2000, "valid_examples": 256}
-CPU_RECIPES: dict[str, Layer] = {
+CPU_RECIPES: dict[str, Overrides] = {
     # Following each runaway output to 1,024 tokens would take longer than training. The few
     # examples that need more than 256 are scored wrong.
     "pcfg": {**CPU_TRANSFORMER, "updates": 3000, "learning_rate": 1e-2, "max_length": 256},
@@ -21,7 +21,7 @@ CPU_RECIPES: dict[str, Layer] = {
 PCFG's learning rate was chosen by validation, and its length limit after a look at its test files.
 """
 
-CONVERGED: Layer = {
+CONVERGED: Overrides = {
     "optimiser": "muon",
     "learning_rate": 2e-2,
     "warmup": 400,
@@ -46,9 +46,9 @@ class Budget:
     """A cell's settings are `base`, its entry's own, its recipe, and `caps`, in that order."""
 
     seeds: int = 1
-    base: Layer = field(default_factory=dict)
-    recipes: Mapping[str, Layer] = field(default_factory=dict)
-    caps: Layer = field(default_factory=dict)
+    base: Overrides = field(default_factory=dict)
+    recipes: Mapping[str, Overrides] = field(default_factory=dict)
+    caps: Overrides = field(default_factory=dict)
     downloads: bool = True
     judged: bool = True
     """Whether the entries' targets apply."""

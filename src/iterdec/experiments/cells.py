@@ -7,14 +7,14 @@ from typing import Any
 
 from iterdec.core.errors import InputError
 from iterdec.core.plugins import names_code
-from iterdec.core.settings import GENERATED, OFFICIAL, Layer, Settings
+from iterdec.core.settings import GENERATED, OFFICIAL, Overrides, Settings
 from iterdec.core.steps import Feedback
 from iterdec.core.task import Task
 from iterdec.experiments.definition import Definition, Scoring, digest
 from iterdec.files.pairs import layout_of, read_examples
 from iterdec.tasks import TASKS, files
 from iterdec.tasks.splits import data_for
-from iterdec.training.choices import resolve
+from iterdec.training.plan import resolve
 
 FILE_SETTINGS = ("valid", "test")
 CODE_SETTINGS = ("model", "positions")
@@ -68,7 +68,7 @@ class Cell:
 
 def make_cell(
     named: str | MadeFile,
-    layer: Layer,
+    layer: Overrides,
     root: Path | None,
     trains: bool,
     test_file: MadeFile | None = None,
@@ -99,7 +99,7 @@ def make_cell(
     return Cell(definition, named, settings, located(task, test_data, root), test_file, made)
 
 
-def scoring_in(layer: Layer) -> Scoring:
+def scoring_in(layer: Overrides) -> Scoring:
     values: dict[str, Any] = {name: layer[name] for name in SCORING if name in layer}
     return Scoring(**values)
 
@@ -113,7 +113,7 @@ def located(task: Task, data: str | None, root: Path | None) -> str | None:
 def _unread(file: MadeFile) -> Task:
     """A file's task without its examples, which is enough to find its settings."""
     schemes = files.file_schemes(Feedback())
-    return Task(file.name, "", schemes, train=[], settings=files.SETTINGS, kind="file")
+    return Task(file.name, "", schemes, train=[], kind="file")
 
 
 def _kind_of_data(task: Task, data: str | None) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Literal
 
-from iterdec.core.settings import Layer
+from iterdec.core.settings import Overrides
 from iterdec.experiments.cells import MadeFile
 from iterdec.experiments.records import Group, Record
 
@@ -42,7 +42,7 @@ class Entry:
     row: tuple[str, ...]
     column: str
     task: str | MadeFile
-    settings: Layer
+    settings: Overrides
     """Those of `train`, with the scheme; those of `Scoring`; and `preset`."""
     read: Reading
     recipe: str = ""

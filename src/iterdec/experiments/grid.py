@@ -8,15 +8,15 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidato
 
 from iterdec.core.errors import InputError, about, quoted, unknown_name
 from iterdec.core.plugins import names_code
-from iterdec.core.settings import GENERATED, OFFICIAL, Layer, Settings, merged
+from iterdec.core.settings import GENERATED, OFFICIAL, Overrides, Settings, merged
 from iterdec.core.task import DISCOVERED, Task
 from iterdec.experiments.cells import CODE_SETTINGS, FILE_SETTINGS, SCORING, scoring_in
 from iterdec.experiments.experiment import Entry, Experiment, on_test, on_training_sample
 from iterdec.files.config import check_settings, read_toml
 from iterdec.models.families import FAMILIES, uses
 from iterdec.tasks import TASKS, find_task
-from iterdec.tasks.presets import find_preset
-from iterdec.training.choices import FOR_FILES
+from iterdec.training.plan import FOR_FILES
+from iterdec.training.presets import find_preset
 
 SET_ELSEWHERE = {
     "scheme": "scheme cannot be set here; list it under schemes",
@@ -115,9 +115,9 @@ def _entries(grid: Grid, home: Path) -> Iterator[Entry]:
         raise InputError(f"[settings]: {key} applies to none of these tasks and models; omit it")
 
 
-def _models(grid: Grid, home: Path) -> dict[str, Layer]:
+def _models(grid: Grid, home: Path) -> dict[str, Overrides]:
     tables = grid.model
-    models: dict[str, Layer] = {}
+    models: dict[str, Overrides] = {}
     for name in grid.models or tables or [Settings().model]:
         family = {"model": name} if name in FAMILIES or names_code(name) else {}
         if not family and name not in tables:
@@ -132,7 +132,7 @@ def _models(grid: Grid, home: Path) -> dict[str, Layer]:
     return models
 
 
-def _settings(table: Layer, home: Path) -> dict[str, object]:
+def _settings(table: Overrides, home: Path) -> dict[str, object]:
     values = check_settings(table, SET_ELSEWHERE, also=BESIDE_SETTINGS)
     scoring_in(values)
     find_preset(str(values.get("preset", "fast")))
@@ -161,7 +161,7 @@ def _applies(setting: str, task: str, model: object) -> bool:
     return uses(str(model), setting)
 
 
-def _task_and_tests(name: str, layer: Layer) -> tuple[Task, list[str]]:
+def _task_and_tests(name: str, layer: Overrides) -> tuple[Task, list[str]]:
     """The task and the names of its test sets, found without opening official files."""
     settings = Settings().changed({k: v for k, v in layer.items() if k in Settings.model_fields})
     task = find_task(name, settings)

@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random
 
 from iterdec import api
-from iterdec.core.settings import Settings
+from iterdec.core.settings import PATHS, Settings
 from iterdec.core.steps import Example, Scheme
 from iterdec.core.version import __version__
 from iterdec.evaluation.diagnosis import Failure, gold_steps
@@ -24,7 +24,7 @@ from iterdec.runs.folder import RunFolder
 from iterdec.runs.tasks import Selection
 from iterdec.tasks import find_task
 from iterdec.tasks.splits import make_splits
-from iterdec.training.start import PATHS
+from iterdec.trained import Trained
 
 TRAINING_SAMPLE = 1000
 MISTAKES_KEPT = 5
@@ -44,10 +44,10 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
     history, scoring = _train(cell, path, device), cell.definition.scoring
     settings = cell.settings.changed(fitted := _fitted(cell, path, history))
     task, code = find_task(str(cell.task), settings), UserCode.among(settings.model_dump())
-    run = api.Run(path, task if task.kind == "python" else None, code, device=device)
+    run = Trained(path, task if task.kind == "python" else None, code, device=device)
     test_file = None if cell.test_file is None else str(cell.test_file)
-    manifest, data = run._manifest, run._manifest.data
-    tested, selected = run._tested(Selection(cell.test_data, test_file, scoring.test_sets))
+    manifest, data = run.manifest, run.manifest.data
+    tested, selected = run.tested(Selection(cell.test_data, test_file, scoring.test_sets))
     tests = selected.tests
     outcomes = {}
     for name, examples in tests.items():
@@ -68,11 +68,11 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
     return Record(
         definition=replace(cell.definition, settings=history.settings),
         version=__version__,
-        counts=Counts(data.examples, data.steps, len(run._model.vocabulary), sizes, data.augmented),
+        counts=Counts(data.examples, data.steps, len(run.model.vocabulary), sizes, data.augmented),
         training=Training(
             steps_sha256=data.steps_sha256,
             updates=manifest.updates,
-            checkpoint_update=run._update,
+            checkpoint_update=run.update,
             seconds=manifest.total_seconds,
             hardware=manifest.hardware,
             version=manifest.version,
@@ -128,8 +128,8 @@ def _sample(examples: list[Example], size: int) -> list[Example]:
     return examples if size >= len(examples) else Random("sample").sample(examples, size)
 
 
-def _score(run: api.Run, examples: list[Example], scoring: Scoring) -> Result:
-    return evaluate(run._subject, {"": examples}, scoring, single_steps=False)[""]
+def _score(run: Trained, examples: list[Example], scoring: Scoring) -> Result:
+    return evaluate(run.subject, {"": examples}, scoring, single_steps=False)[""]
 
 
 def _outcome(result: Result) -> Outcome:

@@ -14,7 +14,7 @@ from iterdec.experiments.plan import Plan
 from iterdec.experiments.records import Record, Records
 from iterdec.experiments.spreads import measured, missed_targets
 from iterdec.models.families import uses
-from iterdec.tasks.presets import PRESETS
+from iterdec.training.presets import PRESETS
 
 CAPPED = "†"
 

@@ -4,9 +4,10 @@ import gzip
 import os
 import secrets
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -31,24 +32,34 @@ def as_private_as(paths: Iterable[Path]) -> Iterator[None]:
         _originals.reset(token)
 
 
+def keeping_privacy(job: Callable[[], None]) -> Callable[[], None]:
+    """The job, for another process to do as privately as this one would."""
+    return partial(_privately, _originals.get(), job)
+
+
+def _privately(originals: tuple[os.stat_result, ...], job: Callable[[], None]) -> None:
+    _originals.set(originals)
+    job()
+
+
 @contextmanager
 def drafting(path: Path, draft: str) -> Iterator[BinaryIO]:
     """A file named `draft` until it is complete. It keeps the permissions of one it replaces."""
-    partial = path.with_name(draft)
-    partial.unlink(missing_ok=True)
+    unfinished = path.with_name(draft)
+    unfinished.unlink(missing_ok=True)
     # Narrow from the start, since whoever has opened a file can go on reading it.
     kept = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
     mode = (0o666 if kept is None else kept) & _allowed(path.parent)
     try:
-        with open(partial, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(unfinished, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             if kept is not None:
-                partial.chmod(mode)  # Whatever the umask.
+                unfinished.chmod(mode)  # Whatever the umask.
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        unfinished.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)
 
 
 @contextmanager

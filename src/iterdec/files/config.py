@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from iterdec.core.errors import InputError, about, describe, quoted, unknown_name
-from iterdec.core.settings import Layer, Settings, as_columns
+from iterdec.core.settings import Overrides, Settings, as_columns
 from iterdec.files.text import read_lines
 
 NO_PRESET = {"preset": "a preset is no setting; pass it with --preset"}
@@ -29,7 +29,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def check_settings(
-    table: Layer, refused: Mapping[str, str], also: Collection[str] = ()
+    table: Overrides, refused: Mapping[str, str], also: Collection[str] = ()
 ) -> dict[str, object]:
     """A table's values by name. Keys may be spelt like flags, with hyphens.
 

@@ -55,6 +55,7 @@ from iterdec.files.text import (
     open_binary,
     read_lines,
     read_verbatim,
+    reading_pipes_once,
 )
 from iterdec.files.workbooks import read_sheet
 
@@ -143,6 +144,7 @@ def layout_of(settings: "Settings") -> Layout:
 _DEFAULT = Layout()
 
 
+@reading_pipes_once()
 def read_examples(
     path: Path, layout: Layout = _DEFAULT, spacing: Spacing | None = None
 ) -> list[Example]:

@@ -10,6 +10,7 @@ import stat
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -28,8 +29,7 @@ _CHUNK_BYTES = 2**16
 _TELLS_FORMAT = re.compile(rb"(?s).{4}|[\t-~]*\n").match  # A short line must not wait for more.
 _OTHER_ARCHIVE = rb"PK\x03\x04|\xd0\xcf\x11\xe0|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd"
 
-_piped: dict[tuple[int, int, int], bytes] = {}
-"""What each pipe held, since a command may read its files several times."""
+_piped: ContextVar[dict[Path, bytes] | None] = ContextVar("piped", default=None)
 
 
 def read_lines(path: Path) -> list[str]:
@@ -134,30 +134,30 @@ def is_pipe(path: Path) -> bool:
         return False
 
 
-def open_binary(path: Path) -> BinaryIO:
-    """A file from its start. A pipe that has been emptied gives what it gave before."""
-    if not is_pipe(path):
-        return open_stream(path)
-
-    def key(status: os.stat_result) -> tuple[int, int, int]:
-        return status.st_dev, status.st_ino, status.st_mtime_ns
-
-    before = _piped.get(key(path.stat()))
-    with open_stream(path, waits=before is None) as pipe:
-        data = pipe.read(MAX_FILE_BYTES + 1) or before or b""
-        check_size(path, len(data))
-        _piped[key(os.fstat(pipe.fileno()))] = data
-    return io.BytesIO(data)
-
-
-def open_stream(path: Path, waits: bool = True) -> BinaryIO:
-    """A file, or a pipe as its bytes arrive. A named pipe `waits` for a writer to open it."""
+@contextmanager
+def reading_pipes_once() -> Iterator[None]:
+    """Inside, a pipe can be opened again and again, like a file."""
+    token = _piped.set({} if (held := _piped.get()) is None else held)
     try:
-        if waits or os.name != "posix":
-            return path.open("rb")
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        os.set_blocking(descriptor, True)
-        return os.fdopen(descriptor, "rb")
+        yield
+    finally:
+        _piped.reset(token)
+
+
+def open_binary(path: Path) -> BinaryIO:
+    if (held := _piped.get()) is None or not is_pipe(path):
+        return open_stream(path)
+    if path not in held:
+        with open_stream(path) as pipe:
+            held[path] = pipe.read(MAX_FILE_BYTES + 1)
+    check_size(path, len(held[path]))
+    return io.BytesIO(held[path])
+
+
+def open_stream(path: Path) -> BinaryIO:
+    """A file, or a pipe as its bytes arrive."""
+    try:
+        return path.open("rb")
     except (FileNotFoundError, ValueError):  # The second is for a NUL in the path.
         problem = "no such file; check the path"
     except OSError as error:

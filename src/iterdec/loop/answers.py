@@ -6,20 +6,20 @@ from iterdec.core.notation import Notation
 from iterdec.core.steps import without_end
 from iterdec.core.trace import Status, Trace
 from iterdec.loop.familiarity import Familiarity
-from iterdec.loop.reliability import Calibration
+from iterdec.loop.reliability import Scaling
 
 
 @dataclass(frozen=True)
-class Trust:
+class Calibration:
     """What training found out about when to trust its model."""
 
-    calibration: Calibration
+    scaling: Scaling
     familiarity: Familiarity
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """`reliability` and `unfamiliar` are None for a run that is unfinished or of version 0.1."""
+    """`reliability` and `unfamiliar` are None for a run that is unfinished or of format 1."""
 
     answer: str
     status: Status
@@ -33,13 +33,13 @@ class Answer:
     """Each step's output."""
 
 
-def as_answer(trace: Trace, notation: Notation, trust: Trust | None) -> Answer:
+def as_answer(trace: Trace, notation: Notation, calibration: Calibration | None) -> Answer:
     return Answer(
         answer=notation.spell_answer(trace.answer),
         status=trace.reported().status,
         score=trace.score if trace.steps else None,
         confidence=trace.confidence,
-        reliability=trust.calibration.reliability(trace) if trust else None,
-        unfamiliar=trust.familiarity.is_unfamiliar(trace.source) if trust else None,
+        reliability=calibration.scaling.reliability(trace) if calibration else None,
+        unfamiliar=calibration.familiarity.is_unfamiliar(trace.source) if calibration else None,
         steps=[notation.spell_answer(without_end(step.output)) for step in trace.steps],
     )

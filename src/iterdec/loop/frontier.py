@@ -18,7 +18,7 @@ from iterdec.core.steps import (
 )
 from iterdec.core.trace import Status, Trace, TraceStep
 from iterdec.loop.options import Options
-from iterdec.loop.step_model import Proposal, Request
+from iterdec.loop.step_model import Proposal, StepRequest
 
 
 @dataclass(slots=True)
@@ -57,10 +57,12 @@ class Frontier:
         if self._source:
             self._branches = [_Branch(self._feedback.next_input(self._source, []))]
 
-    def requests(self) -> list[Request]:
+    def requests(self) -> list[StepRequest]:
         """The next step of each branch; none once the pass is over."""
         floor = self._floor()
-        return [Request(one.input, self._max_length, floor - one.rank) for one in self._branches]
+        return [
+            StepRequest(one.input, self._max_length, floor - one.rank) for one in self._branches
+        ]
 
     def next_length(self) -> int:
         """Of the best branch's input."""

@@ -8,7 +8,7 @@ from iterdec.core.plugins import call
 from iterdec.core.steps import END, Unit, composed, spell
 from iterdec.core.trace import TraceStep
 from iterdec.loop.options import Search
-from iterdec.loop.step_model import Proposal, Request
+from iterdec.loop.step_model import Proposal, StepRequest
 
 Function = Callable[[list[str]], Iterable[str]]
 
@@ -20,7 +20,7 @@ class FunctionStepModel:
     function: Function
     unit: Unit
 
-    def propose(self, requests: Sequence[Request], search: Search) -> list[list[Proposal]]:
+    def propose(self, requests: Sequence[StepRequest], search: Search) -> list[list[Proposal]]:
         if search.beam > 1:
             raise InputError("a wrapped function gives one output for each input; omit the beam")
         texts = call(self.function, [spell(one.input, self.unit) for one in requests])
@@ -35,7 +35,7 @@ class FunctionStepModel:
             )
         return [[self._proposal(*pair)] for pair in zip(requests, texts, strict=True)]
 
-    def _proposal(self, request: Request, text: object) -> Proposal:
+    def _proposal(self, request: StepRequest, text: object) -> Proposal:
         if not isinstance(text, str):
             raise InputError(f"the function must return texts, not {type(text).__name__}")
         if ends := text.rstrip().endswith(END):

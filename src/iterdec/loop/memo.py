@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from iterdec.core.steps import Tokens, without_end
 from iterdec.loop.options import Search
-from iterdec.loop.step_model import Proposal, Request, StepModel
+from iterdec.loop.step_model import Proposal, StepModel, StepRequest
 
 REMEMBERED_TOKENS = 2**18
 
@@ -14,10 +14,10 @@ class Memo:
 
     def __init__(self, model: StepModel, search: Search) -> None:
         self._model, self._search = model, search
-        self._known: dict[Tokens, tuple[Request, list[Proposal]]] = {}
+        self._known: dict[Tokens, tuple[StepRequest, list[Proposal]]] = {}
         self._known_tokens = 0
 
-    def propose(self, requests: Sequence[Request]) -> list[list[Proposal]]:
+    def propose(self, requests: Sequence[StepRequest]) -> list[list[Proposal]]:
         """For each request, as many steps as the search keeps traces, best first."""
         if self._known_tokens > REMEMBERED_TOKENS:
             self._known, self._known_tokens = {}, 0
@@ -34,7 +34,7 @@ class Memo:
             for one, found in zip(requests, recalled, strict=True)
         ]
 
-    def _recall(self, request: Request) -> list[Proposal] | None:
+    def _recall(self, request: StepRequest) -> list[Proposal] | None:
         """The steps found for the same input, unless another limit or floor could change them."""
         asked, proposals = self._known[request.input]
         if asked == request:
@@ -44,5 +44,5 @@ class Memo:
         fits = len(without_end(proposals[0].step.output)) <= request.max_length
         return proposals if fits else None
 
-    def _decode(self, requests: Sequence[Request]) -> list[list[Proposal]]:
+    def _decode(self, requests: Sequence[StepRequest]) -> list[list[Proposal]]:
         return self._model.propose(requests, self._search) if requests else []

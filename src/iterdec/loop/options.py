@@ -11,8 +11,6 @@ MAX_BEAM = 256
 MAX_LENGTH_PENALTY = 4
 STEPS, LENGTH, PER_TOKEN = 256, 2048, 16
 """The default limits, and what each token of a source adds to both."""
-LONGEST_TRANSDUCED = 1024
-"""The most tokens that the transducer reads, since its time grows with their square."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from iterdec.loop.frontier import Frontier
 from iterdec.loop.garbage import rare_collection
 from iterdec.loop.memo import Memo
 from iterdec.loop.options import GREEDY, Options, Search
-from iterdec.loop.step_model import Proposal, Request, StepModel
+from iterdec.loop.step_model import Proposal, StepModel, StepRequest
 from iterdec.loop.threads import OVERHEAD, Check, in_threads
 
 LIVE_TOKENS = 2**16
@@ -55,10 +55,10 @@ class Predictor:
     ) -> list[tuple[TraceStep, bool]]:
         """The best step from each input, and whether its output was completed within the limit."""
 
-        def propose(own: Iterable[Request], _: Check) -> list[list[Proposal]]:
+        def propose(own: Iterable[StepRequest], _: Check) -> list[list[Proposal]]:
             return Memo(self.model, replace(search, across_steps=False)).propose([*own])
 
-        requests = [Request(*pair) for pair in zip(inputs, max_lengths, strict=True)]
+        requests = [StepRequest(*pair) for pair in zip(inputs, max_lengths, strict=True)]
         found = in_threads(propose, requests, lambda one: len(one.input), self.threads)
         return [(best.step, best.complete) for (best,) in found]
 

@@ -15,7 +15,7 @@ SUREST = -1e-12
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Scaling:
     """Platt's scaling of the least sure step, which unlike all steps does not fall with length."""
 
     slope: float = 1.0
@@ -27,7 +27,7 @@ class Calibration:
         return float(_sigmoid(self.slope * _log_odds(trace) + self.offset))
 
 
-def calibrate(traces: Sequence[Trace], rights: Sequence[bool]) -> Calibration:
+def fit_scaling(traces: Sequence[Trace], rights: Sequence[bool]) -> Scaling:
     halted = [pair for pair in zip(traces, rights, strict=True) if pair[0].status == "halted"]
     x = np.array([[_log_odds(trace), 1.0] for trace, _ in halted]).reshape(-1, 2)
     y, precision = np.array([right for _, right in halted], float), PRIOR_DEVIATION**-2
@@ -43,7 +43,7 @@ def calibrate(traces: Sequence[Trace], rights: Sequence[bool]) -> Calibration:
         curvature = (x.T * chances * (1 - chances)) @ x + np.diag(precision)
         step = np.linalg.solve(curvature, gradient)
         weights = min((weights - step / 2**halvings for halvings in range(12)), key=cost)
-    return Calibration(max(float(weights[0]), LEAST_SLOPE), float(weights[1]))
+    return Scaling(max(float(weights[0]), LEAST_SLOPE), float(weights[1]))
 
 
 def _log_odds(trace: Trace) -> float:

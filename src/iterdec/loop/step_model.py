@@ -9,7 +9,7 @@ from iterdec.core.trace import TraceStep
 from iterdec.loop.options import Search
 
 
-class Request(NamedTuple):
+class StepRequest(NamedTuple):
     """A step to search for. Outputs that rank below `floor` are of no use."""
 
     input: Tokens
@@ -28,5 +28,5 @@ class Proposal(NamedTuple):
 class StepModel(Protocol):
     """Takes a batch of step inputs, as text, and returns scored outputs."""
 
-    def propose(self, requests: Sequence[Request], search: Search) -> list[list[Proposal]]:
+    def propose(self, requests: Sequence[StepRequest], search: Search) -> list[list[Proposal]]:
         """For each request, up to `search.traces` steps, best first."""

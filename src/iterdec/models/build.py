@@ -9,8 +9,7 @@ from iterdec.core.plugins import names_code
 from iterdec.core.settings import Settings
 from iterdec.models.families import family_of
 from iterdec.models.interface import Model
-from iterdec.models.tokens import TokenModel
-from iterdec.models.user_code import UserCode, instance
+from iterdec.models.user_code import UserCode
 
 
 def build_model(settings: Settings, vocabulary: int, code: UserCode) -> Model:
@@ -23,9 +22,4 @@ def build_model(settings: Settings, vocabulary: int, code: UserCode) -> Model:
             raise InputError(f"this run has the built-in {kind} {name}; omit --{kind}")
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
-        if family := family_of(settings):
-            return resolve_name(family.build)(settings, vocabulary, code)
-        assert code.model is not None
-        model = instance(code.model, TokenModel, vocabulary, settings)
-        model.label_smoothing = settings.label_smoothing
-        return model
+        return resolve_name(family_of(settings).build)(settings, vocabulary, code)

@@ -8,8 +8,10 @@ import torch
 
 from iterdec.core.errors import InputError
 from iterdec.core.plugins import blame, call, load_object, names_code
+from iterdec.core.settings import Settings
 from iterdec.models.batching import EncodedStep
 from iterdec.models.interface import Model
+from iterdec.models.tokens import TokenModel
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,13 @@ class UserCode:
     @classmethod
     def among(cls, choices: Mapping[str, object]) -> "UserCode":
         return cls(_class_in(choices.get("model")), _class_in(choices.get("positions")))
+
+
+def build(settings: Settings, vocabulary: int, code: UserCode) -> Model:
+    assert code.model is not None
+    model = instance(code.model, TokenModel, vocabulary, settings)
+    model.label_smoothing = settings.label_smoothing
+    return model
 
 
 def try_out(model: Model, steps: Sequence[EncodedStep]) -> None:

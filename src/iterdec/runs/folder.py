@@ -19,17 +19,17 @@ from iterdec.core.errors import InputError
 from iterdec.core.steps import Example
 from iterdec.core.version import __version__
 from iterdec.core.vocabulary import Vocabulary
-from iterdec.loop.answers import Trust
+from iterdec.loop.answers import Calibration
 from iterdec.runs import files
 from iterdec.runs.ledger import Ledger, in_the_way
-from iterdec.runs.records import FORMAT, KeptExamples, Manifest, Metrics, Request
+from iterdec.runs.records import FORMAT, KeptExamples, Manifest, Metrics, SavedChoices
 
 CheckpointName = Literal["best", "last", "plateau"]
 
 MANIFEST, VOCABULARY, METRICS = "run.json", "vocabulary.json", "metrics.jsonl"
 SOURCES, TESTS, LOCK = "sources.safetensors", "tests.json", ".lock"
-TRACES, DISCOVERY, REQUEST = "traces.json.gz", ".discovery", "request.json"
-EXAMPLES, TRUST, SUCCESSOR = "examples.json.gz", "trust.json", ".successor"
+TRACES, WORK, CHOICES = "traces.json.gz", ".choosing", "choices.json"
+EXAMPLES, CALIBRATION, SUCCESSOR = "examples.json.gz", "trust.json", ".successor"
 CONTENTS = (
     *(f"{name}.safetensors" for name in get_args(CheckpointName)),
     METRICS,
@@ -37,7 +37,7 @@ CONTENTS = (
     TESTS,
     TRACES,
     EXAMPLES,
-    TRUST,
+    CALIBRATION,
     VOCABULARY,
     MANIFEST,
 )
@@ -57,9 +57,9 @@ class RunFolder:
         return Ledger(self.path, self._implied)
 
     @property
-    def discovery(self) -> "RunFolder":
-        """Holds the work of finding steps, until they are found."""
-        return RunFolder(self.path / DISCOVERY)
+    def work(self) -> "RunFolder":
+        """Holds the work of choosing what to train, until that is chosen."""
+        return RunFolder(self.path / WORK)
 
     @property
     def successor(self) -> "RunFolder":
@@ -76,12 +76,13 @@ class RunFolder:
         numbers = range(2, manifest.settings.ensemble + 1)
         return [RunFolder(self.path / str(manifest.parts) / str(number)) for number in numbers]
 
-    def trial(self, manifest: Manifest) -> "RunFolder":
-        return RunFolder(self.path / str(manifest.parts) / "trial")
+    def folds(self, manifest: Manifest) -> list["RunFolder"]:
+        """For a run that trains on every row, the models that leave some out to be scored on."""
+        return [RunFolder(self.path / str(manifest.parts) / "trial")] * manifest.needs_fold
 
     def parts(self, manifest: Manifest) -> list["RunFolder"]:
         """All of its further models. Each is a run of its own."""
-        return self.members(manifest) + [self.trial(manifest)] * manifest.has_trial
+        return self.members(manifest) + self.folds(manifest)
 
     def is_finished(self, manifest: Manifest) -> bool:
         parts = self.parts(manifest)
@@ -90,7 +91,7 @@ class RunFolder:
         )
 
     def is_calibrated(self) -> bool:
-        return (self.path / TRUST).exists()
+        return (self.path / CALIBRATION).exists()
 
     def holds_run(self) -> bool:
         return (self.path / MANIFEST).exists()
@@ -99,10 +100,22 @@ class RunFolder:
         """Whether a replacement was cut short. Taking the lock finishes it."""
         return self.successor.holds_run() and not self.holds_run()
 
-    def holds_other_files(self) -> bool:
-        """Whether anything is here but the remains of a run that never wrote its manifest."""
+    def check_free(self, overwrite: bool) -> None:
+        """Refuse to begin a run over another one or beside other files, unless asked to."""
+        holds_run = self.holds_run() or self.awaits_successor()
+        if holds_run and not overwrite:
+            raise InputError(
+                f"{self.path}: already holds a run; pass --resume or --overwrite, "
+                "or choose another --out"
+            )
+        if others := self.ledger.others(CONTENTS):
+            raise in_the_way(self.path, others[0])
         names = [file.name for file in self.path.iterdir()] if self.path.is_dir() else []
-        return bool(self.ledger.others(name for name in names if name != LOCK))
+        if not overwrite and self.ledger.others(name for name in names if name != LOCK):
+            raise InputError(
+                f"{self.path}: holds other files; choose an empty --out, "
+                "or pass --overwrite to put a run beside them"
+            )
 
     @contextmanager
     def locked(self, wait: float = 0) -> Iterator[None]:
@@ -165,7 +178,7 @@ class RunFolder:
             self.take_successor()
         self.discard(self.successor)
         with suppress(InputError):  # Only a manifest can tell which parts are another run's.
-            own = [self.discovery, *self.parts(self.read_manifest())]
+            own = [self.work, *self.parts(self.read_manifest())]
             for name in self.ledger.names():
                 if (inner := RunFolder(self.path / name)) not in own and inner.path.is_dir():
                     self.discard(inner)
@@ -273,12 +286,15 @@ class RunFolder:
             files.parse(path, self._read_packed(EXAMPLES), KeptExamples) if path.exists() else None
         )
 
-    def write_trust(self, trust: Trust) -> None:
-        self.ledger.write(TRUST, files.adapter(Trust).dump_json(trust) + b"\n")
+    def write_calibration(self, calibration: Calibration) -> None:
+        self.ledger.write(CALIBRATION, files.adapter(Calibration).dump_json(calibration) + b"\n")
 
-    def read_trust(self) -> Trust | None:
-        path = self.path / TRUST
-        return files.parse(path, files.read_bytes(path), Trust) if path.exists() else None
+    def read_calibration(self) -> Calibration | None:
+        path = self.path / CALIBRATION
+        if not path.exists():
+            return None
+        content = files.read_bytes(path).replace(b'"calibration"', b'"scaling"', 1)  # Format 2's.
+        return files.parse(path, content, Calibration)
 
     def _write_packed(self, name: str, content: bytes) -> None:
         self.ledger.write(name, gzip.compress(content, 3, mtime=0))
@@ -289,15 +305,15 @@ class RunFolder:
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise files.damaged(self.path / name, "not readable gzip") from None
 
-    def write_request(self, request: Request) -> None:
-        self.make(self.discovery)
-        self.discovery.ledger.write(REQUEST, files.adapter(Request).dump_json(request))
+    def write_choices(self, choices: SavedChoices) -> None:
+        self.make(self.work)
+        self.work.ledger.write(CHOICES, files.adapter(SavedChoices).dump_json(choices))
 
-    def read_request(self) -> Request | None:
-        """None unless training was stopped while it was finding steps."""
-        path = self.discovery.path / REQUEST
-        is_ours = REQUEST in self.discovery.ledger.names() and path.exists()
-        return files.parse(path, files.read_bytes(path), Request) if is_ours else None
+    def read_choices(self) -> SavedChoices | None:
+        """None unless training was stopped while it was choosing."""
+        path = self.work.path / CHOICES
+        is_ours = CHOICES in self.work.ledger.names() and path.exists()
+        return files.parse(path, files.read_bytes(path), SavedChoices) if is_ours else None
 
     def checkpoint(self, name: CheckpointName) -> Path:
         return self.path / f"{name}.safetensors"

@@ -1,4 +1,4 @@
-"""What a run's files hold. A change that an earlier release cannot read needs a new `FORMAT`."""
+"""What a run's files hold. A change that an earlier version cannot read needs a new `FORMAT`."""
 
 import math
 from dataclasses import dataclass, field
@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from iterdec.core.alphabet import Alphabet
-from iterdec.core.settings import Settings
+from iterdec.core.settings import Origin, Settings
 from iterdec.core.steps import Example, Feedback, Tokens
-from iterdec.core.task import TaskKind
+from iterdec.core.task import Discovered, TaskKind
 
 FORMAT = 3
 """Each format adds fields whose defaults suit older runs, except `nested_tags` of format 3."""
@@ -34,15 +34,6 @@ class TrainingData:
 
 
 @dataclass(frozen=True)
-class Discovered:
-    """How discovery went. It explains no pair if it found no steps."""
-
-    pairs: int
-    explained: int
-    seconds: float
-
-
-@dataclass(frozen=True)
 class KeptExamples:
     """A user's examples, for a later run to go on from."""
 
@@ -53,8 +44,8 @@ class KeptExamples:
 
 
 @dataclass(frozen=True)
-class Request:
-    """What `train` was asked for, kept while steps are being found and there is no manifest."""
+class SavedChoices:
+    """What `train` was asked for, kept while it chooses and there is no manifest."""
 
     preset: str
     choices: dict[str, Any]
@@ -67,6 +58,8 @@ class Manifest:
     task: str
     task_kind: TaskKind
     settings: Settings
+    origins: dict[str, Origin] = field(default_factory=dict)
+    """Where each setting came from that was not left at its default."""
     feedback: Feedback | None
     """So that prediction needs no task. None for a rule with code: a user's, or a reformatting."""
     data: TrainingData
@@ -78,7 +71,7 @@ class Manifest:
     """The absolute paths of the files and folders that the run was made from."""
     discovered: Discovered | None = None
     alphabet: Alphabet | None = None
-    """Of a user's rows. A run that does not record it finds it from its kept examples."""
+    """Of a user's rows. In format 2, it is found from the kept examples."""
     parts: Annotated[str, Field(pattern="^models-[0-9a-f]{8}$")] | None = None
     """The folder with the run's further models. Its name is new for each run that is begun."""
     member: int = 0
@@ -98,7 +91,7 @@ class Manifest:
         return spent < 1 and (spent < before or lifted)
 
     @property
-    def has_trial(self) -> bool:
+    def needs_fold(self) -> bool:
         """Whether it trains on every row, so that another model must give its test score."""
         settings = self.settings
         return settings.hold_out == "none" and not (settings.test or settings.start_from)
@@ -127,7 +120,7 @@ class Metrics:
 
 
 @dataclass
-class Position:
+class Progress:
     """How far training had come at a checkpoint. All randomness follows from `updates`."""
 
     updates: int = 0

@@ -9,6 +9,7 @@ from iterdec.core.steps import FeedbackRule, Scheme
 from iterdec.core.task import Task
 from iterdec.files.memory import Rows, listed_examples
 from iterdec.files.pairs import layout_of
+from iterdec.files.spacing import Spacing
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Manifest
 from iterdec.tasks import TaskLike, built_in, find_task
@@ -90,7 +91,10 @@ class RunTask:
             if self._manifest.task_kind != "file":
                 layout = replace(layout, feedback=self.feedback)
             if rows is not None:
-                return wanted.test, {"test": listed_examples(rows, layout)}
+                examples = listed_examples(rows, layout, spacing := Spacing())
+                if layout.notation.answer == "words":
+                    spacing.note_loss(wanted.test)
+                return wanted.test, {"test": examples}
             examples = read_for(self._task, settings.scheme, Path(wanted.test), layout)
             return wanted.test, {"test": examples}
         if data is None and self._manifest.keeps_tests:

@@ -12,7 +12,6 @@ from iterdec.core.errors import InputError
 from iterdec.core.steps import Tokens, normalised
 from iterdec.core.trace import Trace, TraceStep
 from iterdec.files.text import open_binary
-from iterdec.loop.options import LONGEST_TRANSDUCED
 from iterdec.loop.threads import Check, check_threads, in_threads
 from iterdec.shipping.metadata import FORMAT, FORMATS, Metadata
 
@@ -67,7 +66,7 @@ class OnnxModel:
         if not source:
             return Trace(source, (), (), "empty")
         metadata, unseen = self.metadata, dict[str, int]()
-        if metadata.is_transducer and len(source) > LONGEST_TRANSDUCED:
+        if len(source) > metadata.longest_source:
             return Trace(source, (TraceStep(source, (), 0.0),), (), "truncated")
         inputs = {"source": np.array(metadata.encode(source, unseen), np.int64)}
         ids, halted, score = self._session.run(None, inputs)

@@ -1,14 +1,14 @@
 """torch's layers as ONNX operators, and what a model's graph must give the loop."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 import torch
 from torch import Tensor, nn
 
-from iterdec.core.vocabulary import UNKNOWN
+from iterdec.core.vocabulary import UNKNOWN, Vocabulary
 from iterdec.shipping.graph import INT, Value
 
 
@@ -37,6 +37,17 @@ class Bars(NamedTuple):
 
 Stepper = Callable[[Value, Value], Written]
 """Takes a step's input and the most ids that it may write."""
+
+
+class Writer(NamedTuple):
+    """How a family's network becomes a graph."""
+
+    stepper: Callable[[Any, Vocabulary, Callable[[], Bars]], Stepper]
+    """It may add to the file's vocabulary before it asks for the bars."""
+    word_layers: Callable[[Any], tuple[nn.Embedding, nn.Linear]]
+    """The layers that have a row for each word."""
+    unseen_tags: str
+    """As in the metadata."""
 
 
 def array(tensor: Tensor) -> npt.NDArray[np.float32]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from iterdec.core.notation import listed
-from iterdec.core.steps import Tokens, Unit, is_tag
+from iterdec.core.steps import MAX_TOKENS, Tokens, Unit, is_tag
 from iterdec.core.version import __version__
 from iterdec.core.vocabulary import RESERVED, Vocabulary
 from iterdec.files.pairs import Layout
@@ -21,10 +21,7 @@ class Metadata:
     layout: Layout
     unseen_tags: str
     """`drop`, `negate` or, in the first format, `keep`."""
-
-    @property
-    def is_transducer(self) -> bool:
-        return self.unseen_tags == "drop"
+    longest_source: int
 
     def encode(self, source: Tokens, unseen: dict[str, int]) -> list[int]:
         """The graph cannot tell that an id past the vocabulary is a tag, unless it is negative."""
@@ -50,6 +47,7 @@ class Metadata:
             "feature_columns": json.dumps(listed(layout.feature_column)),
             "target_column": layout.target_column,
             "unseen_tags": self.unseen_tags,
+            "longest_source": str(self.longest_source),
             "nested_tags": json.dumps(layout.notation.nested_tags),
         }
 
@@ -64,4 +62,7 @@ class Metadata:
             nested_tags=entries.get("nested_tags") == "true",
         )
         vocabulary = Vocabulary(json.loads(entries["vocabulary"])[RESERVED:])
-        return cls(vocabulary, layout, entries["unseen_tags"])
+        tags = entries["unseen_tags"]
+        # In format 1, only the files that drop tags are too slow for longer sources.
+        longest = int(entries.get("longest_source", 1024 if tags == "drop" else MAX_TOKENS))
+        return cls(vocabulary, layout, tags, longest)

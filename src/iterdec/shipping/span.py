@@ -1,6 +1,7 @@
 """One step of the span model as a graph. It follows models/span/, for a single input."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from iterdec.models.span.network import EncoderLayer, SpanNetwork
 from iterdec.shipping.graph import FLOAT, Value
 from iterdec.shipping.layers import (
     Bars,
+    Writer,
     Written,
     array,
     known,
@@ -161,3 +163,10 @@ class _Decoder:
 
     def _likeliest(self, logits: Value, barred: Value) -> list[Value]:
         return self._g.several(2, "TopK", self._g.LogSoftmax(logits) + barred * MASKED, [1])
+
+
+WRITER = Writer(
+    stepper=lambda network, _, bars: partial(step, network, bars()),
+    word_layers=lambda network: (network.embedding, network.token_logits),
+    unseen_tags="negate",
+)

@@ -5,6 +5,7 @@ The cursor is held as probabilities, since ONNX has no running sum of logarithms
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,7 @@ from iterdec.models.transducer.network import (
 from iterdec.shipping.graph import FLOAT, INT, Value
 from iterdec.shipping.layers import (
     Bars,
+    Writer,
     Written,
     known,
     linear,
@@ -195,3 +197,10 @@ def _shifted(values: Value, fill: float, places: Value | None = None) -> Value:
     g = values.graph
     pads = [1, 0] if places is None else g.join(places, [0])
     return g.Slice(g.Pad(values, pads, fill), [0], g.Shape(values))
+
+
+WRITER = Writer(
+    stepper=lambda network, words, bars: partial(step, network, Folding.added_to(words), bars()),
+    word_layers=lambda network: (network.word, network.word_logits),
+    unseen_tags="drop",
+)

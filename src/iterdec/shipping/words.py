@@ -10,10 +10,9 @@ from iterdec.core.errors import InputError
 from iterdec.core.steps import is_tag
 from iterdec.core.vocabulary import RESERVED, Vocabulary
 from iterdec.models.search.step_model import NetworkStepModel
-from iterdec.models.span.model import SpanModel
-from iterdec.models.transducer.model import Transducer
 from iterdec.runs.folder import EXAMPLES, RunFolder
 from iterdec.runs.records import Manifest
+from iterdec.shipping.layers import Writer
 from iterdec.training.unseen import PRIVATE_SOURCES, private_words, scarce_copies
 
 
@@ -33,15 +32,10 @@ def words_to_drop(folder: RunFolder, manifest: Manifest) -> set[str]:
     )
 
 
-def with_words(model: NetworkStepModel, words: Sequence[str]) -> NetworkStepModel:
+def with_words(model: NetworkStepModel, writer: Writer, words: Sequence[str]) -> NetworkStepModel:
     """A copy that knows only these of its words, in this order."""
     network, ids = deepcopy(model.network), Vocabulary(model.vocabulary.words).encode(words, {})
-    if isinstance(network, Transducer):
-        embedding, logits = network.word, network.word_logits
-        network.vocabulary = RESERVED + len(words)
-    else:
-        assert isinstance(network, SpanModel)
-        embedding, logits = network.embedding, network.token_logits
+    embedding, logits = writer.word_layers(network)
     rows = [*range(RESERVED), *ids]
     for layer in embedding, logits:
         for name, value in [*layer.named_parameters()]:

@@ -10,7 +10,8 @@ import onnx
 
 from iterdec.core.alphabet import Alphabet
 from iterdec.core.errors import TrainingError, quoted
-from iterdec.core.steps import TAB, Feedback, Tokens
+from iterdec.core.kinds import KindsVocabulary
+from iterdec.core.steps import MAX_TOKENS, TAB, Feedback, Tokens
 from iterdec.core.trace import Trace
 from iterdec.core.version import __version__
 from iterdec.core.vocabulary import RESERVED, Vocabulary
@@ -18,12 +19,9 @@ from iterdec.files.pairs import Layout
 from iterdec.loop.predictor import Predictor
 from iterdec.models.search.barring import barred_words
 from iterdec.models.search.step_model import NetworkStepModel
-from iterdec.models.span.model import SpanModel
-from iterdec.models.transducer.model import Transducer
-from iterdec.shipping import span, transducer
 from iterdec.shipping.answering import OnnxModel
 from iterdec.shipping.graph import Value
-from iterdec.shipping.layers import Bars, Stepper, Written, mapped
+from iterdec.shipping.layers import Bars, Writer, Written, mapped
 from iterdec.shipping.loop import joining_words, whole_loop
 from iterdec.shipping.metadata import Metadata
 from iterdec.shipping.words import with_words
@@ -31,21 +29,17 @@ from iterdec.shipping.words import with_words
 CHECKED_TOKENS = 100_000
 
 
-def to_onnx(model: NetworkStepModel, feedback: Feedback, layout: Layout) -> bytes:
-    model = with_words(model, sorted(model.vocabulary.words))  # Their order was that of the rows.
+def to_onnx(model: NetworkStepModel, writer: Writer, feedback: Feedback, layout: Layout) -> bytes:
+    model = with_words(
+        model, writer, sorted(model.vocabulary.words)
+    )  # Their order was that of the rows.
     network, vocabulary = model.network, Vocabulary(model.vocabulary.words)
     alphabet = model.alphabet or Alphabet()
     recased = alphabet.recased
     vocabulary.add([*joining_words(feedback), *sorted(recased), *(alphabet.written or ())])
     if layout.notation.source_columns > 1:
         vocabulary.add([TAB])
-    write: Stepper
-    if isinstance(network, Transducer):
-        folding = transducer.Folding.added_to(vocabulary)
-        write = partial(transducer.step, network, folding, _bars(model, vocabulary))
-    else:
-        assert isinstance(network, SpanModel)
-        write = partial(span.step, network, _bars(model, vocabulary))
+    write = writer.stepper(network, vocabulary, partial(_bars, model, vocabulary))
     read = vocabulary.encode([recased.get(one, one) for one in vocabulary.words], {})
     table = np.array([*range(RESERVED), *read], np.int32)
 
@@ -54,7 +48,9 @@ def to_onnx(model: NetworkStepModel, feedback: Feedback, layout: Layout) -> byte
 
     graph = whole_loop(step, feedback, vocabulary)
     graph.producer_name, graph.producer_version = "iterdec", __version__
-    metadata = Metadata(vocabulary, layout, "drop" if isinstance(network, Transducer) else "negate")
+    metadata = Metadata(
+        vocabulary, layout, writer.unseen_tags, min(network.longest_input, MAX_TOKENS)
+    )
     onnx.helper.set_model_props(graph, metadata.written())
     return graph.SerializeToString()
 
@@ -62,7 +58,7 @@ def to_onnx(model: NetworkStepModel, feedback: Feedback, layout: Layout) -> byte
 def _bars(model: NetworkStepModel, vocabulary: Vocabulary) -> Bars:
     if not model.alphabet:
         return Bars(np.zeros((len(vocabulary), 2), bool), unseen=False)
-    has_cases = isinstance(model.network, Transducer)
+    has_cases = isinstance(model.vocabulary, KindsVocabulary)
     words = barred_words(model.alphabet, vocabulary.words, has_cases).numpy()
     return Bars(words, unseen=model.alphabet.written is not None)
 

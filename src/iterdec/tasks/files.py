@@ -6,7 +6,7 @@ from pathlib import Path
 from iterdec.core.errors import InputError
 from iterdec.core.notation import listed
 from iterdec.core.notes import note
-from iterdec.core.settings import IN_PYTHON, Layer, Settings
+from iterdec.core.settings import IN_PYTHON, Overrides, Settings
 from iterdec.core.steps import FeedbackRule, Scheme, direct
 from iterdec.core.task import Task
 from iterdec.files import conllu, memory
@@ -15,14 +15,11 @@ from iterdec.files.pairs import format_of, layout_of, read_examples
 from iterdec.files.spacing import Spacing
 from iterdec.files.tables import COLUMNS
 
-SETTINGS = {"radius": 8}
-"""Users' text is often laid out by position, as dates are, so attention tells more of it apart."""
-
 
 @dataclass(frozen=True)
 class FileTask(Task):
     spacing: Spacing = field(default_factory=Spacing)
-    columns: Layer = field(default_factory=dict)
+    columns: Overrides = field(default_factory=dict)
     """The settings for the columns that the file's format chose."""
 
 
@@ -51,14 +48,14 @@ def file_task(data: Path | Rows, settings: Settings) -> Task:
         schemes=schemes,
         train=examples,
         holds_out_tests=True,
-        settings={**SETTINGS, **columns},
+        settings=columns,
         kind="file",
         spacing=spacing,
         columns=columns,
     )
 
 
-def _usual_columns(path: Path, settings: Settings) -> Layer:
+def _usual_columns(path: Path, settings: Settings) -> Overrides:
     """A treebank is for learning lemmas, as far as the user names no columns."""
     if settings.start_from or format_of(path) != conllu.SUFFIX:
         return {}

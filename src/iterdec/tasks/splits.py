@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from random import Random
 
@@ -11,7 +12,7 @@ from iterdec.core.errors import InputError, counted, quoted, unknown_name
 from iterdec.core.notes import note
 from iterdec.core.settings import GENERATED, GENERATED_EXAMPLES, IN_PYTHON, OFFICIAL, Settings
 from iterdec.core.steps import Example, Tokens
-from iterdec.core.task import Draw, Task, draw_until
+from iterdec.core.task import Discovered, Draw, Task, draw_until
 from iterdec.files.pairs import layout_of
 from iterdec.tasks.official import read_for, read_group, read_official
 
@@ -44,6 +45,28 @@ class Splits:
     validates_on_train: bool = False
     """Whether `valid` is only a sample of `train`, since no row is held out."""
 
+    own_tests: bool = False
+    """Whether iterdec picked the test examples."""
+    discovered: Discovered | None = None
+
+    def traced(self, traces: list[Example], discovered: Discovered) -> "Splits":
+        """With what discovery made of the training examples in their place.
+
+        A source that the traces pass through is no longer held out, where we have the choice.
+        Otherwise its step would be left out, and that of `not false` ends many traces.
+        """
+        states = {state for one in traces for state in one.outputs[:-1]}
+
+        def others(examples: list[Example]) -> list[Example]:
+            return [one for one in examples if one.source not in states] or examples
+
+        tests = {name: others(one) if self.own_tests else one for name, one in self.tests.items()}
+        new = replace(self, train=traces, valid=others(self.valid), tests=tests)
+        released = self.held_out_sources() - new.held_out_sources()
+        held = (one for one in chain(self.valid, *self.tests.values()) if one.source in released)
+        rows = [row for one in held for row in (*one.alternatives, replace(one, alternatives=()))]
+        return replace(new, released=len(released), pairs=self.train + rows, discovered=discovered)
+
     def held_out_sources(self) -> set[Tokens]:
         held = _sources([] if self.validates_on_train else self.valid, *self.tests.values())
         return held - _sources(self.train) if self.shared else held
@@ -51,6 +74,7 @@ class Splits:
 
 def make_splits(task: Task, settings: Settings) -> Splits:
     splits, most = _all_splits(task, settings), settings.skip_longer
+    splits = replace(splits, own_tests=task.holds_out_tests and not settings.test)
     if most is None:
         return splits
     train, valid = (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from random import Random
 
 from iterdec.core.notes import note
-from iterdec.core.settings import Layer, Settings
+from iterdec.core.settings import Overrides, Settings
 from iterdec.core.steps import TAB, Example, Tokens, Unit, is_tag
 from iterdec.core.task import DISCOVERED, Task
 from iterdec.tasks.files import FileTask
@@ -15,7 +15,7 @@ NEW_SHARE = 1 / 3
 """Words cannot work where more than this share of them are neither copied nor in another row."""
 
 
-def tokens_for(task: Task, settings: Settings) -> Layer:
+def tokens_for(task: Task, settings: Settings) -> Overrides:
     """Where words cannot work for a file that was read by words, the settings to read it by."""
     if not isinstance(task, FileTask):
         return {}

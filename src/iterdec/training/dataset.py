@@ -5,89 +5,62 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 
 from rich.console import Console
 
 from iterdec.core.errors import InputError, quoted
 from iterdec.core.notation import Notation
 from iterdec.core.settings import Settings
-from iterdec.core.steps import MAX_TOKENS, Example, Scheme, Step, Tokens, Unit, fingerprint, spell
+from iterdec.core.steps import MAX_TOKENS, Example, Scheme, Step, Unit, fingerprint, spell
 from iterdec.core.task import DISCOVERED, Task
 from iterdec.core.terminal import console, progress
 from iterdec.core.vocabulary import Vocabulary
 from iterdec.evaluation.diagnosis import gold_steps
 from iterdec.loop.options import GREEDY
 from iterdec.models.batching import StepTable
-from iterdec.models.families import family_of, vocabulary_type
+from iterdec.models.families import family_of
 from iterdec.runs.folder import vocabulary_digest
 from iterdec.runs.records import TrainingData
 from iterdec.tasks.splits import Splits, describe_data, make_splits
-from iterdec.training.coverage import warn_of_new_steps
-from iterdec.training.summary import Statistics
+from iterdec.training.statistics import Statistics
 from iterdec.training.unseen import kept_unseen
 from iterdec.training.validation import QUICK, Validation, fits_quick_limits, for_one_step
 
 
 @dataclass(frozen=True)
 class Dataset:
+    task: Task
     splits: Splits
     steps: StepTable
     validation: Validation
     statistics: Statistics
     data: TrainingData
-    fingerprints: list[int]
+    fingerprints: set[int]
     """Of every training source and step input."""
-    warnings: list[str]
-    exceptions: set[tuple[int, ...]]
-    """The task's, as ids."""
-    added: Sequence[Tokens]
-    """The task's."""
 
     @property
     def vocabulary(self) -> Vocabulary:
         return self.steps.vocabulary
 
 
+def split(task: Task, settings: Settings, log: Console | None = None) -> Splits:
+    with progress(log or console(quiet=True), "splitting the examples"):
+        return make_splits(task, settings)
+
+
 def prepare(
-    task: Task, settings: Settings, log: Console | None = None, traces: list[Example] | None = None
+    task: Task, settings: Settings, splits: Splits | None = None, log: Console | None = None
 ) -> Dataset:
-    """`traces` are what discovery made of the training examples, and take their place."""
-    log = log or console(quiet=True)
-    with progress(log, "splitting the examples"):
-        splits = make_splits(task, settings)
-    if traces:
-        splits = _with_traces(splits, traces, task.holds_out_tests and not settings.test)
-    with progress(log, "making the steps", total=len(splits.train)) as show:
+    splits = splits or split(task, settings, log)
+    with progress(log or console(quiet=True), "making the steps", total=len(splits.train)) as show:
         return _encode(task, settings, splits, partial(show, advance=1))
-
-
-def _with_traces(splits: Splits, traces: list[Example], may_change_tests: bool) -> Splits:
-    """A source that the traces pass through is no longer held out, where we have the choice.
-
-    Otherwise its step would be left out, and that of `not false` ends a large share of all traces.
-    """
-    states = {state for one in traces for state in one.outputs[:-1]}
-
-    def others(examples: list[Example]) -> list[Example]:
-        return [one for one in examples if one.source not in states] or examples
-
-    tests = {name: others(one) if may_change_tests else one for name, one in splits.tests.items()}
-    new = replace(splits, train=traces, valid=others(splits.valid), tests=tests)
-    released = splits.held_out_sources() - new.held_out_sources()
-    held = (row for one in chain(splits.valid, *splits.tests.values()) for row in _rows(one))
-    pairs = splits.train + [row for row in held if row.source in released]
-    return replace(new, released=len(released), pairs=pairs)
-
-
-def _rows(example: Example) -> list[Example]:
-    return [*example.alternatives, replace(example, alternatives=())]
 
 
 def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[], None]) -> Dataset:
     scheme = task.scheme(settings.scheme)
     statistics, name = Statistics(), describe_data(task, settings.data)
-    vocabulary, family = vocabulary_type(settings)(task.words), family_of(settings)
+    family = family_of(settings)
+    vocabulary = family.vocabulary(task.words)
 
     held_out = {scheme.feedback.next_input(source, []) for source in splits.held_out_sources()}
     fingerprints = {fingerprint(example.source) for example in splits.train}
@@ -98,7 +71,7 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
         # One example at a time, so that the steps need not all be held as text.
         for example in splits.train:
             steps = unroll(scheme, example, name, settings.tokens)
-            if family and family.longest < MAX_TOKENS:
+            if family.longest < MAX_TOKENS:
                 _check_length(example, steps, settings, family.longest)
             statistics.count(example, steps)
             on_done()
@@ -133,14 +106,7 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
         augmented=splits.augmented,
         shared=splits.shared,
     )
-    warnings = []
-    if statistics.kinds:
-        warnings = [*warn_of_new_steps(statistics.kinds, scheme, splits.tests, settings.notation)]
-    exceptions = {tuple(vocabulary.encode(source, {})) for source in task.exceptions}
-    hashes = sorted(fingerprints)
-    return Dataset(
-        splits, table, validation, statistics, data, hashes, warnings, exceptions, task.added
-    )
+    return Dataset(task, splits, table, validation, statistics, data, fingerprints)
 
 
 def validation_digest(examples: Sequence[Example]) -> str:
@@ -162,7 +128,7 @@ def _check_length(example: Example, steps: list[Step], settings: Settings, most:
         source = quoted(settings.notation.spell_source(example.source))
         raise InputError(
             f"the source {source} has a step of over {most} tokens, the limit for the "
-            f"{settings.model}; pass --model span, or --skip-longer {most}"
+            f"{settings.model}; choose another --model, or pass --skip-longer {most}"
         )
 
 

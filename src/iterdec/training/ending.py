@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from iterdec.core.settings import Settings
-from iterdec.runs.records import Metrics, Position
+from iterdec.runs.records import Metrics, Progress
 
 
 def since_gain(history: Sequence[Metrics]) -> int:
@@ -17,17 +17,17 @@ def since_gain(history: Sequence[Metrics]) -> int:
     return len(history) - last
 
 
-def stalled_at(settings: Settings, position: Position, history: Sequence[Metrics]) -> int | None:
+def stalled_at(settings: Settings, progress: Progress, history: Sequence[Metrics]) -> int | None:
     """The update at which patience ran out."""
     is_out = settings.patience and since_gain(history) >= settings.patience
-    return position.stalled or (position.updates if is_out else None)
+    return progress.stalled or (progress.updates if is_out else None)
 
 
-def share_spent(settings: Settings, position: Position, history: Sequence[Metrics]) -> float:
+def share_spent(settings: Settings, progress: Progress, history: Sequence[Metrics]) -> float:
     """Of the budget or, once patience has run out, of what has been done and the cooldown."""
-    spent = settings.spent(position.updates, position.seconds)
-    if stalled := stalled_at(settings, position, history):
-        return max(spent, (1 - settings.cooldown) * position.updates / stalled)
+    spent = settings.spent(progress.updates, progress.seconds)
+    if stalled := stalled_at(settings, progress, history):
+        return max(spent, (1 - settings.cooldown) * progress.updates / stalled)
     return spent
 
 

@@ -1,171 +1,186 @@
-"""Train all that a run holds: its own model, an ensemble's others, its trust, and a trial."""
+"""The stages of `train`: read, split, choose, fit and calibrate. A stop in any can be resumed."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+import secrets
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
-from rich.console import Console
-
-from iterdec.core.settings import Settings
-from iterdec.core.steps import Example
-from iterdec.core.task import Task
-from iterdec.core.terminal import console, printable, progress
-from iterdec.files.atomic import as_private_as
-from iterdec.loop.answers import Trust
+from iterdec.core.errors import InputError
+from iterdec.core.settings import Overrides, Settings, merged
+from iterdec.core.terminal import printable, progress
+from iterdec.files.atomic import as_private_as, keeping_privacy, real_path
+from iterdec.files.pairs import files_read
+from iterdec.loop.answers import Calibration
 from iterdec.loop.familiarity import learn_familiarity
-from iterdec.loop.reliability import Calibration, calibrate
+from iterdec.loop.reliability import Scaling, fit_scaling
 from iterdec.models.arithmetic import computing_on
 from iterdec.models.build import build_model
-from iterdec.models.devices import find_device
-from iterdec.models.interface import Model
+from iterdec.models.devices import describe_hardware, find_device
 from iterdec.models.search.ensemble import together
-from iterdec.models.user_code import UserCode
-from iterdec.runs.folder import TRUST, VOCABULARY, CheckpointName, RunFolder
-from iterdec.runs.records import KeptExamples, Manifest
-from iterdec.tasks.splits import make_splits
-from iterdec.training.checkpoints import load_members, load_network, rewind
-from iterdec.training.dataset import Dataset, prepare
-from iterdec.training.going_on import met_before, take_weights
-from iterdec.training.outliers import warn_of_outliers
-from iterdec.training.processes import ProcessGroup
+from iterdec.runs.folder import VOCABULARY, RunFolder
+from iterdec.runs.records import Manifest, SavedChoices
+from iterdec.tasks import TaskLike
+from iterdec.training.choosing import choose, without_test_rows
+from iterdec.training.dataset import Dataset
+from iterdec.training.fit import Context, fit, fit_inner, new_manifest
+from iterdec.training.networks import load_networks
+from iterdec.training.plan import plan, read
+from iterdec.training.resuming import resumed_settings, same_dataset
 from iterdec.training.summary import summarise
+from iterdec.training.tensorboard import require_tensorboard
 from iterdec.training.trainer import Trainer
-from iterdec.training.workers import SECONDS_TO_SAVE, side_by_side
-
-BEST: CheckpointName = "best"
-TRIAL = {"hold_out": "random"}
-
-Find = Callable[[list[Example], Settings], list[Example]]
-"""From pairs to the traces that discovery makes of them."""
+from iterdec.training.workers import side_by_side
 
 
-@dataclass(frozen=True)
-class Workplace:
-    """Where a run is trained, and with what beside its task and settings."""
-
-    folder: RunFolder
-    code: UserCode
-    log: Console
-    group: ProcessGroup = field(default_factory=ProcessGroup)
-    inputs: tuple[str, ...] = ()
-    """As in the manifest."""
-    is_part: bool = False
-    """Whether it only serves another run, and so needs no more than its weights."""
-    find: Find | None = None
-
-
-def train_in(
-    place: Workplace,
-    manifest: Manifest,
-    dataset: Dataset,
-    model: Model,
-    trial: Dataset | None = None,
-    note: str | None = None,
+def train(
+    named: TaskLike,
+    asked: SavedChoices,
+    folder: RunFolder,
+    context: Context,
+    inputs: tuple[str, ...],
+    *,
+    resume: bool,
+    overwrite: bool,
 ) -> None:
-    """`trial` is from `trial_dataset`."""
-    settings, splits, vocabulary = manifest.settings, dataset.splits, dataset.vocabulary
-    target = place.folder.in_training
-    if settings.start_from and not target.has_checkpoint("last"):
-        take_weights(model, manifest)
-    target.write_manifest(manifest)
-    target.write_vocabulary(vocabulary)
-    met = met_before(settings)
-    target.write_fingerprints(
-        sorted(met.union(dataset.fingerprints)) if met else dataset.fingerprints
-    )
-    if manifest.keeps_tests:
-        target.write_tests(splits.tests)
-    if manifest.discovered:
-        target.write_traces(splits.train)
-    if manifest.task_kind == "file" and not (manifest.updates or place.is_part):
-        target.write_examples(_users_examples(dataset, manifest))
-    target.ledger.remove(TRUST)  # It is that of weights which are about to change.
-    for part in place.folder.parts(manifest) if not place.is_part else ():
-        place.folder.make(part)
-    place.folder.discard(place.folder.discovery)
-    parameters = sum(value.numel() for value in model.parameters())
-    data = "" if dataset.data.name == manifest.task else f", {dataset.data.name} data"
-    for line in (
-        f"{manifest.task}, scheme {settings.scheme}{data}",
-        *summarise(splits, dataset.statistics, dataset.steps, settings.notation),
-        *warn_of_outliers(splits, settings),
-        *dataset.warnings,
-        *filter(None, [note]),
-        f"{settings.model} model, {parameters:,} parameters, on {manifest.hardware}",
-    ):
-        place.log.print(printable(line))
+    """`inputs` are the files that the run is made from, as in the manifest."""
 
-    def train_own() -> None:
-        place.group.call()
-        with computing_on(settings.threads):
-            Trainer(place.folder, manifest, dataset, model, place.log, place.group).train()
-        if members:
-            waiting.enter_context(progress(place.log, f"training {len(members)} more models"))
+    def lead() -> None:
+        if not resume:
+            _begin(named, asked, folder, context, inputs, overwrite)
+        elif stopped := folder.read_choices():
+            both = replace(stopped, choices=merged(stopped.choices, asked.choices))
+            _begin(named, both, folder, context, inputs, overwrite=True)
+        else:
+            _resume(named, asked.choices, folder, context, inputs)
 
+    with as_private_as(file for path in inputs for file in files_read(Path(path))):
+        context.group.work(lead, partial(_follow, named, folder, context))
+
+
+def _begin(
+    named: TaskLike,
+    asked: SavedChoices,
+    folder: RunFolder,
+    context: Context,
+    inputs: tuple[str, ...],
+    overwrite: bool,
+) -> None:
+    """A new run, which replaces any that the folder holds once it has a checkpoint."""
+    if earlier := asked.choices.get("start_from"):
+        if real_path(Path(str(earlier))) == real_path(folder.path):
+            raise InputError(
+                f"{folder.path}: is the run to start from, which stays; choose another --out"
+            )
+        inputs += RunFolder(Path(str(earlier))).read_manifest().inputs
+    with progress(context.log, "reading the examples"):
+        candidates = plan(named, asked.choices, asked.preset)
+    hardware = _check_machine(candidates[0].settings, context)
+    folder.check_free(overwrite)
+    with _as_private_as_its_rows(candidates[0].settings):
+        chosen, dataset = choose(candidates, asked, folder, context)
+    manifest = new_manifest(dataset, chosen.settings)
+    manifest = replace(manifest, hardware=hardware, inputs=inputs, origins=chosen.origins)
+    if manifest.settings.ensemble > 1 or manifest.needs_fold:
+        manifest = replace(manifest, parts=f"models-{secrets.token_hex(4)}")
+    with folder.locked(), _as_private_as_its_rows(manifest.settings):
+        folder.check_free(overwrite)  # Another process may have come while the data was made.
+        if folder.holds_run():
+            folder.make(folder.successor)
+        _finish(dataset, manifest, folder, context)
+
+
+def _resume(
+    named: TaskLike,
+    choices: Overrides,
+    folder: RunFolder,
+    context: Context,
+    inputs: tuple[str, ...],
+) -> None:
+    if not (folder.holds_run() or folder.awaits_successor()):
+        raise InputError(f"{folder.path}: no run to resume; check the path, or omit --resume")
+    with folder.locked():
+        manifest = folder.read_manifest()
+        settings = resumed_settings(folder, manifest, choices, context.code)
+        with progress(context.log, "reading the examples"):
+            task, hardware = read(named, settings), _check_machine(settings, context)
+        if task.kind != manifest.task_kind or (task.kind != "file" and task.name != manifest.task):
+            raise InputError(f"{folder.path}: a run of {manifest.task}, not of {task.name}")
+        is_whole = folder.is_finished(manifest) and folder.is_calibrated()
+        if is_whole and not manifest.is_extended_by(settings):
+            context.log.print("the run is finished; to train on, give more --updates or --seconds")
+            return
+        if settings.spent(manifest.updates, manifest.seconds) >= 1 and not manifest.finished:
+            raise InputError(f"{folder.path}: has already used up that budget; give a larger one")
+        if hardware not in manifest.hardware.split("; "):
+            manifest = replace(manifest, hardware=f"{manifest.hardware}; {hardware}")
+        inputs = tuple(dict.fromkeys(manifest.inputs + inputs))  # They may have moved.
+        manifest = replace(manifest, settings=settings, inputs=inputs)
+        with _as_private_as_its_rows(settings):
+            _finish(same_dataset(task, manifest, folder, context.log), manifest, folder, context)
+
+
+def _follow(named: TaskLike, folder: RunFolder, context: Context) -> None:
+    """Take a share of each batch, in the run that the group's leader has made ready."""
+    manifest = folder.in_training.read_manifest()
+    dataset = same_dataset(read(named, manifest.settings), manifest, folder, context.log)
+    model = build_model(manifest.settings, len(dataset.vocabulary), context.code)
+    with computing_on(manifest.settings.threads):
+        Trainer(folder, manifest, dataset, model, context.log, context.group).train()
+
+
+def _finish(dataset: Dataset, manifest: Manifest, folder: RunFolder, context: Context) -> None:
+    """Fit each of the run's models that is not done, and then calibrate."""
+    log, settings = context.log, manifest.settings
     single = replace(manifest, settings=settings.changed({"ensemble": 1}), parts=None)
     members = [
-        partial(_train_part, folder, replace(single, member=number), dataset, place.code)
-        for number, folder in enumerate(place.folder.members(manifest), 1)
+        partial(fit_inner, dataset, replace(single, member=number), inner, context.code)
+        for number, inner in enumerate(folder.members(manifest), 1)
     ]
+    folds = [
+        partial(fit_inner, *without_test_rows(dataset, single, inner, folder, context), inner)
+        for inner in folder.folds(manifest)
+    ]
+    for line in summarise(dataset, settings):
+        log.print(printable(line))
+    for inner in folder.parts(manifest):
+        folder.make(inner)
+
+    def fit_own() -> None:
+        fit(dataset, manifest, folder, context)
+        if members:
+            waiting.enter_context(progress(log, f"training {len(members)} more models"))
+
     with ExitStack() as waiting:
-        side_by_side(train_own, members, settings.threads)
-    if not place.is_part:
-        with progress(place.log, "calibrating"):
-            place.folder.write_trust(_trust(place, settings, dataset))
-    if trial:
-        place.log.print("training once more without some rows, to score on those")
-        tried = replace(single, settings=single.settings.changed(TRIAL), data=trial.data)
-        with progress(place.log, "training for the score"):
-            _train_part(place.folder.trial(manifest), tried, trial, place.code)
+        side_by_side(fit_own, [*map(keeping_privacy, members)], settings.threads)
+    for fit_fold in folds:
+        log.print("training once more without some rows, to score on those")
+        with progress(log, "training for the score"):
+            fit_fold(context.code)
+    with progress(log, "calibrating"):
+        folder.write_calibration(_calibrate(dataset, settings, folder, context))
 
 
-def _users_examples(dataset: Dataset, manifest: Manifest) -> KeptExamples:
-    """Without the steps that were discovered, and without the copies of a run that went on."""
-    splits = dataset.splits
-    train = list(splits.pairs or splits.train)
-    if manifest.settings.start_from:
-        train = list(dict.fromkeys(train))
-    return KeptExamples(train, [] if splits.validates_on_train else splits.valid, [*dataset.added])
-
-
-def _trust(place: Workplace, settings: Settings, dataset: Dataset) -> Trust:
-    calibration = Calibration()
+def _calibrate(
+    dataset: Dataset, settings: Settings, folder: RunFolder, context: Context
+) -> Calibration:
+    scaling = Scaling()
     if not dataset.splits.validates_on_train:
-        loading = BEST, place.code, find_device(settings.device), settings.threads
-        members = [load_network(place.folder, *loading)[0], *load_members(place.folder, *loading)]
-        calibration = calibrate(*dataset.validation.answered(together(members)))
+        loading = context.code, find_device(settings.device), settings.threads
+        models = load_networks(folder, "best", *loading)[0]
+        scaling = fit_scaling(*dataset.validation.answered(together(models)))
     sources = [one.source for one in dataset.splits.train]
-    return Trust(calibration, learn_familiarity(sources, settings.tokens))
+    return Calibration(scaling, learn_familiarity(sources, settings.tokens))
 
 
-def trial_dataset(task: Task, manifest: Manifest, place: Workplace) -> Dataset | None:
-    """For a run that trains on every row, the data of the model that gives its test score."""
-    if not manifest.has_trial:
-        return None
-    settings, found = manifest.settings.changed(TRIAL), None
-    if manifest.discovered and (folder := place.folder.trial(manifest)).holds_run():
-        found = folder.read_traces()
-    elif (
-        manifest.discovered and place.find
-    ):  # Steps that were fitted on its test rows would flatter it.
-        found = place.find(make_splits(task, settings).train, settings)
-    return prepare(task, settings, traces=found)
+def _as_private_as_its_rows(settings: Settings) -> AbstractContextManager[None]:
+    paths = [Path(path) for path in (settings.valid, settings.test) if path]
+    return as_private_as(paths + [Path(one, VOCABULARY) for one in [settings.start_from] if one])
 
 
-def _train_part(folder: RunFolder, manifest: Manifest, dataset: Dataset, code: UserCode) -> None:
-    """Begin a further model of a run, or take it on to the run's budget."""
-    log = console(quiet=True)
-    home = folder.path.parents[1]
-    private = as_private_as(one / VOCABULARY for one in (home, RunFolder(home).successor.path))
-    with private, folder.locked(wait=SECONDS_TO_SAVE):  # A stopped worker may still be saving it.
-        manifest = replace(manifest, updates=0, seconds=0, finished=False)
-        if folder.holds_run():
-            saved = folder.read_manifest()
-            manifest = replace(manifest, updates=saved.updates, seconds=saved.seconds)
-            if saved.is_extended_by(manifest.settings) and folder.has_checkpoint("last"):
-                rewind(folder, log)
-            elif saved.finished:
-                return
-        model = build_model(manifest.seeded, len(dataset.vocabulary), code)
-        train_in(Workplace(folder, code, log, is_part=True), manifest, dataset, model)
+def _check_machine(settings: Settings, context: Context) -> str:
+    """Fail before any slow work if something is missing, and describe the hardware."""
+    if settings.tensorboard:
+        require_tensorboard()
+    hardware = describe_hardware(find_device(settings.device), settings.threads)
+    return hardware if context.group.size == 1 else f"{context.group.size} processes of {hardware}"

@@ -1,49 +1,33 @@
 """What was understood of the training data, said before training so that a mistake shows early."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 
 from iterdec.core.errors import counted, quoted
 from iterdec.core.notation import Notation
-from iterdec.core.steps import Example, Step, Tokens
+from iterdec.core.settings import Settings
 from iterdec.core.terminal import span
 from iterdec.models.batching import StepTable
 from iterdec.tasks.splits import Splits
-from iterdec.training.coverage import kind_of
+from iterdec.training.coverage import warn_of_new_steps
+from iterdec.training.dataset import Dataset
+from iterdec.training.outliers import warn_of_outliers
+from iterdec.training.statistics import Statistics
 
 STEPS_SHOWN = 6
-MOST_KINDS = 100_000
 
 
-@dataclass
-class Statistics:
-    source_lengths: Counter[int] = field(default_factory=Counter)
-    answer_lengths: Counter[int] = field(default_factory=Counter)
-    step_counts: Counter[int] = field(default_factory=Counter)
-    sample: Sequence[Step] = ()
-    conflicts: dict[Tokens, Tokens] = field(default_factory=dict)
-    """Step inputs that have more than one output, each with a later one."""
-    kinds: Counter[Tokens] = field(default_factory=Counter)
-    """Of the steps of examples that take several, up to `MOST_KINDS` steps."""
-    _outputs: dict[int, int] = field(default_factory=dict)  # Hashes, to spare memory.
-    _kinds_counted: int = 0
-
-    def count(self, example: Example, steps: Sequence[Step]) -> None:
-        self.source_lengths[len(example.source)] += 1
-        self.answer_lengths[len(example.answer)] += 1
-        self.step_counts[len(steps)] += 1
-        if not self.sample or abs(len(steps) - 3) < abs(len(self.sample) - 3):
-            self.sample = steps
-        if len(steps) > 1 and self._kinds_counted < MOST_KINDS:
-            self.kinds.update(map(kind_of, steps))
-            self._kinds_counted += len(steps)
-        for step in steps:
-            if self._outputs.setdefault(hash(step.input), hash(step.output)) != hash(step.output):
-                self.conflicts.setdefault(step.input, step.output)
+def summarise(dataset: Dataset, settings: Settings) -> Iterator[str]:
+    task, splits, statistics = dataset.task, dataset.splits, dataset.statistics
+    data = "" if dataset.data.name == task.name else f", {dataset.data.name} data"
+    yield f"{task.name}, scheme {settings.scheme}{data}"
+    yield from _counts(splits, statistics, dataset.steps, settings.notation)
+    yield from warn_of_outliers(splits, settings)
+    if statistics.kinds:
+        scheme = task.scheme(settings.scheme)
+        yield from warn_of_new_steps(statistics.kinds, scheme, splits.tests, settings.notation)
 
 
-def summarise(
+def _counts(
     splits: Splits, statistics: Statistics, table: StepTable, notation: Notation
 ) -> Iterator[str]:
     source, text = notation.spell_source, notation.spell_answer

@@ -11,13 +11,13 @@ from torch import Tensor
 
 from iterdec.core.errors import TrainingError, is_out_of_memory
 from iterdec.core.settings import Settings
-from iterdec.core.terminal import progress
+from iterdec.core.terminal import progress as progress_line
 from iterdec.models.batching import EncodedStep, by_length, training_batches
 from iterdec.models.devices import find_device
 from iterdec.models.interface import Model
 from iterdec.models.redrawing import redrawn
 from iterdec.runs.folder import CheckpointName, RunFolder
-from iterdec.runs.records import Manifest, Metrics, Position
+from iterdec.runs.records import Manifest, Metrics, Progress
 from iterdec.training.average import Average
 from iterdec.training.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from iterdec.training.dataset import Dataset
@@ -63,7 +63,7 @@ class Trainer:
         self.optimiser = Optimiser(model, self.settings, group)
         self.average = Average(model, span) if (span := self.settings.average) else None
         self.answering = self.average.model if self.average else model
-        self.position = Position()
+        self.progress = Progress()
         self.history: list[Metrics] = []
         self.best: Metrics | None = None
         if folder.has_checkpoint("last"):
@@ -71,16 +71,16 @@ class Trainer:
             if self.average:
                 model.load_state_dict(checkpoint.live)
             self.optimiser.restore(checkpoint.optimiser)
-            self.position = checkpoint.position
+            self.progress = checkpoint.progress
             # A kill between two writes can leave metrics that are ahead of the checkpoint.
-            self.history = [m for m in folder.read_metrics() if m.update <= self.position.updates]
+            self.history = [m for m in folder.read_metrics() if m.update <= self.progress.updates]
         group.share_weights(model)
         if folder.has_checkpoint("best"):
-            self.best = read_checkpoint(folder, "best").position.metrics
+            self.best = read_checkpoint(folder, "best").progress.metrics
 
     @property
     def spent(self) -> float:
-        return share_spent(self.settings, self.position, self.history)
+        return share_spent(self.settings, self.progress, self.history)
 
     def train(self) -> None:
         try:
@@ -95,50 +95,51 @@ class Trainer:
             raise self._failure("ran out of memory", remedy) from None
 
     def _train(self) -> None:
-        settings, position, steps = self.settings, self.position, self.dataset.steps
-        batches = training_batches(steps, settings, skip=position.updates)
+        settings, progress, steps = self.settings, self.progress, self.dataset.steps
+        batches = training_batches(steps, settings, skip=progress.updates)
         if settings.redraw:
-            batches = redrawn(batches, steps, self.dataset.exceptions, settings, position.updates)
-        began = time.perf_counter() - position.seconds
+            kept = {tuple(steps.vocabulary.encode(one, {})) for one in self.dataset.task.exceptions}
+            batches = redrawn(batches, steps, kept, settings, progress.updates)
+        began = time.perf_counter() - progress.seconds
         with (
             deferred_signals() as interrupted,
-            progress(self.log, "training", total=1) as show,
+            progress_line(self.log, "training", total=1) as show,
             torch.random.fork_rng([self.device] if self.device.type == "cuda" else []),
         ):
             stopping = 0.0
             while self.spent < 1 and not stopping:
-                stalled = stalled_at(settings, position, self.history)
-                if not position.decaying and (stalled or cooling(settings, self.spent) < 1):
+                stalled = stalled_at(settings, progress, self.history)
+                if not progress.decaying and (stalled or cooling(settings, self.spent) < 1):
                     self.group.by_leader(lambda: self._write("plateau"))
-                    position.decaying = True
+                    progress.decaying = True
                     if settings.cooldown:
                         self.log.print("cooling down: the learning rate now falls to zero")
-                position.stalled = stalled
+                progress.stalled = stalled
                 loss = self._update(next(batches))
                 # All go by the leader's clock, and stop together if any is told to.
                 seconds = (time.perf_counter() - began) * self.group.leads
-                position.seconds, stopping = self.group.total(seconds, interrupted())
-                text = f"update {position.updates:,}  loss {loss:.4f}"
+                progress.seconds, stopping = self.group.total(seconds, interrupted())
+                text = f"update {progress.updates:,}  loss {loss:.4f}"
                 show(completed=self.spent, description=text)
-                if position.updates % settings.valid_every == 0 or self.spent >= 1:
+                if progress.updates % settings.valid_every == 0 or self.spent >= 1:
                     self.group.by_leader(self._validate)
                     self.history = self.group.from_leader(self.history)
                     if self.spent < 1:
                         self.group.by_leader(self._save)
             self.group.by_leader(self._save)
-            if self.spent >= 1 > settings.spent(position.updates, position.seconds):
+            if self.spent >= 1 > settings.spent(progress.updates, progress.seconds):
                 ending = "cooled down and stopped" if settings.cooldown else "stopped"
                 self.log.print(f"{ending}, since {settings.patience} validations brought no gain")
             if self.spent < 1:
-                self.log.print(f"saved at update {position.updates:,}; continue with --resume")
+                self.log.print(f"saved at update {progress.updates:,}; continue with --resume")
             [stopping] = self.group.total(interrupted())
         if stopping:  # Another process got the signal.
             raise KeyboardInterrupt
 
     def _update(self, batch: list[EncodedStep]) -> float:
-        settings, position = self.settings, self.position
+        settings, progress = self.settings, self.progress
         # Seeded afresh, so that a checkpoint need not hold the generator's state.
-        seed = Random(f"{settings.seed} {position.updates}").getrandbits(63) + self.group.rank
+        seed = Random(f"{settings.seed} {progress.updates}").getrandbits(63) + self.group.rank
         # `torch.manual_seed` would record a stack trace for each kind of device that is not in use.
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
@@ -146,13 +147,13 @@ class Trainer:
         share = batch[self.group.rank :: self.group.size]
         parts = parts_of(share, settings, self.device.type)
         losses = (self._loss(part) / len(batch) for part in parts)
-        loss = self.optimiser.update(losses, learning_rate(settings, position.updates, self.spent))
-        position.updates += 1
+        loss = self.optimiser.update(losses, learning_rate(settings, progress.updates, self.spent))
+        progress.updates += 1
         if self.average:
-            self.average.update(position.updates)
-        position.loss_sum += loss
-        position.loss_count += 1
-        position.metrics = None
+            self.average.update(progress.updates)
+        progress.loss_sum += loss
+        progress.loss_count += 1
+        progress.metrics = None
         return loss
 
     def _loss(self, steps: list[EncodedStep]) -> Tensor:
@@ -162,24 +163,24 @@ class Trainer:
             return self.model.loss(steps).sum()
 
     def _validate(self) -> None:
-        position, validation = self.position, self.dataset.validation
+        progress, validation = self.progress, self.dataset.validation
         loss = validation.loss(self.answering.eval())
         if not math.isfinite(loss):
             raise FloatingPointError
-        metrics = position.metrics = Metrics(
-            update=position.updates,
-            seconds=round(position.seconds, 2),
-            train_loss=position.loss_sum / position.loss_count,
+        metrics = progress.metrics = Metrics(
+            update=progress.updates,
+            seconds=round(progress.seconds, 2),
+            train_loss=progress.loss_sum / progress.loss_count,
             valid_loss=loss,
             valid_exact_match=validation.exact_match(self.answering, self.settings.threads),
         )
         self.model.train()
-        position.loss_sum, position.loss_count = 0, 0
+        progress.loss_sum, progress.loss_count = 0, 0
         self.history.append(metrics)
         if self.settings.tensorboard:
             write_events(self.folder, metrics)
         improved = beats(metrics, self.best, self.settings)
-        if self.settings.cooldown and position.decaying:  # Else a lucky example would undo it.
+        if self.settings.cooldown and progress.decaying:  # Else a lucky example would undo it.
             rivals = [*self.history, self.best or metrics]  # A rewind cuts the history alone.
             improved |= is_level_with(metrics, rivals, len(validation.examples))
         if improved:
@@ -197,7 +198,7 @@ class Trainer:
             self._write("best")
         self.folder.write_metrics(self.history)
         self._write("last")
-        updates, seconds = self.position.updates, round(self.position.seconds, 2)
+        updates, seconds = self.progress.updates, round(self.progress.seconds, 2)
         self.folder.write_manifest(
             replace(self.manifest, updates=updates, seconds=seconds, finished=self.spent >= 1)
         )
@@ -206,7 +207,7 @@ class Trainer:
             self.folder = self.home
 
     def _write(self, name: CheckpointName) -> None:
-        checkpoint = Checkpoint(self.position, self.answering.state_dict(), {})
+        checkpoint = Checkpoint(self.progress, self.answering.state_dict(), {})
         if name != "best":
             live = self.model.state_dict() if self.average else {}
             checkpoint = replace(checkpoint, optimiser=self.optimiser.tensors(), live=live)
@@ -218,6 +219,6 @@ class Trainer:
         if self.folder != self.home:
             kept = "keeps the run that it held"
         return TrainingError(
-            f"training {problem} after update {self.position.updates:,}; "
+            f"training {problem} after update {self.progress.updates:,}; "
             f"{self.home.path} {kept}. {remedy}"
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from iterdec.core.settings import OFFICIAL, Layer
+from iterdec.core.settings import OFFICIAL, Overrides
 from iterdec.evaluation.confidence import THRESHOLDS
 from iterdec.experiments.experiment import (
     EACH_SEED,
@@ -73,7 +73,7 @@ def _length() -> Iterator[Entry]:
     for panel, (task, scheme, labels) in LENGTH.items():
         together = tuple(label for label in labels if label not in (OFFICIAL_TEST, SLOW))
         for label in labels:
-            scoring: Layer
+            scoring: Overrides
             if label == OFFICIAL_TEST:
                 test, scoring = "test", {"test_data": OFFICIAL}
             else:
@@ -99,7 +99,7 @@ def _length() -> Iterator[Entry]:
 LIMITS = {"max_steps": 64, "max_length": 256}
 MOST_SECONDS = {"cfq": 3600, "scan": 600, "cogs": 1800}
 BRIEF = {"updates": 1500, "average": None}
-VARIANTS: dict[str, Layer] = {
+VARIANTS: dict[str, Overrides] = {
     "default": {},
     "not augmented": {"augment": False},
     "brief": BRIEF,

@@ -6,7 +6,7 @@ and Ontañón, 2021).
 
 from collections.abc import Iterator
 
-from iterdec.core.settings import OFFICIAL, Layer
+from iterdec.core.settings import OFFICIAL, Overrides
 from iterdec.experiments.experiment import (
     Curve,
     Entry,
@@ -24,7 +24,7 @@ CFQ = {**RELATIVE, "data": OFFICIAL, "test_data": OFFICIAL}
 
 PCFG_SPLITS = ("random", "productivity", "systematicity")
 PCFG_SCHEMES = {"seq2seq": "direct", "iterative": "rightmost"}
-PCFG_MODELS: dict[str, Layer] = {
+PCFG_MODELS: dict[str, Overrides] = {
     "absolute": {"positions": "absolute"},
     "relative": {"positions": "relative"},
     "relative+copy": {"positions": "relative", "copy_decoder": True},
@@ -62,7 +62,7 @@ PUBLISHED_COUNTS = {  # Train, test, step pairs, updates, and the two vocabulari
 def _entry(
     row: tuple[str, ...],
     task: str,
-    settings: Layer,
+    settings: Overrides,
     part: str,
     published: float | None = None,
     split: str = "",
@@ -73,7 +73,7 @@ def _entry(
     return Entry(row, f"{split} {part}".strip(), task, settings, read, benchmark, published)
 
 
-def _pcfg(decoding: str, model: str) -> Layer:
+def _pcfg(decoding: str, model: str) -> Overrides:
     return {**PCFG, "scheme": PCFG_SCHEMES[decoding], **PCFG_MODELS[model]}
 
 

@@ -1,6 +1,6 @@
 """Our own experiments, on step order, on steps against depth, and on recurrent baselines."""
 
-from iterdec.core.settings import OFFICIAL, Layer
+from iterdec.core.settings import OFFICIAL, Overrides
 from iterdec.experiments.experiment import Entry, Experiment, on_test, on_training_sample
 
 # A weak model runs on without end. These limits lie above all that a gold trace needs.
@@ -31,7 +31,7 @@ SCAN = {
     "max_length": 128,
 }
 LUONG = {"attention": "luong-general"}
-RNN_MODELS: dict[str, Layer] = {
+RNN_MODELS: dict[str, Overrides] = {
     "no-attention": {"attention": "none"},
     "bahdanau": {"attention": "bahdanau"},
     "luong": LUONG,

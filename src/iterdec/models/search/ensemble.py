@@ -9,7 +9,7 @@ import numpy as np
 from iterdec.core.steps import NOT_COPIED, Step, Tokens, without_end
 from iterdec.core.trace import TraceStep
 from iterdec.loop.options import Search
-from iterdec.loop.step_model import Proposal, Request, StepModel
+from iterdec.loop.step_model import Proposal, StepModel, StepRequest
 from iterdec.models.search.step_model import NetworkStepModel
 
 
@@ -22,7 +22,7 @@ class Ensemble:
 
     members: Sequence[NetworkStepModel]
 
-    def propose(self, requests: Sequence[Request], search: Search) -> list[list[Proposal]]:
+    def propose(self, requests: Sequence[StepRequest], search: Search) -> list[list[Proposal]]:
         # What one member puts below the floor, the others may lift above it.
         unbounded = [one._replace(floor=-math.inf) for one in requests]
         offers = [member.propose(unbounded, search) for member in self.members]
@@ -52,7 +52,7 @@ def together(members: Sequence[NetworkStepModel]) -> StepModel:
 
 def _scores(
     member: NetworkStepModel,
-    requests: Sequence[Request],
+    requests: Sequence[StepRequest],
     offers: list[list[Proposal]],
     outputs: list[list[Tokens]],
 ) -> list[dict[Tokens, float]]:

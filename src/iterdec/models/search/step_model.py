@@ -14,7 +14,7 @@ from iterdec.core.steps import Step, Tokens
 from iterdec.core.trace import TraceStep
 from iterdec.core.vocabulary import Vocabulary
 from iterdec.loop.options import Search
-from iterdec.loop.step_model import Proposal, Request
+from iterdec.loop.step_model import Proposal, StepRequest
 from iterdec.models.arithmetic import computing_on
 from iterdec.models.batching import StepTable, by_length, inference_tokens
 from iterdec.models.interface import AttentionMap, Decoder, Hypothesis, Model
@@ -41,7 +41,7 @@ class NetworkStepModel:
     alphabet: Alphabet | None = None
     """None if the network may write any token."""
 
-    def propose(self, requests: Sequence[Request], search: Search) -> list[list[Proposal]]:
+    def propose(self, requests: Sequence[StepRequest], search: Search) -> list[list[Proposal]]:
         fitting = [len(one.input) <= self.network.longest_input for one in requests]
         found = iter(self._propose([*compress(requests, fitting)], search))
         return [
@@ -49,7 +49,7 @@ class NetworkStepModel:
             for one, fits in zip(requests, fitting, strict=True)
         ]
 
-    def _propose(self, requests: Sequence[Request], search: Search) -> list[list[Proposal]]:
+    def _propose(self, requests: Sequence[StepRequest], search: Search) -> list[list[Proposal]]:
         longest = self.network.longest_output
         limits = [min(one.max_length, longest(len(one.input))) for one in requests]
         unseen: list[dict[str, int]] = [{} for _ in requests]

@@ -9,9 +9,8 @@ from torch import Tensor, nn
 from iterdec.core.kinds import CAPITAL, PLACES
 from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import HALT, START, STOP
-from iterdec.loop.options import LONGEST_TRANSDUCED
 from iterdec.models.batching import EncodedStep
-from iterdec.models.families import FAMILIES
+from iterdec.models.families.transducer import FAMILY
 from iterdec.models.ids import known, padded
 from iterdec.models.interface import AttentionMap, Model
 from iterdec.models.transducer import cursor
@@ -34,7 +33,7 @@ NODES = 2**16
 
 
 class Transducer(TransducerNetwork, Model):
-    longest_input = LONGEST_TRANSDUCED
+    longest_input = 1024  # Its time grows with the square of the input.
 
     def loss(self, steps: Sequence[EncodedStep]) -> Tensor:
         source = self.read([step.input for step in steps])
@@ -89,7 +88,7 @@ class Transducer(TransducerNetwork, Model):
         return actions[INSERT] + emitted, torch.logaddexp(copied, actions[REPLACE] + emitted)
 
     def longest_output(self, tokens: int) -> int:
-        return FAMILIES["transducer"].longest + 2 * tokens
+        return FAMILY.longest + 2 * tokens
 
     def start(self, inputs: Sequence[Sequence[int]]) -> "TransducerDecoder":
         return TransducerDecoder(self, self.read(inputs))

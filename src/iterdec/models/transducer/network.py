@@ -54,7 +54,7 @@ class TransducerNetwork(nn.Module):
     def __init__(self, settings: Settings, vocabulary: int) -> None:
         super().__init__()
         width, hidden = settings.width, 2 * settings.width
-        self.vocabulary, self.unknown_rate = vocabulary, settings.unknown_rate
+        self.unknown_rate = settings.unknown_rate
         self.drop, self.drop_less = nn.Dropout(settings.dropout), nn.Dropout(settings.dropout / 2)
         self.word = nn.Embedding(vocabulary, width)
         self.kind = nn.Embedding(KINDS, width)
@@ -75,6 +75,10 @@ class TransducerNetwork(nn.Module):
                 table.weight.mul_(0.3)
             # At first it copies from left to right, so that it finds the plainest alignment.
             self.gates.bias.copy_(torch.tensor([0, 2, 0, 0, 0, -3, 0, -2]))
+
+    @property
+    def vocabulary(self) -> int:
+        return self.word.num_embeddings
 
     def read(self, inputs: Sequence[Sequence[int]]) -> Source:
         device = self.word.weight.device

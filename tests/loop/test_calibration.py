@@ -5,7 +5,7 @@ import pytest
 
 from iterdec.core.trace import Trace, TraceStep
 from iterdec.loop.familiarity import learn_familiarity
-from iterdec.loop.reliability import Calibration, calibrate
+from iterdec.loop.reliability import Scaling, fit_scaling
 
 
 def trace(*chances, status="halted"):
@@ -20,12 +20,12 @@ def test_calibration_finds_the_law_that_the_answers_follow():
     rng = Random(0)
     odds = [rng.uniform(-3, 12) for _ in range(4000)]
     rights = [rng.random() < sigmoid(0.4 * one - 1) for one in odds]
-    found = calibrate([trace(sigmoid(one)) for one in odds], rights)
+    found = fit_scaling([trace(sigmoid(one)) for one in odds], rights)
     assert (found.slope, found.offset) == pytest.approx((0.4, -1), abs=0.1)
 
 
 def test_reliability_does_not_fall_with_steps_that_validation_found_harmless():
-    found = calibrate([trace(0.5, 0.6, 1.0)] * 200, [True] * 200)
+    found = fit_scaling([trace(0.5, 0.6, 1.0)] * 200, [True] * 200)
     assert trace(*[0.5] * 40).confidence < 1e-9
     assert found.reliability(trace(*[0.5] * 40)) > 0.95
     assert found.reliability(trace(0.5, 0.001)) < 0.5
@@ -33,9 +33,9 @@ def test_reliability_does_not_fall_with_steps_that_validation_found_harmless():
 
 
 def test_with_no_answers_to_learn_from_it_is_the_least_sure_steps_probability():
-    found = calibrate([trace(0.5, status="truncated")], [False])
+    found = fit_scaling([trace(0.5, status="truncated")], [False])
     assert (found.slope, found.offset) == pytest.approx((1, 0))
-    assert Calibration().reliability(trace(0.9, 0.7)) == pytest.approx(0.7)
+    assert Scaling().reliability(trace(0.9, 0.7)) == pytest.approx(0.7)
 
 
 def dates(rng, forms, count):

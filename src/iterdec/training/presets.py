@@ -1,9 +1,9 @@
 """The settings that a run starts from."""
 
 from iterdec.core.errors import unknown_name
-from iterdec.core.settings import Layer
+from iterdec.core.settings import Overrides
 
-PRESETS: dict[str, Layer] = {
+PRESETS: dict[str, Overrides] = {
     "fast": {},
     "paper": {
         "model": "transformer",
@@ -25,7 +25,7 @@ PRESETS: dict[str, Layer] = {
 }
 
 
-def find_preset(name: str) -> Layer:
+def find_preset(name: str) -> Overrides:
     if name not in PRESETS:
         raise unknown_name("preset", name, PRESETS)
     return PRESETS[name]

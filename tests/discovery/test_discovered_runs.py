@@ -10,13 +10,11 @@ from languages import LANGUAGES
 import iterdec
 from iterdec.core.settings import Settings
 from iterdec.core.steps import Example, fingerprint, spell
-from iterdec.discovery import launch
 from iterdec.files.writing import write_pairs
 from iterdec.loop.options import Options
-from iterdec.models.user_code import UserCode
 from iterdec.runs.folder import RunFolder
+from iterdec.training import choosing
 from iterdec.training.checkpoints import read_checkpoint
-from iterdec.training.stages import Workplace
 from iterdec.training.trainer import Trainer
 
 PAIRS = [(spell(one.source), spell(one.answer)) for one in LANGUAGES["postfix"].train(0, 400)]
@@ -97,8 +95,10 @@ def test_a_bad_row_of_a_list_is_named(tmp_path, rows, message):
 
 
 def test_discovery_is_given_only_the_training_sources_and_answers(tmp_path, monkeypatch):
-    given, discover = [], launch.discover
-    monkeypatch.setattr(launch, "discover", lambda *all_: given.extend(all_[0]) or discover(*all_))
+    given, discover = [], choosing.discover
+    monkeypatch.setattr(
+        choosing, "discover", lambda *all_: given.extend(all_[0]) or discover(*all_)
+    )
     task = iterdec.make_task([text for text, _ in PAIRS], lambda row: [row[0], iterdec.END])
     run = discovered(task, tmp_path)
     assert given == [Example(one.source, one.answer) for one in given]
@@ -122,7 +122,7 @@ def test_a_plain_run_suggests_it_unless_a_scheme_was_chosen(cli, pairs, tmp_path
     assert "discovered" not in chosen.err
 
 
-@pytest.mark.parametrize("stage", [(launch, "discover"), (Trainer, "_update")])
+@pytest.mark.parametrize("stage", [(choosing, "discover"), (Trainer, "_update")])
 def test_ctrl_c_in_either_stage_resumes_to_the_same_weights(pairs, tmp_path, monkeypatch, stage):
     discovered(pairs, tmp_path / "straight", seed=3)
     work = getattr(*stage)
@@ -132,15 +132,15 @@ def test_ctrl_c_in_either_stage_resumes_to_the_same_weights(pairs, tmp_path, mon
             discovered(pairs, tmp_path / "cut", seed=3)
     iterdec.train(pairs, tmp_path / "cut", resume=True, quiet=True)
     assert_same_weights(tmp_path / "straight", tmp_path / "cut")
-    assert not RunFolder(tmp_path / "cut").discovery.path.exists()
+    assert not RunFolder(tmp_path / "cut").work.path.exists()
 
 
 def test_a_model_of_single_steps_is_trained_once(tmp_path, monkeypatch):
     examples = [Example((word,), (plural,)) for word, plural in PLURALS]
-    place = Workplace(RunFolder(tmp_path), UserCode(), log=None)
-    first = launch._learn(place, Settings(), examples, 2)
+    place = RunFolder(tmp_path)
+    first = choosing._learn(place, Settings(), examples, 2)
     monkeypatch.delattr(Trainer, "_update")
-    again = launch._learn(place, Settings(), examples, 2)
+    again = choosing._learn(place, Settings(), examples, 2)
     torch.testing.assert_close(first.network.state_dict(), again.network.state_dict())
 
 
@@ -170,8 +170,10 @@ def test_a_source_that_the_steps_pass_through_is_trained_on_or_tested_but_never_
 
 
 def test_the_run_that_gives_the_score_finds_its_steps_without_the_test_rows(tmp_path, monkeypatch):
-    given, discover = [], launch.discover
-    monkeypatch.setattr(launch, "discover", lambda *all_: given.append(all_[0]) or discover(*all_))
+    given, discover = [], choosing.discover
+    monkeypatch.setattr(
+        choosing, "discover", lambda *all_: given.append(all_[0]) or discover(*all_)
+    )
     discovered(PAIRS, tmp_path, hold_out="none")
     [scored] = (RunFolder(path.parent) for path in tmp_path.glob("*/*/run.json"))
     tested = {one.source for one in scored.read_tests()["test"]}

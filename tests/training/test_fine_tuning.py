@@ -7,10 +7,10 @@ import pytest
 
 import iterdec
 from iterdec.core.steps import Example
-from iterdec.discovery import launch
 from iterdec.files.writing import write_pairs
 from iterdec.runs.folder import RunFolder
-from iterdec.training.going_on import _with_new_rows
+from iterdec.training import choosing
+from iterdec.training.fine_tuning import _with_new_rows
 
 RNG = Random(0)
 OLD = [(f"{a}-{b}", f"{b}.{a}") for a, b in (RNG.sample(range(10, 100), 2) for _ in range(100))]
@@ -121,7 +121,7 @@ def test_it_resumes_from_a_stop_while_steps_are_found(tmp_path, monkeypatch):
     old = iterdec.train(OLD[:60], tmp_path / "old", scheme="discovered", width=24, **settings)
     iterdec.train(NEW, tmp_path / "straight", start_from=old, **settings)
     with monkeypatch.context() as patch:
-        patch.setattr(launch, "discover", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(choosing, "discover", lambda *_: signal.raise_signal(signal.SIGINT))
         with pytest.raises(KeyboardInterrupt):
             iterdec.train(NEW, tmp_path / "cut", start_from=old, **settings)
     iterdec.train(NEW, tmp_path / "cut", resume=True, quiet=True)

@@ -1,0 +1,67 @@
+"""All that the rest of the package knows of a kind of model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from iterdec.core.errors import InputError
+from iterdec.core.settings import Overrides, Settings
+from iterdec.core.steps import MAX_TOKENS, Example
+from iterdec.core.vocabulary import Vocabulary
+
+FEW_ROWS = 50
+"""With fewer, every row is needed for training."""
+ATTENTION = ("layers", "feed_forward", "heads", "radius")
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """A user's pairs, from which a family chooses its settings."""
+
+    examples: Sequence[Example]
+    settings: Settings
+    """As far as they are known."""
+    has_budget: bool
+    """Whether the user gave one."""
+    has_new_words: bool
+
+    @property
+    def kept(self) -> Sequence[Example]:
+        most = self.settings.skip_longer
+        return [one for one in self.examples if most is None or one.length <= most] or self.examples
+
+    @property
+    def transcribes(self) -> bool:
+        """Where the sides have different tokens, as letters and sounds do, a match is no copy."""
+        return self.settings.notation.source != self.settings.notation.answer
+
+
+@dataclass(frozen=True)
+class Family:
+    build: str
+    """As `module:name`, what makes a `Model` from `(settings, vocabulary size, user's code)`."""
+    settings: tuple[str, ...] = ()
+    """Those that it reads, of the settings that not every family does."""
+    check: Callable[[Settings], None] = lambda _: None
+    """Refuses settings that cannot go together."""
+    defaults: Overrides = field(default_factory=dict)
+    suits: Callable[[Pairs], bool] = lambda _: False
+    """Whether it is a candidate where the user names no model."""
+    for_pairs: Callable[[Pairs], Overrides] = lambda _: {}
+    for_found_steps: Overrides = field(default_factory=dict)
+    copies: bool = False
+    """Whether it can always write a word that it does not know."""
+    vocabulary: type[Vocabulary] = Vocabulary
+    longest: int = MAX_TOKENS
+    """The most tokens on either side of a step that it can be trained on."""
+    onnx: str | None = None
+    """As `module:name`, its `shipping.layers.Writer`."""
+
+
+def check_heads(settings: Settings) -> None:
+    if settings.width % settings.heads:
+        raise InputError(f"width ({settings.width}) must be a multiple of heads ({settings.heads})")
+
+
+def check_float32(settings: Settings) -> None:
+    if settings.precision != "float32":
+        raise InputError(f"the {settings.model} trains in float32 only; omit the precision")

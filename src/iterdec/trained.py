@@ -1,0 +1,128 @@
+"""A saved run, opened to answer and to be scored. `Run` is its public face."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Literal
+
+from iterdec.core.errors import InputError, unknown_name
+from iterdec.core.notes import note
+from iterdec.core.plugins import names_code
+from iterdec.core.steps import Tokens, between_steps
+from iterdec.core.trace import Trace
+from iterdec.evaluation.evaluate import Evaluation, Origin, Subject, evaluate
+from iterdec.files.memory import Rows
+from iterdec.loop.answers import Answer, Calibration, as_answer
+from iterdec.loop.options import Options
+from iterdec.loop.predictor import Predictor
+from iterdec.loop.tags import TagWatch, about_tag, unseen_tags
+from iterdec.loop.threads import check_threads
+from iterdec.models.devices import describe_hardware, find_device
+from iterdec.models.search.ensemble import together
+from iterdec.models.user_code import UserCode
+from iterdec.runs.folder import RunFolder
+from iterdec.runs.tasks import RunTask, Selected, Selection
+from iterdec.tasks import TaskLike
+from iterdec.training.networks import load_networks
+
+
+class Trained:
+    def __init__(
+        self,
+        path: Path,
+        task: TaskLike | None = None,
+        code: UserCode = UserCode(),  # noqa: B008 (frozen)
+        checkpoint: Literal["best", "last"] = "best",
+        device: str = "auto",
+        threads: int = 1,
+    ) -> None:
+        if checkpoint not in ("best", "last"):
+            raise unknown_name("checkpoint", checkpoint, ["best", "last"])
+        check_threads(threads)
+        self.folder = folder = RunFolder(path)
+        self._checkpoint, self._device = checkpoint, find_device(device, may_share=True)
+        self.manifest = manifest = folder.read_manifest()
+        self.settings = settings = manifest.settings
+        if manifest.updates == 0 and not folder.has_checkpoint(checkpoint):
+            raise InputError(
+                f"{folder.path}: has no checkpoint yet; wait, or continue it with train --resume"
+            )
+        self.task = RunTask(folder, manifest, task)
+        self._reopen = partial(
+            Trained, task=task, code=code, checkpoint=checkpoint, device=device, threads=threads
+        )
+        # Each thread takes its own sources, unless a user's code would have to bear that.
+        is_ours = not any(map(names_code, (settings.model, settings.positions)))
+        apart = self._device.type == "cpu" and is_ours and between_steps(self.task.feedback)
+        shares, self._threads = threads if apart else 1, threads
+        members, progress = load_networks(folder, checkpoint, code, self._device, threads // shares)
+        self.model, self.update = members[0], progress.updates
+        self._tags = TagWatch(self.model.vocabulary)
+        if len(members) < settings.ensemble:
+            warnings.warn(
+                f"{folder.path}: has {len(members)} of its {settings.ensemble} models; "
+                "train --resume trains the others",
+                stacklevel=3,
+            )
+        self.predictor = Predictor(together(members), self.task.feedback, settings.notation, shares)
+
+    def nbest(
+        self, sources: Iterable[Tokens], options: Options, count: int
+    ) -> Iterator[list[Trace]]:
+        found = self.predictor.nbest(sources, options, count)
+        return ([*map(self._tags.marked, traces)] for traces in found)
+
+    def describe(self, trace: Trace) -> Answer:
+        return as_answer(trace, self.predictor.notation, self._calibration)
+
+    def tested(self, selection: Selection, rows: Rows | None = None) -> tuple["Trained", Selected]:
+        """The examples to score on, and the model to score: its fold, if this one has seen them."""
+        if selection.test or selection.data or not (folds := self.folder.folds(self.manifest)):
+            return self, self.task.select(selection, rows)
+        if not folds[0].holds_run():
+            path = self.folder.path
+            raise InputError(f"{path}: has no test score yet; continue it with train --resume")
+        fold = self._reopen(folds[0].path)
+        selected = fold.task.select(selection)
+        data = f"{selected.data} in a first training (the final model trained on every row)"
+        return fold, replace(selected, data=data)
+
+    @cached_property
+    def subject(self) -> Subject:
+        trained_on = set(self.folder.read_fingerprints())
+        return Subject(self.predictor, self.task.scheme, self.model.vocabulary, trained_on)
+
+    def evaluate(self, selected: Selected, options: Options) -> Evaluation:
+        manifest, settings = self.manifest, self.settings
+        origin = Origin(
+            task=manifest.task,
+            scheme=str(settings.scheme),
+            model=settings.model,
+            training_data=manifest.data.name,
+            training_examples=manifest.data.examples,
+            augmented_examples=manifest.data.augmented,
+            seed=settings.seed,
+            updates=manifest.updates,
+            seconds=manifest.total_seconds,
+            finished=self.folder.is_finished(manifest),
+            hardware=manifest.hardware,
+            version=manifest.version,
+            checkpoint=self._checkpoint,
+            checkpoint_update=self.update,
+            test_data=selected.data,
+            test_limit=selected.limit,
+            search=options.search,
+            test_hardware=describe_hardware(self._device, self._threads),
+            ensemble=settings.ensemble,
+        )
+        if settings.feature_column:
+            sources = (one.source for examples in selected.tests.values() for one in examples)
+            for tag in (tag for one in sources for tag in unseen_tags(one, self.model.vocabulary)):
+                note(about_tag(tag))
+        return Evaluation(evaluate(self.subject, selected.tests, options), origin)
+
+    @cached_property
+    def _calibration(self) -> Calibration | None:
+        return self.folder.read_calibration()
