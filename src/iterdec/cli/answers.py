@@ -17,7 +17,7 @@ from iterdec.core.steps import Example, Tokens
 from iterdec.core.terminal import printable
 from iterdec.core.trace import Trace
 from iterdec.files.answering import Reply, answer_table, is_table, read_sources
-from iterdec.files.pairs import DELIMITED, JSON_LINES, suffix_of
+from iterdec.files.sheets import DELIMITED, suffix_of
 from iterdec.files.text import open_binary, open_stream, stream_lines
 from iterdec.loop.options import Options
 
@@ -102,7 +102,7 @@ def answer_file(
     elif examples := official():
         printer.answer([(one.line, layout.notation.spell_source(one.source)) for one in examples])
     else:
-        was_read = suffix_of(path) in DELIMITED + JSON_LINES  # To tell whether it is a table.
+        was_read = suffix_of(path) in DELIMITED  # To tell whether it is a table.
         with (open_binary if was_read else open_stream)(path) as file:
             answer_lines(printer, file)
     printer.finish()

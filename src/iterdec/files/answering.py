@@ -12,29 +12,22 @@ from iterdec.core.notes import note
 from iterdec.files import conllu, lexicons, parquet
 from iterdec.files.atomic import replacing
 from iterdec.files.delimited import split_rows
-from iterdec.files.pairs import (
+from iterdec.files.pairs import Layout, row_source
+from iterdec.files.records import Unordered, has_key, parse_record
+from iterdec.files.sheets import (
     DELIMITED,
     JSON_LINES,
+    NO_ROWS,
     PARALLEL,
     WORKBOOKS,
-    Layout,
+    Cell,
+    Placed,
+    Sheet,
     is_json_lines,
-    read_array,
     suffix_of,
 )
-from iterdec.files.records import has_key, parse_record
-from iterdec.files.slots import NO_ROWS, Cell, open_slots
-from iterdec.files.tables import (
-    TOP_LINES,
-    header_separator,
-    is_number,
-)
-from iterdec.files.text import (
-    is_pipe,
-    line_error,
-    open_binary,
-    stream_lines,
-)
+from iterdec.files.tables import TOP_LINES, header_separator, is_number, label
+from iterdec.files.text import is_pipe, line_error, open_binary, stream_lines
 
 DETAILS = ("status", "confidence", "reliability", "unfamiliar")
 
@@ -56,57 +49,95 @@ def answer_table(
     """Copy a table to `out` with a column of answers, and return the faults of single rows."""
     _check_paths(path, out)
     added = ("answer", *DETAILS) if details else ("answer",)
-    slots, save = open_slots(path, layout, added)
-    if not slots:
+    sheet = layout.open(path, layout.inputs, added)
+    if not (rows := _with_sources(path, sheet, layout)):
         raise InputError(f"{path}: {NO_ROWS}")
+    names = _name_columns(sheet, [placed.row for placed, _ in rows], added)
     asked = {
-        index: slot.source
-        for index, slot in enumerate(slots)
-        if isinstance(slot.source, str) and not layout.notation.is_blank(slot.source)
+        index: source
+        for index, (_, source) in enumerate(rows)
+        if isinstance(source, str) and not layout.notation.is_blank(source)
     }
 
-    def unanswered(status: str) -> list[Cell]:
-        return ["", status, None, None, None] if details else [""]
+    def fill(placed: Placed, *cells: Cell) -> None:
+        if sheet.table or isinstance(placed.row, tuple | list):  # Nothing else has room for it.
+            sheet.put(placed.at, dict(zip(names, cells, strict=False)))
 
     errors = []
     with replacing(out) as (file,):  # Opened first, so that a bad path wastes no decoding.
         replies = dict(zip(asked, answer(list(asked.values())) if asked else [], strict=True))
-        for index, slot in enumerate(slots):
+        for index, (placed, source) in enumerate(rows):
             try:
-                if isinstance(slot.source, InputError):
-                    raise slot.source
-                if (reply := replies.get(index)) is None:
-                    slot.fill(unanswered("empty"))
-                    continue
-                slot.fill([reply.answer, *reply.details][: len(added)])
-                errors += [line_error(path, slot.line, reply.problem)] if reply.problem else []
+                if isinstance(source, InputError):
+                    raise source
+                reply = replies.get(index, Reply("", ("empty", None, None, None)))
+                fill(placed, reply.answer, *reply.details)
+                errors += [line_error(path, placed.line, reply.problem)] if reply.problem else []
             except InputError as error:
-                errors.append(line_error(path, slot.line, error))
-                slot.fill(unanswered("error"))
-        save(file)
+                errors.append(line_error(path, placed.line, error))
+                fill(placed, "", "error", None, None, None)
+        sheet.save(file)
     return errors
 
 
 def read_sources(path: Path, layout: Layout) -> list[tuple[int, str | InputError]]:
     """The line and the source of each row of a table, or why the row has no source."""
-    return [(slot.line, slot.source) for slot in open_slots(path, layout)[0]]
+    rows = _with_sources(path, layout.open(path, layout.inputs), layout)
+    return [(placed.line, source) for placed, source in rows]
+
+
+def _with_sources(
+    path: Path, sheet: Sheet, layout: Layout
+) -> list[tuple[Placed, str | InputError]]:
+    def source(row: object) -> str | InputError:
+        try:
+            return row if isinstance(row, InputError) else row_source(row, layout)
+        except InputError as error:
+            return error
+
+    def has_columns(row: object) -> bool:
+        if not isinstance(row, tuple):
+            return isinstance(row, list)
+        is_ordered = not isinstance(row, Unordered)
+        return all(has_key(row, one) or (is_ordered and is_number(one)) for _, one in layout.inputs)
+
+    rows = [(placed, source(placed.row)) for placed in sheet.rows]
+    if rows and not (sheet.table or any(has_columns(placed.row) for placed, _ in rows)):
+        first, problem = rows[0]
+        raise line_error(path, first.line, problem)
+    return rows
+
+
+def _name_columns(sheet: Sheet, rows: Sequence[object], added: Sequence[str]) -> list[str]:
+    """Names for the new columns that are not taken. Each header gains them."""
+    headers = sheet.table.headers if sheet.table else []
+    taken = {key for row in rows if isinstance(row, tuple) for key, _ in row}
+    labels = set(map(label, taken.union(*(header.cells for header in headers))))
+
+    def free(name: str) -> str:
+        numbered = (f"model_{name}_{number}" for number in itertools.count(2))
+        names = itertools.chain([name, f"model_{name}"], numbered)
+        return next(name for name in names if name not in labels)
+
+    names = list(map(free, added))
+    for header in headers:
+        sheet.put(header, {name: name for name in names})
+    return names
 
 
 def is_table(path: Path, layout: Layout) -> bool:
     """Whether a file holds rows with the source in them, or just a source on each line."""
     suffix, wanted = suffix_of(path), layout.inputs[:1]
-    if suffix in (*WORKBOOKS, *parquet.SUFFIXES, conllu.SUFFIX, lexicons.SUFFIX):
+    if suffix in (*WORKBOOKS, *JSON_LINES, *parquet.SUFFIXES, conllu.SUFFIX, lexicons.SUFFIX):
         return True
-    is_named_so = suffix in DELIMITED + JSON_LINES
+    is_named_so = suffix in DELIMITED
     # Any other pipe is answered as its lines arrive.
     if suffix in PARALLEL or (is_pipe(path) and not is_named_so):
         return False
-    if read_array(path):
-        return True
     if not (top := _top_lines(path)):
         return False
     if is_json_lines(path, top):
-        return is_named_so or _has_key(top[0], wanted[0].name)
+        return _has_key(top[0], wanted[0].name)
     # Without a table's suffix, one line that is a column's name may well be a word of a list.
     names = wanted if is_named_so else [one for one in layout.columns if not is_number(one.name)]
     if (is_named_so or len(names) > 1) and header_separator(path, top, names):

@@ -3,17 +3,16 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from iterdec.core.errors import InputError, quoted
 from iterdec.files.tables import QUOTED, TOP_LINES, Row, Wanted, find_header, find_separator
 
 Quoting = Literal["never", "where needed", "always"]
 
 
-@dataclass(frozen=True)
-class Delimited:
+class Delimited(NamedTuple):
     rows: list[Row]
     """Those that are not blank."""
     separator: str
@@ -34,6 +33,21 @@ def split_rows(path: Path, lines: Sequence[str], wanted: Wanted, keep_spaces: bo
         skip_spaces = before_quote or _is_padded(lines[:TOP_LINES], separator, wanted)
         rows, quoting = _csv_rows(lines, separator, skip_spaces), "where needed"
     return Delimited([row for row in rows if row.width], separator, quoting)
+
+
+def delimited_cell(text: str, separator: str, quoting: Quoting) -> str:
+    """A cell as it stands in a file with this separator and quoting."""
+    if separator == "\t":
+        if re.search("[\t\r\n]", text) or (quoting == "never" and _looks_escaped(text)):
+            raise InputError(f"TSV cannot hold {quoted(text)} unchanged; use .csv or .jsonl")
+        needs_quotes = '"' in text
+    elif len(text) > csv.field_size_limit():
+        raise InputError(f"a CSV cell holds {csv.field_size_limit():,} characters; use .jsonl")
+    else:
+        needs_quotes = text.startswith(" ") or any(mark in text for mark in separator + '"\r\n')
+    if quoting == "always" or (quoting == "where needed" and needs_quotes):
+        return '"' + text.replace('"', '""') + '"'
+    return text
 
 
 def _is_padded(lines: Sequence[str], separator: str, wanted: Wanted) -> bool:
@@ -85,13 +99,13 @@ def _tab_quoting(cells: Sequence[str]) -> Quoting:
     with_quotes = [cell for cell in cells if '"' in cell]
     if not with_quotes or not all(map(QUOTED.fullmatch, with_quotes)):
         return "never"
-    if all(map(looks_escaped, with_quotes)):
+    if all(map(_looks_escaped, with_quotes)):
         return "where needed"
     around_all_text = all('"' in cell or re.fullmatch(r"[-.\d]*", cell) for cell in cells)
     return "always" if around_all_text else "never"
 
 
-def looks_escaped(cell: str) -> bool:
+def _looks_escaped(cell: str) -> bool:
     """Whether a cell is in quotes that a spreadsheet would have had a reason to add."""
     return bool(QUOTED.fullmatch(cell) and re.search('[",;\n]|^$', cell[1:-1]))
 

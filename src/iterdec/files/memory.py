@@ -8,6 +8,7 @@ from iterdec.core.errors import InputError, about, quoted
 from iterdec.core.steps import Example, Tokens
 from iterdec.files.pairs import Layout, row_examples, row_source
 from iterdec.files.records import Unordered
+from iterdec.files.sheets import Placed
 from iterdec.files.spacing import Spacing
 from iterdec.files.text import MAX_FILE_LINES, is_text
 
@@ -31,7 +32,7 @@ def listed_examples(rows: Rows, layout: Layout, spacing: Spacing | None = None) 
     """Each row is a source and its target, or a dictionary like a line of JSON Lines."""
     if len(rows) > MAX_FILE_LINES:
         raise InputError(f"more than the limit of {MAX_FILE_LINES:,} rows; give fewer")
-    numbered = ((f"row {index}", 0, _plain(row)) for index, row in enumerate(each_row(rows)))
+    numbered = (Placed(f"row {index}", 0, _plain(row)) for index, row in enumerate(each_row(rows)))
     if not (examples := list(row_examples(numbered, layout, spacing or Spacing()))):
         raise InputError("no examples; add a source and its target")
     for index, one in enumerate(examples):

@@ -1,13 +1,12 @@
 """Examples from a user's table, JSON Lines or parallel text."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from iterdec.core.errors import InputError, about, counted, quoted
+from iterdec.core.errors import InputError, counted, quoted
 from iterdec.core.notation import Names, Notation, listed
 from iterdec.core.steps import (
     Example,
@@ -20,55 +19,21 @@ from iterdec.core.steps import (
     spell,
     tokenise,
 )
-from iterdec.files import conllu, formulas, lexicons, parquet
-from iterdec.files.delimited import Delimited, split_rows
-from iterdec.files.records import (
-    Record,
-    array_items,
-    cell_text,
-    has_key,
-    is_array,
-    is_missing,
-    json_value,
-    parse_record,
-)
+from iterdec.files.records import Record, cell_text, has_key, is_missing, json_value
+from iterdec.files.sheets import PARALLEL, Cells, Placed, Sheet, open_sheet, suffix_of, unzipped
 from iterdec.files.spacing import Spacing
-from iterdec.files.tables import (
-    COLUMNS,
-    Column,
-    Table,
-    Wanted,
-    find_table,
-    header_separator,
-    is_number,
-    note_reading,
-    positions,
-)
+from iterdec.files.tables import COLUMNS, Column, Wanted, is_number, positions
 from iterdec.files.text import (
     NOT_TEXT,
-    Verbatim,
-    bare,
     filled_length,
-    is_pipe,
     is_text,
     line_error,
-    open_binary,
     read_lines,
-    read_verbatim,
     reading_pipes_once,
 )
-from iterdec.files.workbooks import read_sheet
 
 if TYPE_CHECKING:  # Answering from an ONNX file starts sooner without pydantic.
     from iterdec.core.settings import Settings
-
-DELIMITED = (".tsv", ".csv")
-WORKBOOKS = (".xlsx", ".xlsm")
-JSON_LINES = (".jsonl", ".ndjson", ".json")
-PARALLEL = (".src", ".tgt")
-
-Placed = tuple[str, int, object]
-"""Where a row is, in words and as a line, and the row: a `Record`, or a list of cells."""
 
 
 @dataclass(frozen=True)
@@ -100,9 +65,9 @@ class Layout:
         nested = self.nested_tags and counts[1] > 0
         return Notation(self.unit, self.target_unit or self.unit, *counts, nested)
 
-    @property
-    def keeps_spaces(self) -> bool:
-        return "characters" in (self.unit, self.target_unit)
+    def open(self, path: Path, wanted: Wanted, added: Sequence[str] = ()) -> Sheet:
+        keep_spaces = "characters" in (self.unit, self.target_unit)
+        return open_sheet(path, self.columns, wanted, keep_spaces, added)
 
     def text(self, value: object, column: Column) -> str:
         """The text of a record's value in this column."""
@@ -149,98 +114,25 @@ def read_examples(
     path: Path, layout: Layout = _DEFAULT, spacing: Spacing | None = None
 ) -> list[Example]:
     """The pairs in a table, JSON Lines or `.src` and `.tgt` files, or the traces in JSON Lines."""
-    return _at_least_one(path, _examples(path, layout, spacing or Spacing()))
+    spacing = spacing or Spacing()
+    if suffix_of(path) in PARALLEL:
+        sources, targets = files_read(path)
+        return _at_least_one(path, _parallel_examples(sources, targets, layout.notation, spacing))
+    sheet = layout.open(path, layout.columns)
+    if sheet.lists_targets and layout.notation.answer == "words":
+        spacing.listed.add("target")
+    return _at_least_one(path, row_examples(sheet.rows, layout, spacing))
 
 
-def _examples(path: Path, layout: Layout, spacing: Spacing) -> Iterable[Example]:
-    suffix, wanted = format_of(path), layout.columns
-    if suffix in PARALLEL:
-        sources, targets = (path if one == suffix else _partner(path, one) for one in PARALLEL)
-        return _parallel_examples(sources, targets, layout.notation, spacing)
-    if suffix in WORKBOOKS:
-        table = find_table(path, read_sheet(path, wanted)[1], wanted)
-        return _table_examples(path, table, layout, spacing)
-    if suffix in parquet.SUFFIXES:
-        records = enumerate(parquet.records_of(parquet.read_table(path)), start=1)
-        placed = ((f"{path}, row {number}", number, record) for number, record in records)
-        return row_examples(placed, layout, spacing)
-    if (array := read_array(path)) is not None:
-        return row_examples(_array_rows(path, "".join(array.lines)), layout, spacing)
-    lines = read_lines(path)
-    if suffix == conllu.SUFFIX:
-        table = conllu.annotated(path, conllu.table(path, lines, wanted))
-    elif is_lexicon(path, lines, layout):
-        table = lexicons.table(path, lines, wanted)
-        if table.columns[-1] and layout.notation.answer == "words":
-            spacing.listed.add("target")
-    elif is_json_lines(path, lines):
-        return row_examples(_json_rows(path, lines), layout, spacing)
-    else:
-        _, table = delimited_table(path, lines, wanted, layout.keeps_spaces)
-    return _table_examples(path, table, layout, spacing)
-
-
-def delimited_table(
-    path: Path, lines: Sequence[str], wanted: Wanted, keep_spaces: bool
-) -> tuple[Delimited, Table]:
-    text = split_rows(path, lines, wanted, keep_spaces)
-    table = find_table(path, text.rows, wanted)
-    if suffix_of(path) == ".csv" or (is_pipe(path) and text.separator != "\t"):
-        formulas.unescape(path, table)
-    return text, table
-
-
-def read_parallel(
-    source_path: Path, target_path: Path, notation: Notation = _DEFAULT.notation
-) -> list[Example]:
+def read_parallel(source_path: Path, target_path: Path) -> list[Example]:
     """The pairs in two files whose lines correspond."""
-    examples = _parallel_examples(source_path, target_path, notation, Spacing())
+    examples = _parallel_examples(source_path, target_path, _DEFAULT.notation, Spacing())
     return _at_least_one(source_path, examples)
-
-
-def read_array(path: Path) -> Verbatim | None:
-    """The text of a `.json` file that holds one array, which may all be on one line."""
-    if format_of(path) != ".json":
-        return None
-    text = read_verbatim(path)
-    return text if is_array(next((line for line in text.lines if bare(line).strip()), "")) else None
-
-
-def suffix_of(path: Path) -> str:
-    """The suffix that tells a file's format, whatever its letter case and compression."""
-    return _unzipped(path).suffix.lower()
-
-
-def format_of(path: Path) -> str:
-    """A file's suffix or, for a pipe that has none, the one that its content calls for."""
-    if (suffix := suffix_of(path)) or not is_pipe(path):
-        return suffix
-    with open_binary(path) as file:
-        if binary := {b"PAR1": parquet.SUFFIXES[0], b"PK\3\4": WORKBOOKS[0]}.get(file.read(4)):
-            return binary
-    text = "\n".join(map(bare, read_verbatim(path).lines))
-    if re.match(r"(#.*\n)+1(-\d+)?(\t[^\t\n]*){9}\n", text):
-        return conllu.SUFFIX
-    return ".json" if re.match(r'\s*\[\s*(\{|\[)\s*"', text) and text.rstrip()[-1] == "]" else ""
-
-
-def is_lexicon(path: Path, lines: Sequence[str], layout: Layout) -> bool:
-    """A `.dict` file that has a header is a table like any other."""
-    return suffix_of(path) == lexicons.SUFFIX and not header_separator(
-        path, lines[:1], layout.columns
-    )
-
-
-def is_json_lines(path: Path, lines: Sequence[str]) -> bool:
-    if suffix_of(path) in JSON_LINES + DELIMITED:
-        return suffix_of(path) in JSON_LINES
-    first = next(filter(str.strip, lines), "")
-    return re.fullmatch(r'\s*\{\s*"[^\t]*\}\s*', first) is not None
 
 
 def sibling(path: Path, suffix: str) -> Path:
     """The parallel file with this suffix, in the same letter case and compression."""
-    plain = _unzipped(path)
+    plain = unzipped(path)
     other = plain.with_suffix(suffix.upper() if plain.suffix.isupper() else suffix)
     return other.with_name(other.name + path.name.removeprefix(plain.name))
 
@@ -252,17 +144,15 @@ def files_written(path: Path) -> list[Path]:
 
 def files_read(path: Path) -> list[Path]:
     """The files that reading examples from this path opens."""
-    return [_partner(path, one) for one in PARALLEL] if suffix_of(path) in PARALLEL else [path]
-
-
-def _unzipped(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+    if (suffix := suffix_of(path)) not in PARALLEL:
+        return [path]
+    return [path if one == suffix else _partner(path, one) for one in PARALLEL]
 
 
 def _partner(path: Path, suffix: str) -> Path:
     """The other parallel file, gzipped like this one unless only the other form exists."""
     alike = sibling(path, suffix)
-    plain = _unzipped(alike)
+    plain = unzipped(alike)
     other = plain.with_name(plain.name + ".gz") if alike == plain else plain
     try:
         return other if other.exists() and not alike.exists() else alike
@@ -280,22 +170,6 @@ def _source(text: str, notation: Notation) -> Tokens:
     if notation.is_blank(text):
         raise InputError("the source is empty; fill it in or remove it")
     return notation.read_source(text)
-
-
-def _table_examples(
-    path: Path, table: Table, layout: Layout, spacing: Spacing
-) -> Iterator[Example]:
-    notation = layout.notation
-    for row in table.body:
-        if not table.is_header(row):
-            try:
-                *cells, target = table.select(row)
-                source = _source(notation.joined(cells), notation)
-                spacing.count(target)
-                yield Example(source, notation.read_answer(target), line=row.line)
-            except InputError as error:
-                raise line_error(path, row.line, error) from None
-    note_reading(path, table)  # Last, since a file that is refused needs only its error.
 
 
 def _parallel_examples(
@@ -325,24 +199,18 @@ def _parallel_examples(
                 raise line_error(at_fault, number, error) from None
 
 
-def _json_rows(path: Path, lines: Sequence[str]) -> Iterator[Placed]:
-    for number, line in enumerate(lines, start=1):
-        if line.strip():
-            with about(place := f"{path}, line {number}"):
-                record = parse_record(line)
-            yield place, number, record
-
-
-def _array_rows(path: Path, text: str) -> Iterator[Placed]:
-    with about(path):
-        for number, item in enumerate(array_items(text), start=1):
-            yield f"{path}, line {item.line}, item {number}", item.line, item.value
-
-
 def row_examples(rows: Iterable[Placed], layout: Layout, spacing: Spacing) -> Iterator[Example]:
-    kinds = set()
-    for place, line, row in rows:
+    kinds, notation = set(), layout.notation
+    for place, line, row, _ in rows:
         try:
+            if isinstance(row, InputError):
+                raise row
+            if isinstance(row, Cells):
+                *cells, target = row
+                source = _source(notation.joined(cells), notation)
+                spacing.count(target)
+                yield Example(source, notation.read_answer(target), line=line)
+                continue
             record = _as_record(row, layout.columns)
             kinds.add(has_key(record, "steps"))
             if len(kinds) > 1:
@@ -354,6 +222,10 @@ def row_examples(rows: Iterable[Placed], layout: Layout, spacing: Spacing) -> It
 
 def row_source(row: object, layout: Layout) -> str:
     """The text of a row's source. A missing value is an empty cell."""
+    if isinstance(row, Cells):
+        if not is_text(text := layout.notation.joined(row)):
+            raise InputError(NOT_TEXT)
+        return text
     has_target = isinstance(row, list) and len(row) == len(layout.columns)
     by_number = any(is_number(name) for _, name in layout.inputs)
     record = _as_record(row, layout.columns if has_target and not by_number else layout.inputs)

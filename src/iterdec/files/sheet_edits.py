@@ -17,8 +17,7 @@ from xml.sax.saxutils import escape, quoteattr
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter, range_boundaries
 
-from iterdec.files.workbooks import reading_workbook
-from iterdec.files.writing import check_sheet_text
+from iterdec.files.workbooks import check_sheet_text, reading_workbook
 
 STYLES = "xl/styles.xml"
 TEXT_FORMAT = "49"

@@ -72,6 +72,10 @@ class Table:
     roles: Sequence[str] = COLUMNS
     """Those of `columns`."""
 
+    @property
+    def headers(self) -> list[Row]:
+        return [row for row in (self.header, *self.body) if row and self.is_header(row)]
+
     def is_header(self, row: Row) -> bool:
         """Files that were joined repeat it."""
         return self.header is not None and self.header.line > 0 and row.cells == self.header.cells

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -34,17 +35,7 @@ _piped: ContextVar[dict[Path, bytes] | None] = ContextVar("piped", default=None)
 
 def read_lines(path: Path) -> list[str]:
     """Every line of a file, blank ones too. The first line that cannot be read is an error."""
-    lines: list[str] = []
-    with open_binary(path) as file:
-        check_size(path, path.stat().st_size)
-        unpacked = 0
-        for number, line in enumerate(stream_lines(file, str(path)), start=1):
-            if isinstance(line, InputError):
-                raise line_error(path, number, line)
-            unpacked += len(line)
-            check_size(path, unpacked, number)
-            lines.append(line)
-    return lines
+    return read_verbatim(path).checked()
 
 
 def read_records(path: Path, parse: Callable[[str], Example], form: str) -> list[Example]:
@@ -97,30 +88,46 @@ def as_read(line: str) -> str:
 class Verbatim:
     """A file's lines in a form that gives its bytes back, even those that are not text."""
 
+    path: Path
     lines: list[str]
     """With their byte-order marks and line ends."""
     encoding: str
 
-    def encode(self, text: str) -> bytes:
-        return text.encode(self.encoding, _lossless(self.encoding))
+    def checked(self) -> list[str]:
+        """The text of each line. The first that cannot be read is an error."""
+        lines = []
+        whole = (one for one in self.lines if one != "\ufeff")  # That is an empty file.
+        for number, line in enumerate(map(_checked, whole), start=1):
+            if isinstance(line, InputError):
+                raise line_error(self.path, number, line)
+            lines.append(line)
+        return lines
+
+    def edit(self, number: int, change: Callable[[str], str]) -> None:
+        """Change a line between its byte-order mark and its end."""
+        old = bare(whole := self.lines[number - 1])
+        self.lines[number - 1] = whole.replace(old, change(old), 1)
+
+    def save(self, file: BinaryIO) -> None:
+        file.writelines(one.encode(self.encoding, _lossless(self.encoding)) for one in self.lines)
 
 
 def read_verbatim(path: Path) -> Verbatim:
-    """Every line of a file that is to be edited. Undecodable bytes become lone surrogates."""
-    data = bytearray()
+    """Every line of a file. Undecodable bytes become lone surrogates."""
+    data = io.BytesIO()
     with open_binary(path) as file, _unpacked(file, str(path)) as (unpacked, encoding):
         newline = _newline(unpacked, encoding)
-        while chunk := unpacked.read(_CHUNK_BYTES):
-            data += chunk
-            check_size(path, len(data))
-    check_size(path, len(data), max(data.count(b"\n"), data.count(b"\r")))
+        while data.write(unpacked.read(_CHUNK_BYTES)):
+            check_size(path, data.tell())
+    data.seek(0)
+    text = io.TextIOWrapper(data, encoding, _lossless(encoding), newline or "")
     try:
-        text = data.decode(encoding, _lossless(encoding))
+        lines = list(islice(text, MAX_FILE_LINES + 1))
     except UnicodeDecodeError:
         raise InputError(f"{path}: {NOT_TEXT}") from None
-    split = io.StringIO(text, newline or "")
-    _note_mixed_ends(str(path), split)
-    return Verbatim(split.readlines(), encoding)
+    check_size(path, 0, len(lines))
+    _note_mixed_ends(str(path), text)
+    return Verbatim(path, lines, encoding)
 
 
 def is_text(text: str) -> bool:
@@ -262,7 +269,7 @@ def _note_mixed_ends(name: str, text: io.TextIOBase) -> None:
 
 
 def _checked(line: str) -> str | InputError:
-    if "\0" in line:
+    if not is_text(line):
         return InputError(NOT_TEXT)
     if len(line.removesuffix("\n").removesuffix("\r")) > MAX_LINE_CHARACTERS:
         return InputError(f"longer than the limit of {MAX_LINE_CHARACTERS:,} characters; split it")

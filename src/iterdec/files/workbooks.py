@@ -21,6 +21,11 @@ NEEDS_OPENPYXL = "needs openpyxl; run: pip install openpyxl"
 ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 """How a workbook stores a character that XML cannot hold."""
 
+MAX_SHEET_CELL_CHARACTERS = 2**15 - 1
+
+# XML has no control characters, and Excel takes `_x0041_` for an escape.
+_NOT_IN_A_SHEET = re.compile(f"[\0-\x08\x0b-\x1f\ufffe\uffff]|{ESCAPE.pattern}")
+
 _GENERAL_WIDTH = 11
 """Excel shows a small number with an exponent if it takes more characters without."""
 
@@ -38,6 +43,13 @@ def reading_workbook(path: Path) -> Iterator[BinaryIO]:
             raise InputError(f"{path}: {NEEDS_OPENPYXL}") from None
         except Exception:  # openpyxl passes on whatever its zip and XML parsers raise.
             raise InputError(f"{path}: not a readable workbook; save it again as .xlsx") from None
+
+
+def check_sheet_text(text: str) -> None:
+    if len(text) > MAX_SHEET_CELL_CHARACTERS:
+        raise InputError(f"an xlsx cell holds {MAX_SHEET_CELL_CHARACTERS:,} characters; use .jsonl")
+    if found := _NOT_IN_A_SHEET.search(text):
+        raise InputError(f"xlsx cannot hold {quoted(found[0])} unchanged; use .csv or .jsonl")
 
 
 def save_workbook(book: Any, file: BinaryIO) -> None:

@@ -1,6 +1,5 @@
 """Pairs and traces as files that other toolkits, and `read_examples`, read as they were given."""
 
-import csv
 import itertools
 import json
 import re
@@ -11,17 +10,14 @@ from typing import Any, BinaryIO
 
 from iterdec.core.errors import InputError, quoted
 from iterdec.files.atomic import replacing
-from iterdec.files.delimited import Quoting, looks_escaped
-from iterdec.files.pairs import DELIMITED, JSON_LINES, PARALLEL, files_written, suffix_of
+from iterdec.files.delimited import Quoting, delimited_cell
+from iterdec.files.pairs import files_written
+from iterdec.files.sheets import DELIMITED, JSON_LINES, PARALLEL, suffix_of
 from iterdec.files.tables import COLUMNS
 from iterdec.files.text import MAX_LINE_CHARACTERS
-from iterdec.files.workbooks import ESCAPE, NEEDS_OPENPYXL, save_workbook
+from iterdec.files.workbooks import NEEDS_OPENPYXL, check_sheet_text, save_workbook
 
 MAX_SHEET_ROWS = 2**20
-MAX_SHEET_CELL_CHARACTERS = 2**15 - 1
-
-# XML has no control characters, and Excel takes `_x0041_` for an escape.
-_NOT_IN_A_SHEET = re.compile(f"[\0-\x08\x0b-\x1f\ufffe\uffff]|{ESCAPE.pattern}")
 
 Write = Callable[..., None]
 """Writes one example, given as its parts."""
@@ -53,28 +49,6 @@ def write_traces(path: Path, traces: Iterable[tuple[str, list[str], str]]) -> in
         raise InputError(f"{path}: traces are JSON Lines; end the name in .jsonl or .jsonl.gz")
     with _json_lines(path, ("source", "steps", "target")) as write:
         return _write_all(path, write, traces)
-
-
-def delimited_cell(text: str, separator: str, quoting: Quoting) -> str:
-    """A cell as it stands in a file with this separator and quoting."""
-    if separator == "\t":
-        if re.search("[\t\r\n]", text) or (quoting == "never" and looks_escaped(text)):
-            raise InputError(f"TSV cannot hold {quoted(text)} unchanged; use .csv or .jsonl")
-        needs_quotes = '"' in text
-    elif len(text) > csv.field_size_limit():
-        raise InputError(f"a CSV cell holds {csv.field_size_limit():,} characters; use .jsonl")
-    else:
-        needs_quotes = text.startswith(" ") or any(mark in text for mark in separator + '"\r\n')
-    if quoting == "always" or (quoting == "where needed" and needs_quotes):
-        return '"' + text.replace('"', '""') + '"'
-    return text
-
-
-def check_sheet_text(text: str) -> None:
-    if len(text) > MAX_SHEET_CELL_CHARACTERS:
-        raise InputError(f"an xlsx cell holds {MAX_SHEET_CELL_CHARACTERS:,} characters; use .jsonl")
-    if found := _NOT_IN_A_SHEET.search(text):
-        raise InputError(f"xlsx cannot hold {quoted(found[0])} unchanged; use .csv or .jsonl")
 
 
 def _set_text(cell: Any, text: str) -> None:

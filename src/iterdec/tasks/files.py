@@ -11,7 +11,8 @@ from iterdec.core.steps import FeedbackRule, Scheme, direct
 from iterdec.core.task import Task
 from iterdec.files import conllu, memory
 from iterdec.files.memory import Rows
-from iterdec.files.pairs import format_of, layout_of, read_examples
+from iterdec.files.pairs import layout_of, read_examples
+from iterdec.files.sheets import format_of
 from iterdec.files.spacing import Spacing
 from iterdec.files.tables import COLUMNS
 
