@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal
 
 from iterdec.core.errors import InputError, unknown_name
-from iterdec.core.notes import note
 from iterdec.core.plugins import names_code
 from iterdec.core.steps import Tokens, between_steps
 from iterdec.core.trace import Trace
@@ -17,7 +16,7 @@ from iterdec.files.memory import Rows
 from iterdec.loop.answers import Answer, Calibration, as_answer
 from iterdec.loop.options import Options
 from iterdec.loop.predictor import Predictor
-from iterdec.loop.tags import TagWatch, about_tag, unseen_tags
+from iterdec.loop.tags import marked, note_unseen_tags
 from iterdec.loop.threads import check_threads
 from iterdec.models.devices import describe_hardware, find_device
 from iterdec.models.search.ensemble import together
@@ -59,7 +58,6 @@ class Trained:
         shares, self._threads = threads if apart else 1, threads
         members, progress = load_networks(folder, checkpoint, code, self._device, threads // shares)
         self.model, self.update = members[0], progress.updates
-        self._tags = TagWatch(self.model.vocabulary)
         if len(members) < settings.ensemble:
             warnings.warn(
                 f"{folder.path}: has {len(members)} of its {settings.ensemble} models; "
@@ -72,7 +70,7 @@ class Trained:
         self, sources: Iterable[Tokens], options: Options, count: int
     ) -> Iterator[list[Trace]]:
         found = self.predictor.nbest(sources, options, count)
-        return ([*map(self._tags.marked, traces)] for traces in found)
+        return ([marked(one, self.model.vocabulary) for one in traces] for traces in found)
 
     def describe(self, trace: Trace) -> Answer:
         return as_answer(trace, self.predictor.notation, self._calibration)
@@ -118,9 +116,8 @@ class Trained:
             ensemble=settings.ensemble,
         )
         if settings.feature_column:
-            sources = (one.source for examples in selected.tests.values() for one in examples)
-            for tag in (tag for one in sources for tag in unseen_tags(one, self.model.vocabulary)):
-                note(about_tag(tag))
+            for one in (one for examples in selected.tests.values() for one in examples):
+                note_unseen_tags(one.source, self.model.vocabulary)
         return Evaluation(evaluate(self.subject, selected.tests, options), origin)
 
     @cached_property

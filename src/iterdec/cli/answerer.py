@@ -11,7 +11,7 @@ from iterdec.core.trace import Trace
 from iterdec.files.pairs import Layout, layout_of
 from iterdec.loop.answers import Answer, as_answer
 from iterdec.loop.options import GREEDY, Options
-from iterdec.loop.tags import TagWatch
+from iterdec.loop.tags import marked
 from iterdec.shipping.answering import OnnxModel
 
 ENDINGS = {
@@ -49,14 +49,14 @@ def open_answerer(path: str, loading: LoadOptions, decoding: Options, count: int
                 "a CPU; omit the flags that change those, or predict with the run"
             )
         model = OnnxModel(Path(path), loading.threads)
-    layout, tags = model.metadata.layout, TagWatch(model.metadata.vocabulary)
+    layout, words = model.metadata.layout, model.metadata.vocabulary
     endings = {
         "did_not_halt": "no answer: the model did not halt within its limits",
         "truncated": f"no answer: {_too_long(model.metadata.longest_source)}",
     }
     return Answerer(
         layout,
-        nbest=lambda sources, *_: ([tags.marked(trace)] for trace in model.traces(sources)),
+        nbest=lambda sources, *_: ([marked(trace, words)] for trace in model.traces(sources)),
         describe=lambda trace: replace(as_answer(trace, layout.notation, None), steps=[]),
         endings=ENDINGS | endings,
     )
