@@ -75,9 +75,9 @@ def test_pcfg_gets_exactly_its_rightmost_steps():
 
 def test_origins_point_at_the_words_that_were_copied():
     found = pcfg_found()
-    for example, origins in zip(found.examples, found.origins, strict=True):
+    for example in found.examples:
         steps = pairwise([example.source, *example.outputs])
-        for (before, after), places in zip(steps, origins, strict=True):
+        for (before, after), places in zip(steps, example.origins, strict=True):
             assert NOT_COPIED not in places
             assert tuple(before[place] for place in places) == after
 

@@ -48,9 +48,7 @@ class Discovery:
     """How many were examined, which for a very large file is a sample."""
     explained: int = 0
     examples: list[Example] = field(default_factory=list)
-    """To train on, with their outputs. There are none if no steps were found."""
-    origins: list[tuple[tuple[int, ...], ...]] = field(default_factory=list)
-    """For each output of each example, as in `Output`."""
+    """To train on, with their outputs and origins. There are none if no steps were found."""
     kinds: list[Kind] = field(default_factory=list)
     """The commonest first."""
     unexplained: Example | None = None
@@ -69,8 +67,7 @@ class Discovery:
 
         A pair that the rules leave out may be a mistake, unless the user `added` it on purpose.
         """
-        found = zip(self.examples, self.origins, strict=True)
-        traces = [replace(one, origins=origins) for one, origins in found]
+        traces = self.examples
         if self.found:
             untraced = set(added) - {one.source for one in traces}
             pairs = [one for one in pairs if one.source in untraced]
@@ -147,7 +144,7 @@ def _trace(tracer: Tracer, examples: Sequence[Example], keep_stuck: bool, say: S
 
     With `keep_stuck`, a source that the rules cannot finish goes on to its answer in one step.
     """
-    traced: list[tuple[Example, list[Output]]] = []
+    traced: list[Example] = []
     counts: Counter[str] = Counter()
     shown: dict[str, tuple[Tokens, Tokens]] = {}
     unexplained, room = [], MOST_TRACED_TOKENS
@@ -170,15 +167,13 @@ def _trace(tracer: Tracer, examples: Sequence[Example], keep_stuck: bool, say: S
             shown[rule] = _clearer(rule, shown.get(rule, step), step)
         if stuck or not outputs:
             outputs.append(Output(example.answer, (NOT_COPIED,) * len(example.answer)))
-        traced.append((example, outputs))
-        room -= sum(len(output.tokens) for output in outputs)
+        tokens = tuple(output.tokens for output in outputs)
+        traced.append(replace(example, outputs=tokens, origins=tuple(o.origins for o in outputs)))
+        room -= sum(map(len, tokens))
     return Discovery(
         pairs=len(examples),
         explained=len(examples) - len(unexplained),
-        examples=[
-            replace(one, outputs=tuple(o.tokens for o in outputs)) for one, outputs in traced
-        ],
-        origins=[tuple(output.origins for output in outputs) for _, outputs in traced],
+        examples=traced,
         kinds=[
             Kind(tracer.reading.spell(rule, [(SLOT,)] * len(rule)), count, *shown[rule])
             for rule, count in counts.most_common()
