@@ -12,8 +12,8 @@ from iterdec.core.vocabulary import PAD
 from iterdec.models.batching import EncodedStep
 from iterdec.models.blocks import in_blocks
 from iterdec.models.ids import make_decodable
-from iterdec.models.interface import AttentionMap
-from iterdec.models.tokens import TokenModel, matrices_of
+from iterdec.models.interface import AttentionMap, matrices_of
+from iterdec.models.tokens import TokenModel
 from iterdec.models.user_code import UserCode
 
 CELLS: dict[str, type[nn.RNN | nn.GRU | nn.LSTM]] = {

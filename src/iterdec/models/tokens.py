@@ -1,7 +1,7 @@
 """What all models that write a token at a time share, a user's own among them."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from torch import Tensor, nn
 
@@ -9,7 +9,7 @@ from iterdec.core.errors import InputError
 from iterdec.core.vocabulary import PAD, START, STOP
 from iterdec.models.batching import EncodedStep
 from iterdec.models.ids import known, padded
-from iterdec.models.interface import Decoder, Model
+from iterdec.models.interface import Decoder, Model, matrices_of
 from iterdec.models.readers import Reader, TokenDecoder, UncachedReader, Verifier
 
 
@@ -85,15 +85,3 @@ def token_losses(log_probs: Tensor, targets: Tensor, smoothing: float, vocabular
     """Label smoothing spreads over the vocabulary, and not over any unseen words after it."""
     losses = -log_probs.gather(-1, targets[..., None])[..., 0]
     return losses.lerp(-log_probs[..., :vocabulary].mean(-1), smoothing) if smoothing else losses
-
-
-def matrices_of(modules: Iterable[nn.Module]) -> list[Tensor]:
-    """The trained matrices of those modules that are linear, recurrent or attention, once each."""
-    matrices: dict[int, Tensor] = {
-        id(value): value
-        for module in modules
-        if isinstance(module, nn.Linear | nn.RNNBase | nn.RNNCellBase | nn.MultiheadAttention)
-        for value in module.parameters()
-        if value.requires_grad and value.ndim == 2 and min(value.shape) > 1
-    }
-    return list(matrices.values())

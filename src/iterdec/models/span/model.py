@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from iterdec.core.settings import Settings
 from iterdec.core.steps import NOT_COPIED
 from iterdec.core.vocabulary import PAD
 from iterdec.models.batching import EncodedStep
-from iterdec.models.interface import AttentionMap, Hypothesis, Model
+from iterdec.models.interface import AttentionMap, Hypothesis, Model, matrices_of
 from iterdec.models.kernels import only_predicts
 from iterdec.models.span.actions import EMIT, Action, Actions, Memory, program, run
 from iterdec.models.span.alignment import choose_programs
@@ -43,13 +43,7 @@ class SpanModel(SpanNetwork, Model):
         return compiled.greedy(inputs, limits) if compiled else None
 
     def hidden_matrices(self) -> list[Tensor]:
-        return [
-            value
-            for module in self.modules()
-            if isinstance(module, nn.Linear | nn.GRU) and module is not self.token_logits
-            for value in module.parameters()
-            if value.ndim == 2
-        ]
+        return matrices_of(module for module in self.modules() if module is not self.token_logits)
 
     @torch.no_grad()
     def attention_maps(self, step: EncodedStep) -> list[AttentionMap]:

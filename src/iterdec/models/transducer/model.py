@@ -12,7 +12,7 @@ from iterdec.core.vocabulary import HALT, START, STOP
 from iterdec.models.batching import EncodedStep
 from iterdec.models.families.transducer import FAMILY
 from iterdec.models.ids import known, padded
-from iterdec.models.interface import AttentionMap, Model
+from iterdec.models.interface import AttentionMap, Model, matrices_of
 from iterdec.models.transducer import cursor
 from iterdec.models.transducer.network import (
     COPY,
@@ -94,14 +94,8 @@ class Transducer(TransducerNetwork, Model):
         return TransducerDecoder(self, self.read(inputs))
 
     def hidden_matrices(self) -> list[Tensor]:
-        return [
-            value
-            for module in self.modules()
-            if isinstance(module, nn.Linear | nn.LSTM)
-            and module not in (self.gates, self.word_logits)
-            for value in module.parameters()
-            if value.ndim == 2
-        ]
+        outer = self.gates, self.word_logits
+        return matrices_of(module for module in self.modules() if module not in outer)
 
 
 class TransducerDecoder:

@@ -11,11 +11,11 @@ from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import PAD
 from iterdec.models.batching import EncodedStep
 from iterdec.models.ids import known
-from iterdec.models.interface import AttentionMap
+from iterdec.models.interface import AttentionMap, matrices_of
 from iterdec.models.kernels import Kernels, only_predicts
 from iterdec.models.packing import Packing
 from iterdec.models.readers import Reader
-from iterdec.models.tokens import TokenModel, matrices_of, token_losses
+from iterdec.models.tokens import TokenModel, token_losses
 from iterdec.models.transformer.compiled import Packed, Store, View, attend_whole, kernels_for
 from iterdec.models.transformer.copying import CopyHead
 from iterdec.models.transformer.layers import (
