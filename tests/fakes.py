@@ -4,8 +4,10 @@ from collections import Counter
 
 import torch
 
+from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import HALT, RESERVED, STOP
 from iterdec.models.span.model import SpanModel
+from iterdec.models.user_code import UserCode
 
 CHOICES = 32
 
@@ -52,5 +54,9 @@ def offering(outputs):
 
 def tiny_span_model(vocabulary=RESERVED + 1, seed=0):
     torch.manual_seed(seed)
-    model = SpanModel(vocabulary, width=8, hidden=8, heads=2, layers=1, radius=2, noise=0)
+    model = SpanModel(
+        Settings(width=8, feed_forward=8, heads=2, layers=1, radius=2, attention_noise=0),
+        vocabulary,
+        UserCode(),
+    )
     return model.double().eval().requires_grad_(False)

@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from iterdec.core.settings import Settings
 from iterdec.core.steps import NOT_COPIED
 from iterdec.core.vocabulary import RESERVED, STOP, Vocabulary
 from iterdec.models import batching
@@ -15,11 +16,16 @@ from iterdec.models.span import alignment, attention, matches, network, words
 from iterdec.models.span import model as span_model
 from iterdec.models.span.actions import EMIT
 from iterdec.models.span.model import SpanModel
+from iterdec.models.user_code import UserCode
 
 
 def build(vocabulary=12, noise=1):
     torch.manual_seed(0)
-    return SpanModel(vocabulary, width=8, hidden=8, heads=2, layers=1, radius=3, noise=noise)
+    return SpanModel(
+        Settings(width=8, feed_forward=8, heads=2, layers=1, radius=3, attention_noise=noise),
+        vocabulary,
+        UserCode(),
+    )
 
 
 def text(source, output):

@@ -10,11 +10,13 @@ import pytest
 import torch
 
 from iterdec.core.errors import InputError
+from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import STOP
 from iterdec.models import kernels
 from iterdec.models.batching import EncodedStep
 from iterdec.models.devices import find_device
 from iterdec.models.span.model import SpanModel
+from iterdec.models.user_code import UserCode
 from iterdec.training import processes
 
 
@@ -67,7 +69,11 @@ def test_indices_are_int64_where_numpys_default_is_int32(origins, monkeypatch):
         typed = "dtype" in keywords or any(one is np.int64 for one in arguments)
         return made.astype(np.int32) if made.dtype == np.int64 and not typed else made
 
-    model = SpanModel(9, width=8, hidden=8, heads=2, layers=1, radius=2, noise=0)
+    model = SpanModel(
+        Settings(width=8, feed_forward=8, heads=2, layers=1, radius=2, attention_noise=0),
+        9,
+        UserCode(),
+    )
     from_numpy = Mock(wraps=torch.from_numpy)
     with monkeypatch.context() as patch:
         patch.setattr(torch, "from_numpy", from_numpy)

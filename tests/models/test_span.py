@@ -23,7 +23,11 @@ VOCABULARY = 12
 @pytest.fixture
 def model():
     torch.manual_seed(0)
-    return SpanModel(VOCABULARY, width=16, hidden=16, heads=4, layers=2, radius=3, noise=1).eval()
+    return SpanModel(
+        Settings(width=16, feed_forward=16, heads=4, layers=2, radius=3, attention_noise=1),
+        VOCABULARY,
+        UserCode(),
+    ).eval()
 
 
 def slow_attention(layer, states, ids):
@@ -80,7 +84,11 @@ def test_the_gradient_of_attention_is_the_slow_references(model, monkeypatch):
 @pytest.mark.parametrize("noise", [0, 1])
 @torch.no_grad()
 def test_only_training_is_noisy(noise):
-    model = SpanModel(VOCABULARY, width=16, hidden=16, heads=4, layers=1, radius=3, noise=noise)
+    model = SpanModel(
+        Settings(width=16, feed_forward=16, heads=4, layers=1, radius=3, attention_noise=noise),
+        VOCABULARY,
+        UserCode(),
+    )
     step = EncodedStep([5, 6, 7], [7, 6, STOP], [2, 1, -1])
     trained, first, second = (model.train(on).loss([step]).item() for on in (True, False, False))
     assert first == second

@@ -21,7 +21,7 @@ def _for_pairs(pairs: Pairs) -> Overrides:
 
 
 FAMILY = Family(
-    "iterdec.models.span.model:build",
+    "iterdec.models.span.model:SpanModel",
     (*ATTENTION, "attention_noise", "share_layers"),
     _check,
     suits=lambda _: True,

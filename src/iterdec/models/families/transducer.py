@@ -44,7 +44,7 @@ def _for_pairs(pairs: Pairs) -> Overrides:
 
 
 FAMILY = Family(
-    "iterdec.models.transducer.model:build",
+    "iterdec.models.transducer.model:Transducer",
     ("dropout",),
     check_float32,
     defaults={

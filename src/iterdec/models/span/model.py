@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from iterdec.core.settings import Settings
 from iterdec.core.steps import NOT_COPIED
 from iterdec.core.vocabulary import PAD
 from iterdec.models.batching import EncodedStep
@@ -17,7 +16,6 @@ from iterdec.models.span.alignment import choose_programs
 from iterdec.models.span.attention import LONG, Sides
 from iterdec.models.span.decoder import SpanDecoder
 from iterdec.models.span.network import EncoderLayer, SpanNetwork
-from iterdec.models.user_code import UserCode
 
 
 class SpanModel(SpanNetwork, Model):
@@ -100,16 +98,3 @@ class SpanModel(SpanNetwork, Model):
         fields = torch.from_numpy(np.array(table, np.int64)).to(self.embedding.weight.device)
         kinds, tokens, firsts, lasts = fields.view(len(steps), longest, 4).unbind(-1)
         return Actions(kinds, self._known(tokens), firsts, lasts)
-
-
-def build(settings: Settings, vocabulary: int, code: UserCode) -> SpanModel:
-    return SpanModel(
-        vocabulary,
-        width=settings.width,
-        hidden=settings.feed_forward,
-        heads=settings.heads,
-        layers=settings.layers,
-        radius=settings.radius,
-        noise=settings.attention_noise,
-        shared=settings.share_layers,
-    )

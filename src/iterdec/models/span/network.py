@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import PAD, START, STOP
 from iterdec.models.batching import LARGE_VOCABULARY, by_length
 from iterdec.models.blocks import in_blocks_of
@@ -19,6 +20,7 @@ from iterdec.models.span.actions import BACKWARD, EMIT, Actions, Memory
 from iterdec.models.span.attention import BLOCK, LONG, MASKED, NearestAttention, Sides
 from iterdec.models.span.compiled import Compiled, Shape
 from iterdec.models.span.words import Words
+from iterdec.models.user_code import UserCode
 
 PART_TOKENS = 2048
 
@@ -49,26 +51,18 @@ class EncoderLayer(nn.Module):
 
 
 class SpanNetwork(nn.Module):
-    def __init__(
-        self,
-        vocabulary: int,
-        width: int,
-        hidden: int,
-        heads: int,
-        layers: int,
-        radius: int,
-        noise: float,
-        shared: bool = False,
-    ) -> None:
+    def __init__(self, settings: Settings, vocabulary: int, code: UserCode) -> None:
         super().__init__()
+        width, hidden, heads = settings.width, settings.feed_forward, settings.heads
+        radius, noise = settings.radius, settings.attention_noise
         self.heads, self.hidden, self.radius, self.noise = heads, hidden, radius, noise
         self.embedding = nn.Embedding(vocabulary, width)
         nn.init.normal_(self.embedding.weight, std=0.3)
+        self.passes = settings.layers if settings.share_layers else 1
         self.layers = nn.ModuleList(
             EncoderLayer(width, hidden, heads, radius, noise)
-            for _ in range(1 if shared else layers)
+            for _ in range(1 if settings.share_layers else settings.layers)
         )
-        self.passes = layers if shared else 1
         self.encoder_norm = nn.LayerNorm(width)
 
         self.kind_embedding = nn.Embedding(3, width)

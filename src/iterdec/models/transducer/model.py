@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from iterdec.core.kinds import CAPITAL, PLACES
-from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import HALT, START, STOP
 from iterdec.models.batching import EncodedStep
 from iterdec.models.families.transducer import FAMILY
@@ -26,7 +25,6 @@ from iterdec.models.transducer.network import (
     State,
     TransducerNetwork,
 )
-from iterdec.models.user_code import UserCode
 
 NODES = 2**16
 """For how many pairs of an output token and a place the moves are held at once."""
@@ -149,7 +147,3 @@ class TransducerDecoder:
 
     def spell(self, index: int, choices: Sequence[int]) -> list[int]:
         return [choice // 2 + choice % 2 * CAPITAL * PLACES for choice in choices]
-
-
-def build(settings: Settings, vocabulary: int, code: UserCode) -> Transducer:
-    return Transducer(settings, vocabulary)

@@ -10,6 +10,7 @@ from iterdec.core.kinds import CAPITAL, KINDS, PLACES, SMALL, TAG
 from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import PAD, STOP, UNKNOWN
 from iterdec.models.ids import known, padded
+from iterdec.models.user_code import UserCode
 
 SKIP, COPY, FLIP, INSERT, REPLACE = range(5)
 """What the cursor can do. `FLIP` copies a letter in its other case."""
@@ -51,7 +52,7 @@ class Moves:
 
 
 class TransducerNetwork(nn.Module):
-    def __init__(self, settings: Settings, vocabulary: int) -> None:
+    def __init__(self, settings: Settings, vocabulary: int, code: UserCode) -> None:
         super().__init__()
         width, hidden = settings.width, 2 * settings.width
         self.unknown_rate = settings.unknown_rate
