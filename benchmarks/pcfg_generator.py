@@ -13,7 +13,7 @@ import tyro
 
 from iterdec.files.text import read_lines
 from iterdec.tasks.pcfg import draw
-from iterdec.tasks.pcfg.language import BINARY, COMMA, UNARY, count_operations, solve
+from iterdec.tasks.pcfg.language import BINARY, COMMA, UNARY, operation_positions, solve
 
 GENERATED = 50_000
 
@@ -25,7 +25,7 @@ class Shapes:
         self.features: dict[str, Counter[int | str]] = defaultdict(Counter)
         self.children: dict[str, Counter[str]] = defaultdict(Counter)
         for program in programs:
-            self.features["operations in a program"][count_operations(program)] += 1
+            self.features["operations in a program"][len(operation_positions(program))] += 1
             self.features["nesting depth"][self._walk(list(reversed(program)), "root")] += 1
             self.features["source length"][len(program)] += 1
             self.features["answer length"][len(solve(list(program)))] += 1

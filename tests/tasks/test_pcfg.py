@@ -12,7 +12,7 @@ from iterdec.files.pairs import read_examples
 from iterdec.tasks import TASKS
 from iterdec.tasks.pcfg import has_held_out_pair
 from iterdec.tasks.pcfg.generator import draw_program, draw_uniform_program
-from iterdec.tasks.pcfg.language import BINARY, UNARY, check, count_operations, solve, states
+from iterdec.tasks.pcfg.language import BINARY, UNARY, check, operation_positions, solve, states
 from iterdec.tasks.splits import make_splits
 
 RIGHTMOST = TASKS["pcfg/random"].scheme()
@@ -93,7 +93,10 @@ def test_a_program_that_explodes_is_refused():
 
 @pytest.mark.parametrize(
     ("split", "is_test"),
-    [("productivity", lambda one: count_operations(one) > 8), ("systematicity", has_held_out_pair)],
+    [
+        ("productivity", lambda one: len(operation_positions(one)) > 8),
+        ("systematicity", has_held_out_pair),
+    ],
 )
 def test_generated_data_obeys_the_splits_rule(split, is_test):
     splits = make_splits(TASKS[f"pcfg/{split}"], Settings(examples=3000))
@@ -110,7 +113,7 @@ def test_the_solver_agrees_with_every_official_target(official_pcfg):
 
 def test_the_splits_rules_are_those_of_the_official_tests(official_pcfg):
     long = read_examples(official_pcfg / "productivity/test.src")
-    counts = [count_operations(one.source) for one in long]
+    counts = [len(operation_positions(one.source)) for one in long]
     assert (min(counts), max(counts), sum(counts)) == (9, 35, 130_100)
     unusual = read_examples(official_pcfg / "systematicity/test.src")
     assert all(has_held_out_pair(one.source) for one in unusual)
@@ -163,9 +166,9 @@ def test_the_harder_sets_are_what_their_names_say():
     harder, rng = TASKS["pcfg/productivity"].harder, Random(0)
     for _ in range(10):
         source = harder["100-operations"].draw(rng).source
-        assert count_operations(source) == 100
+        assert len(operation_positions(source)) == 100
         assert max(map(len, states(list(source)))) < 1000
         source = harder["50-symbols"].draw(rng).source
         parts = [part.split() for part in spell(source).split(",")]
-        assert count_operations(source) <= 8
-        assert {len(part) - count_operations(part) for part in parts} == {50}
+        assert len(operation_positions(source)) <= 8
+        assert {len(part) - len(operation_positions(part)) for part in parts} == {50}
