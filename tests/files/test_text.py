@@ -129,3 +129,9 @@ def test_the_caller_hears_of_every_read_even_of_half_a_character():
     for line in stream_lines(stream, "pipe", lambda: events.append(None)):
         events.append(line)
     assert events == [None, "a b c", "d", None, None, "é", None]
+
+
+def test_utf_16_that_is_cut_short_names_its_last_line(tmp_path):
+    (path := tmp_path / "a.txt").write_bytes("one\ntwo\nthree".encode("utf-16")[:-1])
+    with pytest.raises(InputError, match="line 3: not valid"):
+        read_lines(path)

@@ -124,7 +124,8 @@ def read_verbatim(path: Path) -> Verbatim:
     try:
         lines = list(islice(text, MAX_FILE_LINES + 1))
     except UnicodeDecodeError:
-        raise InputError(f"{path}: {NOT_TEXT}") from None
+        readable = data.getvalue().decode(encoding, "replace").partition("\ufffd")[0]
+        raise line_error(path, readable.count("\n") + 1, NOT_TEXT) from None
     check_size(path, 0, len(lines))
     _note_mixed_ends(str(path), text)
     return Verbatim(path, lines, encoding)
