@@ -37,6 +37,7 @@ demo: $(VENV)/.installed
 	$(BIN)/iterdec trace runs/demo "prepend reverse echo A1 B2 , swap_first_last repeat copy J4 A9 N7"
 
 results: $(VENV)/.installed
+	$(BIN)/python results/settings_page.py
 	$(BIN)/python results/update.py
 
 $(VENV)/.installed: pyproject.toml constraints.txt

@@ -23,14 +23,19 @@ def follow(page, tmp_path):
     return text, printed
 
 
-def test_the_review_tutorial_runs_as_written(tmp_path):
+def test_the_guide_to_review_runs_as_written(tmp_path):
     _, printed = follow("review.md", tmp_path)
     assert [line.split()[-1] for line in printed] == ["False", "True", "True", "True"]
     assert (tmp_path / "runs" / "dates-2" / "run.json").exists()
 
 
-def test_the_tutorial_runs_as_written_and_gives_the_answers_that_it_states(tmp_path):
-    text, printed = follow("tutorial.md", tmp_path)
+def test_the_guide_to_pairs_runs_as_written(tmp_path):
+    follow("pairs.md", tmp_path)
+    assert '"steps"' in (tmp_path / "logic.jsonl").read_text()
+
+
+def test_the_guide_to_steps_runs_as_written_and_gives_the_answers_that_it_states(tmp_path):
+    text, printed = follow("steps.md", tmp_path)
     answers = re.findall(r"The answer is `(.*?)`", text)
     assert len(answers) == 2
     assert set(answers) <= set(printed)
