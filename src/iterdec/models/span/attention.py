@@ -12,7 +12,6 @@ from iterdec.core.vocabulary import PAD
 from iterdec.models.blocks import in_blocks_of
 from iterdec.models.kernels import Kernels, find_kernels
 from iterdec.models.kernels.attention import PackedAttention
-from iterdec.models.rows import take_rows
 
 MASKED = -1e9
 """Stands in for -inf, which would give NaN where every position is masked."""
@@ -44,34 +43,16 @@ class Sides:
         rows, length = self._ids.shape
         return torch.stack([torch.arange(rows) * length, (self._ids != PAD).sum(1)] * 2, dim=1)
 
-    @cached_property
-    def _projected(self) -> "_Mirroring":
-        return _Mirroring(self._ids, 3, self._heads // 2)
-
-    @cached_property
-    def _mixed(self) -> "_Mirroring":
-        return _Mirroring(self._ids, 1, self._heads // 2)
-
     def split(self, projected: Tensor) -> tuple[Tensor, ...]:
         """Queries, keys and values, each [rows, side, head, length, head width]."""
-        order, back = self._projected.order, self._projected.back
-        parts = take_rows(projected.view(order.numel(), -1), order.flatten(), back)
-        return parts.view(*order.shape, -1).unbind()
+        parts = projected.unflatten(-1, (2, 3, self._heads // 2, -1))  # Side, part and head.
+        rightward, leftward = parts.permute(2, 3, 0, 4, 1, 5)
+        return torch.stack([rightward, leftward.flip(-2)], dim=2).unbind()
 
     def merge(self, mixed: Tensor) -> Tensor:
         """From the shape of the values to [rows, length, width]."""
-        merged = take_rows(mixed.flatten(0, 3), self._mixed.back, self._mixed.order.flatten())
-        return merged.view(*self.real.shape[:2], -1)
-
-
-class _Mirroring:
-    """The permutation from [rows, length, side, part, head] to [part, rows, side, head, length]."""
-
-    def __init__(self, ids: Tensor, parts: int, heads: int) -> None:
-        places = torch.arange(ids.numel() * 2 * parts * heads, device=ids.device)
-        rightward, leftward = places.view(*ids.shape, 2, parts, heads).permute(2, 3, 0, 4, 1)
-        self.order = torch.stack([rightward, leftward.flip(-1)], dim=2)
-        self.back = torch.empty_like(places).scatter_(0, self.order.flatten(), places)
+        rightward, leftward = mixed.transpose(2, 3).unbind(1)
+        return torch.cat([rightward, leftward.flip(1)], dim=2).flatten(2)
 
 
 class NearestAttention(nn.Module):
