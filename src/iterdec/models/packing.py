@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from iterdec.core.vocabulary import PAD
-from iterdec.models.rows import take_rows
 
 
 class Packing:
@@ -19,7 +18,6 @@ class Packing:
         self.shape = ids.shape
         self._real = (ids != PAD).flatten()
         self._kept = self._real.nonzero()[:, 0]
-        self._is_full = len(self._kept) == len(self._real)
         self._slots = (self._real.cumsum(0) - 1).clamp_(min=0)  # Padding borrows a real token.
         columns = torch.arange(ids.shape[1], device=ids.device)
         places = columns if firsts is None else firsts[:, None] + columns
@@ -36,13 +34,8 @@ class Packing:
 
     def pack(self, padded: Tensor) -> Tensor:
         """From [rows, length, ...] to [tokens, ...]."""
-        flat = padded.flatten(0, 1)
-        if self._is_full:
-            return flat
-        return take_rows(flat, self._kept, self._slots, self._real)
+        return padded.flatten(0, 1).index_select(0, self._kept)
 
     def unpack(self, packed: Tensor) -> Tensor:
         """The reverse. Padding holds finite values, which the caller must mask or ignore."""
-        if not self._is_full:
-            packed = take_rows(packed, self._slots, self._kept)
-        return packed.unflatten(0, self.shape)
+        return packed.index_select(0, self._slots).unflatten(0, self.shape)
