@@ -50,12 +50,10 @@ STEPS = [
 
 
 def count_as_long(monkeypatch, tokens):
-    for module in attention, matches, network, span_model:
+    for module in attention, network, span_model:
         monkeypatch.setattr(module, "LONG", tokens)
     for module in attention, network:
         monkeypatch.setattr(module, "BLOCK", 4)
-    monkeypatch.setattr(matches, "PAGE", 3)
-    monkeypatch.setattr(matches, "KEPT_PAGES", 2)
 
 
 def loss_and_gradients(model, steps):
@@ -126,9 +124,7 @@ def test_long_rows_and_many_words_train_in_bfloat16(monkeypatch):
     assert 0 < (exact - rough).norm() < 0.1 * exact.norm()
 
 
-@pytest.mark.parametrize("long", [1, 100])
-def test_matches_are_those_found_a_token_at_a_time(long, monkeypatch):
-    count_as_long(monkeypatch, long)
+def test_matches_are_those_found_a_token_at_a_time():
     source, output = draw(12), [*draw(12)[2:9], *draw(12)[:3:-1], *draw(5, seed=1)]
     found = matches.Matches([text(source, output)], 14, 12, torch.device("cpu"))
     for point in Random(0).sample(range(len(output) + 2), len(output) + 2):
