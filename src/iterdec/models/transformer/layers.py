@@ -80,7 +80,8 @@ class Attention(nn.Module):
 
     def forward(self, states: Tensor, packing: Packing, context: Context, mask: Tensor) -> Tensor:
         def attend(block: slice, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-            queries, bias, hidden = self._in_block(block, queries, keys, packing, mask)
+            queries, hidden = queries[:, :, block], mask[:, :, block] if mask.shape[2] > 1 else mask
+            bias = self._bias(queries, packing.places[..., block], keys.shape[2])
             if queries.is_cuda:  # On a CPU the fused kernel is the slower, with heads this small.
                 terms = (hidden if bias is None else hidden + bias).to(queries.dtype)
                 return F.scaled_dot_product_attention(
@@ -94,13 +95,9 @@ class Attention(nn.Module):
 
     def weights(self, states: Tensor, packing: Packing, context: Context, mask: Tensor) -> Tensor:
         """The mean over heads of the weights that `forward` uses: [rows, queries, keys]."""
-
-        def attend(block: slice, queries: Tensor, keys: Tensor) -> Tensor:
-            queries, bias, hidden = self._in_block(block, queries, keys, packing, mask)
-            return _weights(queries, keys, bias, hidden).mean(1)
-
-        queries = _by_head(self.queries(states, packing), packing)
-        return in_blocks(attend, self.positions, queries, context.keys)
+        queries, keys = _by_head(self.queries(states, packing), packing), context.keys
+        bias = self._bias(queries, packing.places, keys.shape[2])
+        return _weights(queries, keys, bias, mask).mean(1)
 
     def _split(self, states: Tensor) -> Tensor:
         return states.view(states.shape[0], self.heads, -1)
@@ -111,15 +108,6 @@ class Attention(nn.Module):
             return vectors
         as_one_row = vectors.transpose(0, 1)[None]
         return self.positions.rotate(as_one_row, packing.token_places)[0].transpose(0, 1)
-
-    def _in_block(
-        self, block: slice, queries: Tensor, keys: Tensor, packing: Packing, mask: Tensor
-    ) -> tuple[Tensor, Tensor | None, Tensor]:
-        places = packing.places
-        if block != slice(None):  # Even a whole slice costs a copy in the backward pass.
-            mask = mask if mask.shape[2] == 1 else mask[:, :, block]
-            queries, places = queries[:, :, block], places[..., block]
-        return queries, self._bias(queries, places, keys.shape[2]), mask
 
     def _bias(self, queries: Tensor, places: Tensor, keys: int) -> Tensor | None:
         if self.positions is None:
