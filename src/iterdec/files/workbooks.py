@@ -1,9 +1,6 @@
 """Rows of text from Excel workbooks, with the cells whose text cannot be trusted."""
 
-import gc
 import re
-import sys
-import traceback
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -50,21 +47,6 @@ def check_sheet_text(text: str) -> None:
         raise InputError(f"an xlsx cell holds {MAX_SHEET_CELL_CHARACTERS:,} characters; use .jsonl")
     if found := _NOT_IN_A_SHEET.search(text):
         raise InputError(f"xlsx cannot hold {quoted(found[0])} unchanged; use .csv or .jsonl")
-
-
-def save_workbook(book: Any, file: BinaryIO) -> None:
-    try:
-        book.save(file)
-    except OSError as error:
-        # openpyxl leaves its archive and its streams open. Each would meet the full disk again when
-        # it is collected, and print a traceback, so they are collected here in silence.
-        hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
-        try:
-            traceback.clear_frames(error.__traceback__)
-            gc.collect()
-        finally:
-            sys.unraisablehook = hook
-        raise
 
 
 def read_sheet(path: Path, wanted: Wanted) -> tuple[str, list[Row]]:

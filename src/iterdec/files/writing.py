@@ -1,5 +1,6 @@
 """Pairs and traces as files that other toolkits, and `read_examples`, read as they were given."""
 
+import io
 import itertools
 import json
 import re
@@ -15,7 +16,7 @@ from iterdec.files.pairs import files_written
 from iterdec.files.sheets import DELIMITED, JSON_LINES, PARALLEL, suffix_of
 from iterdec.files.tables import COLUMNS
 from iterdec.files.text import MAX_LINE_CHARACTERS
-from iterdec.files.workbooks import NEEDS_OPENPYXL, check_sheet_text, save_workbook
+from iterdec.files.workbooks import NEEDS_OPENPYXL, check_sheet_text
 
 MAX_SHEET_ROWS = 2**20
 
@@ -158,4 +159,6 @@ def _workbook(path: Path) -> Iterator[Write]:
     with replacing(path) as (file,):
         with closing(sheet):  # Left open after a failure, it would complain when collected.
             yield _below_header(write_row)
-        save_workbook(book, file)
+        # In memory, since after a full disk openpyxl leaves its archive open to fail again.
+        book.save(content := io.BytesIO())
+        file.write(content.getbuffer())
