@@ -34,7 +34,7 @@ def test_every_experiment_writes_with_none_or_all_of_its_cells(
     tmp_path, name, capsys, clone, monkeypatch
 ):
     # Laying a plot out takes a second, so only one is rendered. All are drawn.
-    if name != "order":
+    if name != "figure5":
         monkeypatch.setattr("iterdec.experiments.figures.as_image", lambda *_: b"")
     command = (name, "--out", tmp_path, "--tables-only")
     plan = planned(name, "cpu", None, None, False)
@@ -49,7 +49,7 @@ def test_every_experiment_writes_with_none_or_all_of_its_cells(
     text = capsys.readouterr().out
     assert "not run" not in text
     assert "training data" in text
-    plotted = name in ("figure4", "figure5", "order", "depth", "length")
+    plotted = name in ("figure4", "figure5", "length")
     expected = {".md", ".csv", ".tex"} | ({".png", ".pdf"} if plotted else set())
     assert {path.suffix for path in tmp_path.glob(f"{plan.experiment.name}-cpu.*")} == expected
 

@@ -86,9 +86,9 @@ class Experiment:
     headings: tuple[str, ...]
     """Of the parts of an entry's `row`."""
     entries: Sequence[Entry]
-    form: Literal["scores", "bars", "counts", "failures", "curves", "cases"] = "scores"
-    """Bars are scores with a plot. Counts need no training. Failures and curves are those of the
-    test set named `test`. Cases are those of the test set that the row names."""
+    form: Literal["scores", "counts", "failures", "curves", "cases"] = "scores"
+    """Counts need no training. Failures and curves are those of the test set named `test`. Cases
+    are those of the test set that the row names."""
     curves: Sequence[Curve] = ()
     lengths: Mapping[str, Lengths] = field(default_factory=dict)
     """By the first label of a row. They plot the columns that are shown seed by seed."""

@@ -19,7 +19,7 @@ from iterdec.experiments.tables import STEP_HEADING
 def draw(plan: Plan, records: Records) -> Figure:
     experiment = plan.experiment
     panels = list(dict.fromkeys(entry.row[0] for entry in experiment.entries))
-    make = _lengths if experiment.lengths else _curves if experiment.curves else _bars
+    make = _lengths if experiment.lengths else _curves
     figure = make(plan, records, panels)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
@@ -55,37 +55,6 @@ def _lengths(plan: Plan, records: Records, panels: list[str]) -> Figure:
         axes.set_xlim(left=left)
     figure.axes[0].set_ylabel("exact match, %")
     figure.axes[0].legend(frameon=False, loc="center right")
-    return figure
-
-
-def _bars(plan: Plan, records: Records, panels: list[str]) -> Figure:
-    """A group for each row, and in it a bar for each column."""
-    figure = Figure(figsize=(4.8 * len(panels), 4), layout="constrained")
-    [row] = figure.subplots(1, len(panels), sharey=True, squeeze=False)
-    for panel, axes in zip(panels, row, strict=True):
-        spreads = {
-            (", ".join(entry.row[1:]), entry.column): spread_of(entry, cells, records)
-            for entry, cells in plan.entries
-            if entry.row[0] == panel
-        }
-        groups, columns = (list(dict.fromkeys(part)) for part in zip(*spreads, strict=True))
-        width = 0.84 / len(columns)
-        for place, column in enumerate(columns):
-            found = [spreads[group, column] for group in groups]
-            bars = axes.bar(
-                [at + (place - (len(columns) - 1) / 2) * width for at in range(len(groups))],
-                [one.mean if one.values else 0 for one in found],
-                width,
-                yerr=[one.deviation or 0 for one in found] if len(plan.seeds) > 1 else None,
-                label=column,
-            )
-            labels = [one.written(one.mean) if one.values else NOT_RUN for one in found]
-            axes.bar_label(bars, labels, fontsize="x-small")
-        axes.set_xticks(range(len(groups)), groups)
-        axes.set(title=panel, xlabel=plan.experiment.headings[-1], ylim=(0, 122))
-        axes.set_yticks(range(0, 101, 25))
-        axes.legend(frameon=False, ncols=len(columns), loc="upper center", fontsize="small")
-    row[0].set_ylabel("exact match, %")
     return figure
 
 

@@ -58,7 +58,6 @@ EXPERIMENTS = (
             for row, (task, scheme, tests) in ORDERS.items()
             for column, test in tests.items()
         ],
-        form="bars",
     ),
     Experiment(
         "depth",
@@ -77,7 +76,6 @@ EXPERIMENTS = (
             for stride, scheme in STRIDES.items()
             for column, layers in DEPTHS.items()
         ],
-        form="bars",
     ),
     Experiment(
         "rnn",
