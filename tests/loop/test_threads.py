@@ -9,7 +9,7 @@ import pytest
 
 import iterdec
 from iterdec.loop import threads
-from iterdec.loop.garbage import OBJECTS_BETWEEN_PASSES, rare_collection
+from iterdec.loop.predictor import OBJECTS_BETWEEN_PASSES, rare_collection
 from iterdec.loop.threads import in_threads
 from iterdec.models import kernels
 
@@ -39,12 +39,12 @@ def test_an_error_in_one_thread_stops_the_others():
 
 
 @pytest.mark.parametrize(("own", "inside"), [(700, OBJECTS_BETWEEN_PASSES), (0, 0)])
-def test_the_collector_rests_until_the_last_step_ends_and_is_then_as_it_was(own, inside):
+def test_the_collector_rests_during_a_step_and_is_then_as_it_was(own, inside):
     before = gc.get_threshold()
     gc.set_threshold(own)
     try:
-        with suppress(ZeroDivisionError), rare_collection:
-            with rare_collection:
+        with suppress(ZeroDivisionError), rare_collection():
+            with rare_collection():
                 pass
             during = gc.get_threshold()
             raise ZeroDivisionError

@@ -1,7 +1,9 @@
 """The iterative loop: decode a step, build the next input, and stop at `END`."""
 
+import gc
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,7 +11,6 @@ from iterdec.core.notation import Notation
 from iterdec.core.steps import FeedbackRule, Tokens
 from iterdec.core.trace import Trace, TraceStep
 from iterdec.loop.frontier import Frontier
-from iterdec.loop.garbage import rare_collection
 from iterdec.loop.memo import Memo
 from iterdec.loop.options import GREEDY, Options, Search
 from iterdec.loop.step_model import Proposal, StepModel, StepRequest
@@ -19,6 +20,7 @@ LIVE_TOKENS = 2**16
 """Sources are let in until their next inputs hold this many tokens, under greedy search."""
 HELD_TOKENS = 2**21
 """Nor are any let in while the traces that are not yet handed out hold this many."""
+OBJECTS_BETWEEN_PASSES = 100_000
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ class _Pool:
     def _advance(self) -> Iterator[list[Trace]]:
         """Take one step for every source, and hand out those at the front that have finished."""
         self._check()
-        with rare_collection:
+        with rare_collection():
             self._step()
         while self._order and self._order[0].done:
             entry = self._order.popleft()
@@ -137,3 +139,16 @@ class _Pool:
         self._held += tokens
         self._live += tokens
         self._active[index].append(entry)
+
+
+@contextmanager
+def rare_collection() -> Iterator[None]:
+    """Traces are many small objects without cycles, so the collector's passes are wasted."""
+    before = gc.get_threshold()[0]
+    if raises := 0 < before < OBJECTS_BETWEEN_PASSES:  # Else the user or another thread set it.
+        gc.set_threshold(OBJECTS_BETWEEN_PASSES)
+    try:
+        yield
+    finally:
+        if raises:
+            gc.set_threshold(before)
