@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from iterdec.core.vocabulary import HALT, RESERVED, STOP
-from iterdec.models.ids import likeliest
 from iterdec.models.search.beam import TOLERANCE, beam_search
 from iterdec.models.search.greedy import greedy
 
@@ -187,10 +186,3 @@ def test_each_input_has_its_own_limit_which_an_output_may_just_reach(search):
         ([A, A, A, HALT], True),
         ([A, A, A, HALT], True),
     ]
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
-def test_the_likeliest_choice_is_torchs_even_among_ties_and_nan(dtype):
-    scores = torch.randint(4, (50, 9), generator=torch.Generator().manual_seed(0)).to(dtype).log()
-    scores[0], scores[1, 3] = -math.inf, math.nan
-    torch.testing.assert_close(tuple(likeliest(scores)), tuple(scores.max(-1)), equal_nan=True)

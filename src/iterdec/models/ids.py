@@ -20,14 +20,6 @@ def known(ids: Tensor, vocabulary: int) -> Tensor:
     return ids.where(ids < vocabulary, UNKNOWN)
 
 
-def likeliest(scores: Tensor) -> tuple[Tensor, Tensor]:
-    """`scores.max(-1)`, which on a CPU takes torch several times as long as NumPy."""
-    if not scores.is_cpu or scores.dtype == torch.bfloat16:
-        return scores.max(-1)
-    choices = torch.from_numpy(scores.detach().numpy().argmax(-1))
-    return scores.gather(-1, choices[..., None])[..., 0], choices
-
-
 def make_decodable(scores: Tensor) -> Tensor:
     """Set the scores of `PAD`, `UNKNOWN` and `START`, which are the ids below `STOP`, to -inf."""
     scores[..., :STOP] = -torch.inf

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from iterdec.core.vocabulary import HALT, PAD, START, STOP
-from iterdec.models.ids import known, likeliest, make_decodable, padded
+from iterdec.models.ids import known, make_decodable, padded
 
 
 class Reader(Protocol):
@@ -93,7 +93,7 @@ class Verifier:
         """
         ids = known(padded(tokens).to(self._device), self._vocabulary)
         logits = self._reader.read(ids, torch.tensor(firsts, device=self._device))
-        log_probs, choices = likeliest(_log_probs(logits))
+        log_probs, choices = _log_probs(logits).max(-1)
         return choices.tolist(), log_probs.tolist()
 
     def select(self, rows: Sequence[int]) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import torch
 
-from iterdec.models.ids import likeliest
 from iterdec.models.interface import Decoder, Hypothesis
 
 
@@ -15,7 +14,7 @@ def greedy(decoder: Decoder, max_lengths: Sequence[int]) -> list[Hypothesis]:
     results: dict[int, Hypothesis] = {}
     alive = list(range(len(max_lengths)))
     while alive:
-        log_probs, best = likeliest(decoder.log_probs())
+        log_probs, best = decoder.log_probs().max(-1)
         complete, written = decoder.advance(best)
         rows = (best.tolist(), log_probs.tolist(), complete.tolist(), written.tolist())
         for index, choice, log_prob, done, length in zip(alive, *rows, strict=True):
