@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from iterdec.core.terminal import printable
+from iterdec.files.formulas import escaped
 
 Value = str | float | None
 
@@ -81,7 +82,4 @@ def _latex(text: str) -> str:
 
 
 def _csv(value: Value) -> Value:
-    if not isinstance(value, str):
-        return value
-    # A spreadsheet would take these for the start of a formula.
-    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)
+    return escaped(printable(value)) if isinstance(value, str) else value
