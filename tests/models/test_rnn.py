@@ -4,9 +4,11 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from iterdec.core.errors import InputError
 from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import START, STOP
 from iterdec.models.batching import EncodedStep
+from iterdec.models.families import family_of
 from iterdec.models.rnn import CELLS, RecurrentModel
 from iterdec.models.user_code import UserCode
 
@@ -94,5 +96,5 @@ def test_a_random_start_ignores_the_source_and_is_saved_with_the_weights(cell):
 
 
 def test_a_random_start_needs_attention():
-    with pytest.raises(ValueError, match="the source is never seen"):
-        build(attention="none", decoder_start="random")
+    with pytest.raises(InputError, match="never sees the source"):
+        family_of(Settings(model="rnn", attention="none", decoder_start="random"))

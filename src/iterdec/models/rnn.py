@@ -80,8 +80,6 @@ class RecurrentModel(TokenModel):
     def __init__(self, settings: Settings, vocabulary: int, code: UserCode) -> None:
         width, layers, dropout = settings.width, settings.layers, settings.dropout
         cell, attention, decoder_start = settings.cell, settings.attention, settings.decoder_start
-        if attention == "none" and decoder_start == "random":
-            raise ValueError("with a random start and no attention, the source is never seen")
         super().__init__(vocabulary)
         self.label_smoothing = settings.label_smoothing
         self.teacher_forcing = settings.teacher_forcing
