@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from iterdec.core.steps import Tokens
@@ -116,7 +117,7 @@ def _fit(rule: str, observed: Sequence[Observation], known: Mapping[str, Functio
     for function in _general_functions(rule, certain, known):
         right = [function(one.arguments) == one.values[0] for one in certain]
         # The shortest pairs are the least likely to be parsed wrongly.
-        share = max(_mean(right), _mean(right[:TEMPLATE_CASES]))
+        share = max(fmean(right), fmean(right[:TEMPLATE_CASES]))
         if share >= RELIABLE and sum(right) >= max(merits):
             return function
     return table
@@ -176,7 +177,3 @@ def _merit(table: Table, certain: Sequence[Observation]) -> int:
         elif key not in table.witnesses:
             merit += 1
     return merit
-
-
-def _mean(flags: Sequence[bool]) -> float:
-    return sum(flags) / len(flags)

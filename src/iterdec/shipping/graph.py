@@ -13,8 +13,6 @@ from onnx import helper, numpy_helper
 OPSET, IR_VERSION = 17, 8
 """The first with `LayerNormalization`. Old versions run in the most places."""
 FLOAT, INT, BOOL = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64, onnx.TensorProto.BOOL
-LAST = 2**62
-"""As the end of a slice: all the rest."""
 
 
 def _operator(name: str, swapped: bool = False) -> Callable[["Value", object], "Value"]:
