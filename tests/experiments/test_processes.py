@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 import torch
 
-from iterdec.core.errors import TrainingError
+from iterdec.core.errors import InputError, TrainingError
 from iterdec.experiments import engine
 from iterdec.experiments.cells import make_cell
 from iterdec.experiments.jobs import Job, run_jobs
@@ -130,3 +130,22 @@ def test_a_worker_saves_without_os_kill_or_a_thread_on_its_input(tmp_path, monke
     with pytest.raises(KeyboardInterrupt):
         run_jobs([Job([cell], tmp_path)], ["cpu"], print)
     assert (tmp_path / "saved").read_text() == "True"
+
+
+@posix_only
+def test_what_quotes_a_grids_rows_is_as_private_as_they_are(tmp_path):
+    grid, out = write_grid(tmp_path / "grid"), tmp_path / "out"
+    grid.with_name("pairs.tsv").chmod(0o600)
+    run(grid, "--out", out, "--only", "gru")
+    written = [path for path in out.rglob("[!.]*") if path.is_file()]
+    quoting = {path.parent.name for path in written if b"b a" in path.read_bytes()}
+    assert "cells" in quoting
+    assert [path.name for path in written if path.stat().st_mode & 0o077] == []
+
+
+def test_a_table_does_not_replace_a_file_of_its_grid(tmp_path):
+    grid, rows = write_grid(tmp_path, 'tasks = ["grid-cpu.csv"]'), "source,target\na b,b a\n"
+    (tmp_path / "grid-cpu.csv").write_text(rows)
+    with pytest.raises(InputError, match="which this command reads"):
+        run(grid, "--out", tmp_path, "--tables-only")
+    assert (tmp_path / "grid-cpu.csv").read_text() == rows

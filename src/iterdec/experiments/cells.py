@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from iterdec.core.errors import InputError
-from iterdec.core.plugins import names_code
+from iterdec.core.plugins import file_of, names_code
 from iterdec.core.settings import GENERATED, OFFICIAL, Overrides, Settings
 from iterdec.core.steps import Feedback
 from iterdec.core.task import Task
 from iterdec.experiments.definition import Definition, Scoring, digest
-from iterdec.files.pairs import layout_of, read_examples
+from iterdec.files.pairs import files_read, layout_of, read_examples
 from iterdec.tasks import TASKS, files
 from iterdec.tasks.splits import data_for
 from iterdec.training.plan import resolve
@@ -51,6 +51,13 @@ class Cell:
         files = self.task, self.test_file, *self.made.values()
         made = (one for one in files if isinstance(one, MadeFile))
         return self.definition.reads_official_files or any(one.official for one in made)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The user's files that it is measured from."""
+        named = (getattr(self.settings, key) for key in (*FILE_SETTINGS, *CODE_SETTINGS))
+        texts = (one for one in (self.task, self.test_file, *named) if isinstance(one, str))
+        return [file for text in texts for file in files_read(file_of(text))]
 
     def with_seed(self, seed: int) -> "Cell":
         change = {"seed": seed}

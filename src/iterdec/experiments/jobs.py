@@ -12,6 +12,7 @@ from filelock import FileLock
 from iterdec.experiments.cells import Cell
 from iterdec.experiments.counting import count
 from iterdec.experiments.records import Record, read_records, write_record
+from iterdec.files.atomic import as_private_as
 from iterdec.training.signals import deferred_signals
 from iterdec.training.workers import Ending, pool
 
@@ -45,7 +46,8 @@ class Job:
             for cell in self.cells:
                 if not read_records(self.out, [cell.definition]):
                     cell.check_unchanged()
-                    write_record(self.out, _measure(cell, self.folder, device))
+                    with as_private_as(cell.inputs):  # A record quotes some mistakes.
+                        write_record(self.out, _measure(cell, self.folder, device))
 
 
 def _measure(cell: Cell, folder: Path, device: str) -> Record:

@@ -1,5 +1,6 @@
 """Write an experiment's table and plot from the cells in a folder."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 from iterdec.experiments.formats import as_csv, as_latex, as_markdown
@@ -7,6 +8,7 @@ from iterdec.experiments.plan import Plan
 from iterdec.experiments.records import Records
 from iterdec.experiments.tables import make_table
 from iterdec.files.atomic import replacing
+from iterdec.runs.guard import guarding
 
 
 def write_output(plan: Plan, records: Records, out: Path) -> list[Path]:
@@ -20,7 +22,10 @@ def write_output(plan: Plan, records: Records, out: Path) -> list[Path]:
         figure = draw(plan, records)
         contents |= {suffix: as_image(figure, suffix) for suffix in ("png", "pdf")}
     paths = [out / f"{plan.experiment.name}-{plan.budget}.{suffix}" for suffix in contents]
-    with replacing(*paths) as files:
+    with ExitStack() as stack:
+        for path in paths:
+            stack.enter_context(guarding(path, {one for c in plan.cells() for one in c.inputs}))
+        files = stack.enter_context(replacing(*paths))
         for file, content in zip(files, contents.values(), strict=True):
             file.write(content)
     return paths

@@ -49,6 +49,7 @@ def pool(places: Sequence[str], environment: Mapping[str, str] = os.environ) -> 
         content = cloudpickle.dumps(job)  # Unlike pickle, it can hand over a user's functions.
         place, began = free.popleft(), time.monotonic()
         log.parent.mkdir(parents=True, exist_ok=True)
+        log.touch(0o600)  # Training prints some of a user's rows.
         with log.open("ab") as output:
             process = subprocess.Popen(
                 # With -P, a file in the working folder cannot take the place of a module.
