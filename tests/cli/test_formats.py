@@ -416,7 +416,19 @@ def test_an_answer_with_line_ends_is_exact_except_on_a_plain_line(cli):
         assert load(f"b{name}")["answer"].tolist() == [answer] * 2
 
 
-def test_eval_by_words_tells_of_the_white_space_that_it_ignores(cli):
-    iterdec.train([(f"{a} {b}", f"{b} {a}") for a, b in COLOURS], "run", updates=1, **QUICK)
-    done = cli("eval", "run", "--test", save("a.jsonl", [("red big", "big\nred")]), *SHORT)
-    assert "in 1 target are neither learned nor scored" in done.err
+@pytest.mark.parametrize("target", ["a\nb", "a  b", "a \tb", " a b"])
+@pytest.mark.parametrize("asked", [{}, {"tokens": "words"}, {"target_tokens": "words"}])
+def test_a_test_targets_white_space_is_scored_unless_words_were_asked_for(cli, asked, target):
+    tests = [("red low", target), ("tan", target), ("wet", "a b")]
+    given = save("a.jsonl", tests) if " " in target else tests
+    eager = {"updates": 20, "warmup": 2, "learning_rate": 0.03, "augment": False}
+    rows = [(f"{a} {b}", "a b") for a, b in COLOURS]
+    run = iterdec.train(rows, "run", test=given, **eager, **asked, **QUICK)
+    for test in None, tests, save("a.jsonl", tests):
+        failures = run.evaluate(test).tests["test"].failures
+        assert [(one.gold.split(), one.answer) for one in failures] == [(["a", "b"], "a b")] * (
+            0 if asked else 2
+        )
+        assert all(one.gold != one.answer for one in failures)
+    done = cli("report", "run", "--test", "a.jsonl", "--out", "a.html")
+    assert (done.status, "extra spaces in 2 targets" in done.err) == (0, True)

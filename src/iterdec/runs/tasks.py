@@ -5,7 +5,7 @@ from pathlib import Path
 
 from iterdec.core.errors import InputError
 from iterdec.core.settings import IN_PYTHON
-from iterdec.core.steps import FeedbackRule, Scheme
+from iterdec.core.steps import Example, FeedbackRule, Scheme
 from iterdec.core.task import Task
 from iterdec.files.memory import Rows, listed_examples
 from iterdec.files.pairs import layout_of
@@ -82,20 +82,33 @@ class RunTask:
             raise InputError("the column flags are for a file; name one with --test, or omit them")
         name, tests = self._read(wanted, rows)
         chosen = choose_tests(tests, wanted.test_set)
+        if self._asked_for_words:
+            chosen = {key: [*map(_by_words, examples)] for key, examples in chosen.items()}
         return Selected(name, first_of_each(chosen, wanted.limit), wanted.limit)
+
+    @property
+    def _asked_for_words(self) -> bool:
+        """Whether a user's file is split so by their choice. Older formats do not say."""
+        origins, side = self._manifest.origins, "target_" * bool(self._settings.target_tokens)
+        is_by_words = (self._manifest.task_kind, self._settings.notation.answer) == (
+            "file",
+            "words",
+        )
+        return is_by_words and (not origins or origins.get(f"{side}tokens") == "user")
 
     def _read(self, wanted: Selection, rows: Rows | None) -> tuple[str, Tests]:
         settings, data = self._settings, wanted.data
         if wanted.test is not None:
             layout = layout_of(settings).renamed(*wanted.columns)
-            if self._manifest.task_kind != "file":
+            if not (is_file := self._manifest.task_kind == "file"):
                 layout = replace(layout, feedback=self.feedback)
             if rows is not None:
                 examples = listed_examples(rows, layout, spacing := Spacing())
                 if layout.notation.answer == "words":
                     spacing.note_loss(wanted.test)
+                    examples = spacing.as_written(examples) if is_file else examples
                 return wanted.test, {"test": examples}
-            examples = read_for(self._task, settings.scheme, Path(wanted.test), layout)
+            examples = read_for(self._task, settings.scheme, Path(wanted.test), layout, is_file)
             return wanted.test, {"test": examples}
         if data is None and self._manifest.keeps_tests:
             name = settings.test or f"held out of {self._manifest.task}"
@@ -128,3 +141,7 @@ class RunTask:
         else:
             remedy = f"{self._manifest.task} is no built-in task; name a file with --test"
         raise InputError(f"{self._folder.path}: {remedy}")
+
+
+def _by_words(example: Example) -> Example:
+    return replace(example, answer=tuple(" ".join(example.answer).split()))

@@ -33,8 +33,13 @@ def read_group(files: OfficialFiles, names: Sequence[str], data: str) -> list[Ex
     return _downloaded(files, names) if data == OFFICIAL else _local(files, names, Path(data))
 
 
-def read_for(task: Task | None, scheme: str | None, path: Path, layout: Layout) -> list[Example]:
-    """A user's data file, which may also be in the format of the task's official ones."""
+def read_for(
+    task: Task | None, scheme: str | None, path: Path, layout: Layout, exact: bool
+) -> list[Example]:
+    """A user's data file, which may also be in the format of the task's official ones.
+
+    With `exact`, answers keep the white space that is meant, as those of a test should.
+    """
     if task and task.kind != "file":  # `direct` has no rule that could join a trace's steps.
         layout = replace(
             layout,
@@ -48,6 +53,7 @@ def read_for(task: Task | None, scheme: str | None, path: Path, layout: Layout) 
         raise
     if layout.notation.answer == "words" and (task is None or task.kind == "file"):
         spacing.note_loss(path)
+        return spacing.as_written(examples) if exact else examples
     return examples
 
 

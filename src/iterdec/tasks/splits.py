@@ -94,7 +94,7 @@ def _all_splits(task: Task, settings: Settings) -> Splits:
             return list(task.given[name])
         if (path := getattr(settings, name)) == IN_PYTHON:
             raise InputError(f"the run's {name} examples came from Python; pass them as {name}=")
-        return read_for(task, settings.scheme, Path(path), layout)
+        return read_for(task, settings.scheme, Path(path), layout, exact=name == "test")
 
     valid = read("valid") if settings.valid else []
     # A test file stands in for a held-out part, but a task's own test sets stay untrained on.
