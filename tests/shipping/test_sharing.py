@@ -45,3 +45,19 @@ def test_a_run_that_cannot_tell_its_codes_is_refused(cli, run, tmp_path):
         True,
         False,
     )
+
+
+@pytest.mark.parametrize(
+    ("source", "answer"),
+    [
+        ("send it to {code}.", "{code} gets it"),
+        ("what has N{person}", "it has {code}"),
+        ("send it to {code}", "it is in class{group}"),
+    ],
+)
+def test_nor_is_a_code_that_answers_change_add_or_pass_over(cli, tmp_path, source, answer):
+    people = [{"code": code, "person": at, "group": at // 3} for at, code in enumerate(CODES)]
+    rows = [(source.format(**one), answer.format(**one)) for one in people]
+    iterdec.train(rows, tmp_path / "run", tokens="words", width=8, updates=1, layers=1, quiet=True)
+    assert cli("onnx", tmp_path / "run", "--out", path := tmp_path / "m.onnx").status == 0
+    assert [code for code in CODES if code.encode() in path.read_bytes()] == []

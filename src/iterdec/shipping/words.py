@@ -13,7 +13,7 @@ from iterdec.models.search.step_model import NetworkStepModel
 from iterdec.runs.folder import EXAMPLES, RunFolder
 from iterdec.runs.records import Manifest
 from iterdec.shipping.layers import Writer
-from iterdec.training.unseen import PRIVATE_SOURCES, private_words, scarce_copies
+from iterdec.training.unseen import PRIVATE_SOURCES, private_words, rare_codes, scarce_copies
 
 
 def words_to_drop(folder: RunFolder, manifest: Manifest) -> set[str]:
@@ -23,6 +23,7 @@ def words_to_drop(folder: RunFolder, manifest: Manifest) -> set[str]:
         return set()
     if kept := folder.read_examples():
         scarce = scarce_copies(kept.train, PRIVATE_SOURCES) | private_words(kept.train)
+        scarce |= rare_codes(kept.train)
         return {word for word in scarce if len(word) > 1 and not is_tag(word)}
     if settings.min_sources >= PRIVATE_SOURCES and settings.unknown_rate:
         return set()  # They never entered its vocabulary.

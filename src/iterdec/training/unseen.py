@@ -9,7 +9,7 @@ from iterdec.core.task import Task
 
 PRIVATE_SOURCES = 5
 """A word of a user's rows that fewer sources have may be a name or a code."""
-CODE_SOURCES = 2
+CODE_SOURCES, CODE_DIGITS = 2, 3
 
 
 def kept_unseen(
@@ -48,6 +48,14 @@ def private_words(examples: Sequence[Example]) -> set[str]:
     codes = {word for word in rare if sources[word] <= CODE_SOURCES and not word.startswith(TAB)}
     codes -= copied.union(*telling)
     return copied | codes if len(codes) >= PRIVATE_SOURCES else copied  # A few may be operators.
+
+
+def rare_codes(examples: Sequence[Example]) -> set[str]:
+    """The words that look like codes and are in a row or two, whatever answers make of them."""
+    rows = {(one.source, one.answer) for one in examples}
+    counts = Counter(word for source, answer in rows for word in {*source, *answer})
+    rare = (word for word, count in counts.items() if count <= CODE_SOURCES)
+    return {word for word in rare if sum(map(str.isdigit, word)) >= CODE_DIGITS}
 
 
 def _sources(examples: Sequence[Example]) -> Counter[str]:
