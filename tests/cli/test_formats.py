@@ -432,3 +432,10 @@ def test_a_test_targets_white_space_is_scored_unless_words_were_asked_for(cli, a
         assert all(one.gold != one.answer for one in failures)
     done = cli("report", "run", "--test", "a.jsonl", "--out", "a.html")
     assert (done.status, "extra spaces in 2 targets" in done.err) == (0, True)
+
+
+def test_a_correction_that_an_old_run_by_words_cannot_write_is_named(cli):
+    iterdec.train([(f"{a} {b}", f"{b} {a}") for a, b in COLOURS], "old", updates=1, **QUICK)
+    new = save("a.jsonl", [("red big", "big\nred")])
+    done = cli("train", new, "--start-from", "old", "--out", "new", "--updates", 1)
+    assert "extra spaces in 1 target" in done.err

@@ -16,6 +16,7 @@ from iterdec.core.task import Task
 from iterdec.models.families.family import FEW_ROWS
 from iterdec.runs.folder import EXAMPLES, RunFolder
 from iterdec.runs.records import Manifest
+from iterdec.tasks.files import FileTask
 
 FIXED = """
     model scheme tokens target_tokens feedback joiner ensemble width layers feed_forward
@@ -34,6 +35,8 @@ def with_earlier_rows(task: Task, settings: Settings) -> Task:
         raise InputError(f"{old.path}: lacks a checkpoint; continue it with train --resume")
     _check_fits(old, manifest, task, settings)
     assert isinstance(task.train, Sequence)
+    if isinstance(task, FileTask) and settings.notation.answer == "words":
+        task.spacing.note_loss(task.name)
     if (kept := old.read_examples()) is None:
         raise InputError(
             f"{old.path}: has no {EXAMPLES}, so its held-out rows cannot be told from new ones; "
