@@ -13,7 +13,8 @@ from iterdec.core.steps import Tokens, between_steps
 from iterdec.core.trace import Trace
 from iterdec.evaluation.evaluate import Evaluation, Origin, Subject, evaluate
 from iterdec.files.memory import Rows
-from iterdec.loop.answers import Answer, Calibration, as_answer
+from iterdec.loop.answers import Answer, as_answer
+from iterdec.loop.calibration import Calibration
 from iterdec.loop.options import Options
 from iterdec.loop.predictor import Predictor
 from iterdec.loop.tags import marked, note_unseen_tags

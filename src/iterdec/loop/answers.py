@@ -5,16 +5,7 @@ from dataclasses import dataclass
 from iterdec.core.notation import Notation
 from iterdec.core.steps import without_end
 from iterdec.core.trace import Status, Trace
-from iterdec.loop.familiarity import Familiarity
-from iterdec.loop.reliability import Scaling
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """What training found out about when to trust its model."""
-
-    scaling: Scaling
-    familiarity: Familiarity
+from iterdec.loop.calibration import Calibration
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +30,7 @@ def as_answer(trace: Trace, notation: Notation, calibration: Calibration | None)
         status=trace.reported().status,
         score=trace.score if trace.steps else None,
         confidence=trace.confidence,
-        reliability=calibration.scaling.reliability(trace) if calibration else None,
+        reliability=calibration.reliability(trace) if calibration else None,
         unfamiliar=calibration.familiarity.is_unfamiliar(trace.source) if calibration else None,
         steps=[notation.spell_answer(without_end(step.output)) for step in trace.steps],
     )

@@ -19,7 +19,7 @@ from iterdec.core.errors import InputError
 from iterdec.core.steps import Example
 from iterdec.core.version import __version__
 from iterdec.core.vocabulary import Vocabulary
-from iterdec.loop.answers import Calibration
+from iterdec.loop.calibration import Calibration
 from iterdec.runs import files
 from iterdec.runs.ledger import Ledger, in_the_way
 from iterdec.runs.records import FORMAT, KeptExamples, Manifest, Metrics, SavedChoices

@@ -11,7 +11,7 @@ from iterdec.core.settings import Overrides, Settings, merged
 from iterdec.core.terminal import printable, progress
 from iterdec.files.atomic import as_private_as, keeping_privacy, real_path
 from iterdec.files.pairs import files_read
-from iterdec.loop.answers import Calibration
+from iterdec.loop.calibration import Calibration
 from iterdec.loop.familiarity import learn_familiarity
 from iterdec.loop.reliability import Scaling, fit_scaling
 from iterdec.models.arithmetic import computing_on
