@@ -109,6 +109,8 @@ class Task:
     """Sources whose answers may break the others' rules, so that no variant is made of them."""
     added: Sequence[Tokens] = ()
     """Sources that were given to a trained model as new or corrected, and so must be learned."""
+    new_rows: Sequence[Example] = ()
+    """For a run that starts from another, every row that the user gave this time."""
     is_used_whole: bool = True
     """Whether a user's file keeps the rows whose sources their validation or test files have."""
     words: Sequence[str] = ()

@@ -32,6 +32,13 @@ class Trace:
     status: Status
     unseen_tags: Tokens = ()
     """Those of the source that training never had."""
+    share: float = 0.0
+    """Of the training file's rows with this source, those that give this answer."""
+
+    @property
+    def known(self) -> bool:
+        """Whether the answer is the training file's, whatever the network's is."""
+        return self.share > 0
 
     @property
     def score(self) -> float:
@@ -40,7 +47,12 @@ class Trace:
 
     @property
     def confidence(self) -> float:
-        """The model's probability for the steps that led to the answer; 0 if it has no basis."""
+        """The model's probability for the steps that led to the answer; 0 if it has no basis.
+
+        For a known answer, its `share`.
+        """
+        if self.known:
+            return self.share
         return min(math.exp(self.score), 1.0) if self.has_basis else 0.0
 
     @property

@@ -20,6 +20,7 @@ from iterdec.core.steps import Example
 from iterdec.core.version import __version__
 from iterdec.core.vocabulary import Vocabulary
 from iterdec.loop.calibration import Calibration
+from iterdec.loop.known import Table
 from iterdec.runs import files
 from iterdec.runs.ledger import Ledger, in_the_way
 from iterdec.runs.records import FORMAT, KeptExamples, Manifest, Metrics, SavedChoices
@@ -30,6 +31,7 @@ MANIFEST, VOCABULARY, METRICS = "run.json", "vocabulary.json", "metrics.jsonl"
 SOURCES, TESTS, LOCK = "sources.safetensors", "tests.json", ".lock"
 TRACES, WORK, CHOICES = "traces.json.gz", ".choosing", "choices.json"
 EXAMPLES, CALIBRATION, SUCCESSOR = "examples.json.gz", "trust.json", ".successor"
+KNOWN = "known.json.gz"
 CONTENTS = (
     *(f"{name}.safetensors" for name in get_args(CheckpointName)),
     METRICS,
@@ -37,6 +39,7 @@ CONTENTS = (
     TESTS,
     TRACES,
     EXAMPLES,
+    KNOWN,
     CALIBRATION,
     VOCABULARY,
     MANIFEST,
@@ -193,6 +196,7 @@ class RunFolder:
             TESTS: manifest.keeps_tests,
             TRACES: manifest.discovered is not None,
             EXAMPLES: manifest.task_kind == "file",
+            KNOWN: False,
         }
         inner = self.parts(manifest) + [self.successor] * self.successor.holds_run()
         names = [*CONTENTS, LOCK, *(one.path.relative_to(self.path).as_posix() for one in inner)]
@@ -285,6 +289,14 @@ class RunFolder:
         return (
             files.parse(path, self._read_packed(EXAMPLES), KeptExamples) if path.exists() else None
         )
+
+    def write_known(self, table: Table) -> None:
+        self._write_packed(KNOWN, files.adapter(Table).dump_json(table))
+
+    def read_known(self) -> Table | None:
+        """None if the user has deleted it, or the run is not of a file, or of format 1 or 2."""
+        path = self.path / KNOWN
+        return files.parse(path, self._read_packed(KNOWN), Table) if path.exists() else None
 
     def write_calibration(self, calibration: Calibration) -> None:
         self.ledger.write(CALIBRATION, files.adapter(Calibration).dump_json(calibration) + b"\n")

@@ -60,6 +60,7 @@ def with_earlier_rows(task: Task, settings: Settings) -> Task:
         + _repeats(added, NEW_SHARE * len(parts[0])),
         exceptions=[one.source for one in corrected],
         added=list(dict.fromkeys([*kept.added, *(one.source for one in new)])),
+        new_rows=task.train,
         given={**given, **task.given},
         words=old.read_vocabulary(manifest).words,
     )

@@ -21,6 +21,7 @@ from iterdec.runs.records import KeptExamples, Manifest
 from iterdec.training.checkpoints import read_checkpoint, write_checkpoint
 from iterdec.training.dataset import Dataset
 from iterdec.training.fine_tuning import earlier_fingerprints
+from iterdec.training.own_rows import known_table
 from iterdec.training.processes import ProcessGroup
 from iterdec.training.trainer import Trainer
 from iterdec.training.workers import SECONDS_TO_SAVE
@@ -107,6 +108,7 @@ def _write_data(folder: RunFolder, manifest: Manifest, dataset: Dataset) -> None
             train = list(dict.fromkeys(train))
         valid = [] if splits.validates_on_train else splits.valid
         folder.write_examples(KeptExamples(train, valid, [*dataset.task.added]))
+        folder.write_known(known_table(dataset.task, manifest))
 
 
 @torch.no_grad()

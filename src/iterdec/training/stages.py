@@ -25,6 +25,7 @@ from iterdec.training.choosing import choose, without_test_rows
 from iterdec.training.dataset import Dataset
 from iterdec.training.fit import Context, fit, fit_inner, new_manifest
 from iterdec.training.networks import load_networks
+from iterdec.training.own_rows import list_forgotten
 from iterdec.training.plan import plan, read
 from iterdec.training.resuming import resumed_settings, same_dataset
 from iterdec.training.summary import summarise
@@ -159,6 +160,8 @@ def _finish(dataset: Dataset, manifest: Manifest, folder: RunFolder, context: Co
             fit_fold(context.code)
     with progress(log, "calibrating"):
         folder.write_calibration(_calibrate(dataset, settings, folder, context))
+    if settings.start_from and not log.quiet:
+        list_forgotten(folder, context.code, log)
 
 
 def _calibrate(
