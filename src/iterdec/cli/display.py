@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from iterdec.cli.answerer import ENDINGS
+from iterdec.core.errors import counted, quoted
 from iterdec.core.notation import Notation
 from iterdec.core.steps import SEP2, Step, Tokens, Unit, differing, spell, without_end
 from iterdec.core.task import Task
@@ -19,7 +20,7 @@ from iterdec.evaluation.evaluate import Evaluation, Origin, Result
 from iterdec.evaluation.scores import ANSWERED, Score, percent
 
 BREAKDOWN_ROWS = 8
-FAILURES_SHOWN = 3
+FAILURES_SHOWN, CONFUSIONS_SHOWN = 3, 4
 LONG_TEXT, SHOWN_AROUND = 40, 36
 
 
@@ -46,7 +47,8 @@ def gold_steps(steps: Sequence[Step], notation: Notation) -> None:
             print(f"{source}  ->  {_shown(step.output, notation.answer)}")
 
 
-def trace(trace: Trace, notation: Notation) -> None:
+def trace(trace: Trace, notation: Notation, known: Trace | None = None) -> None:
+    """`known` has the training file's answer, which stands whatever the model's steps lead to."""
     first = trace.steps[0].input if trace.steps else trace.source
     # An input that merely adds to the source is not worth showing, but a new format is.
     start = trace.source if first[: len(trace.source)] == trace.source else first
@@ -60,7 +62,11 @@ def trace(trace: Trace, notation: Notation) -> None:
             out.print(*_rewrite_lines(step, unit), sep="\n")
         else:
             out.print(Text(_shown(step.output, unit), "green"))
-    if trace.status in ANSWERED:
+    if known:
+        if trace.answer != known.answer:
+            out.print(f"{'network':<13}{_shown(trace.answer, unit) or 'no answer'}")
+        out.print(f"{'answer':<13}{_shown(known.answer, unit)}  (known from the training file)")
+    elif trace.status in ANSWERED:
         out.print(f"{'guess' if trace.unseen_tags else 'answer':<13}{_shown(trace.answer, unit)}")
     elif trace.answer:
         out.print(f"{'guess':<13}{_shown(trace.answer, unit)}  ({trace.status})")
@@ -111,6 +117,8 @@ def evaluation(evaluation: Evaluation, lacks_task: bool = False) -> None:
         _print_failures(result)
     if lacks_task and any(result.failures for result in evaluation.tests.values()):
         print("\nto see the first wrong step of each failure, pass --task FILE.py:NAME")
+    if advice := evaluation.advice:
+        print("", *advice.reasons, f"to train on: {printable(advice.command)}", sep="\n")
 
 
 def _print_origin(origin: Origin) -> None:
@@ -135,8 +143,15 @@ def _print_counts(result: Result) -> None:
     if result.seen and result.unseen:
         print(f"  seen sources, which were also trained on: {score(result.seen)}")
         print(f"  unseen sources: {score(result.unseen)}")
+    if result.known:
+        print(f"  answered from the training file: {counted(result.known, 'known example')}")
+    if result.baseline:
+        print(f"  the baseline, look up or else copy: {score(result.baseline)}")
     if result.any_answer:
         print(f"  by source, where any listed answer is right: {score(result.any_answer)}")
+    if (errors := result.token_errors).edits:
+        edits = f"{counted(errors.edits, 'edit')} for {counted(errors.tokens, 'token')}"
+        print(f"  error rate by token {errors.rate:.2%} ({edits})")
     if result.single_steps:
         print(f"  single steps {score(result.single_steps)}")
     print(
@@ -188,15 +203,19 @@ def _binned(scores: dict[int, Score]) -> Iterable[tuple[str, Score]]:
 
 
 def _print_failures(result: Result) -> None:
-    failures = [one for one in result.failures if not one.listed]
-    for failure in failures[:FAILURES_SHOWN]:
+    if common := [one for one in result.confusions[:CONFUSIONS_SHOWN] if one.examples > 1]:
+        pairs = (f"{quoted(one.gold)} -> {quoted(one.answer)} ({one.examples:,})" for one in common)
+        print(printable(f"  commonest confusions, gold -> model: {', '.join(pairs)}"))
+    failures = {one.number: one for one in result.failures if not one.listed}
+    for failure in (failures[number] for number in result.typical_failures[:FAILURES_SHOWN]):
         if step := failure.first_wrong_step:
             print(
                 f"  example {failure.number:,} ({failure.status}) went wrong at step {step.number}"
             )
             lines = {"input": step.input, "gold": step.gold, "model": step.output}
         else:
-            print(f"  example {failure.number:,} ({failure.status})")
+            cause = "the training file disagrees" if failure.known else failure.status
+            print(f"  example {failure.number:,} ({cause})")
             lines = {"source": failure.source, "gold": failure.gold, "model": failure.answer}
         gold, answer = lines.pop("gold"), lines.pop("model")
         for label, text in [

@@ -32,6 +32,10 @@ class Failure:
     """None without gold steps, or if a limit stopped the trace while it was still right."""
     listed: bool = False
     """Whether another row lists this answer for the source, so that it is no mistake."""
+    known: bool = False
+    """Whether the answer is the training file's, which therefore disagrees with the test."""
+    confusion: tuple[str, str] | None = None
+    """Gold tokens, and what this answer and others have in their place."""
 
 
 def gold_steps(scheme: Scheme | None, example: Example) -> list[Step]:
@@ -49,10 +53,11 @@ def describe_failure(
     wrong = (
         WrongStep(place, read(step.input), text(step.output), text(taken.output))
         for place, (step, taken) in enumerate(zip(gold, trace.steps, strict=False), 1)
-        if text(taken.output) != text(step.output)
+        if text(taken.output) != text(step.output) and not trace.known
     )
     source, expected, answer = read(example.source), text(example.answer), text(trace.answer)
-    return Failure(number, source, expected, answer, trace.status, next(wrong, None))
+    first = next(wrong, None)
+    return Failure(number, source, expected, answer, trace.status, first, known=trace.known)
 
 
 def count_right_steps(
@@ -66,7 +71,8 @@ def count_right_steps(
     missed: list[Step] = []
     max_lengths = []
     for trace, steps in zip(traces, gold, strict=True):
-        taken = {step.input: step.output for step in trace.steps}
+        skipped = trace.known and len(steps) > 1  # A look-up goes straight to the answer.
+        taken = {} if skipped else {step.input: step.output for step in trace.steps}
         for step in steps:
             if step.input in taken:
                 right += text(taken[step.input]) == text(step.output)

@@ -2,22 +2,27 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 
-from iterdec.core.steps import Example, Reformatted, Scheme, fingerprint
+from iterdec.core.steps import Example, Reformatted, Scheme, Tokens, fingerprint
 from iterdec.core.terminal import console, progress
+from iterdec.core.trace import Trace
+from iterdec.evaluation.baseline import look_up_else_copy
 from iterdec.evaluation.confidence import Confidence, judge_confidence
 from iterdec.evaluation.diagnosis import Failure, count_right_steps, describe_failure, gold_steps
+from iterdec.evaluation.mistakes import Confusion, TokenErrors, compare, typical
 from iterdec.evaluation.scores import ANSWERED, Score, breakdown, by_source, is_right, row_answered
+from iterdec.loop.known import KnownRows
 from iterdec.loop.options import Options, Search
 from iterdec.loop.predictor import Predictor
 from iterdec.tasks.splits import Tests
 
 CHUNK_EXAMPLES = 4096
 """How many traces are held at once for diagnosis."""
+TYPICAL_FAILURES = 12
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Result(Score):
     seconds: float
     """Spent on prediction, without diagnosis."""
     overlap: int
-    """Examples whose source was trained on, as a source or as a later step's input."""
+    """Examples whose source is known, or was trained on as a source or as a later step's input."""
     unseen_words: int
     """Different words of the test set that training never had."""
     examples_with_unseen_words: int
@@ -44,6 +49,14 @@ class Result(Score):
     """Each gold step, decoded from its gold input."""
     confidence: Confidence
     failures: list[Failure]
+    typical_failures: list[int]
+    """The numbers of a few that stand for the commonest mistakes."""
+    token_errors: TokenErrors
+    confusions: list[Confusion]
+    known: int
+    """Examples that got the training file's answer."""
+    baseline: Score | None
+    """For a user's rows: that of looking a source up in the training file, or else copying it."""
     any_answer: Score | None = None
     """Where a source has rows with different answers: each source once, right if any row is."""
     seen: Score | None = None
@@ -80,11 +93,20 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class Advice:
+    """Why more training should help, and the command for it."""
+
+    reasons: list[str]
+    command: str
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """Results by test set. `dataclasses.asdict` gives what `iterdec eval --json` prints."""
 
     tests: dict[str, Result]
     origin: Origin
+    advice: Advice | None = None
 
 
 @dataclass(frozen=True)
@@ -98,6 +120,18 @@ class Subject:
     """None if it is not known, and then no word counts as unseen."""
     trained_on: Container[int]
     """The fingerprints of its training inputs."""
+    known: KnownRows | None = None
+    """The rows that answer before the model does."""
+    baseline: KnownRows | None = None
+    """Those that the baseline looks up, if there is to be one."""
+
+    def trace(self, sources: Iterable[Tokens], options: Options) -> Iterator[Trace]:
+        if self.known is None:
+            return self.predictor.trace(sources, options)
+        found = self.known.nbest(
+            sources, lambda own: ([trace] for trace in self.predictor.trace(own, options))
+        )
+        return (traces[0] for traces in found)
 
 
 def evaluate(
@@ -120,14 +154,14 @@ def _score(
 ) -> Result:
     predictor, scheme, unit = subject.predictor, subject.scheme, subject.predictor.notation.answer
     statuses: Counter[str] = Counter()
-    rights, step_counts, failures = [], [], []
+    rights, step_counts, failures, answers, looked_up = [], [], [], [], []
     confidences: dict[bool, list[float]] = {True: [], False: []}
     seconds, steps, right_steps = 0.0, 0, 0
     for start in range(0, len(examples), CHUNK_EXAMPLES):
         chunk = examples[start : start + CHUNK_EXAMPLES]
         began = time.perf_counter()
         traces = []
-        for trace in predictor.trace((example.source for example in chunk), options):
+        for trace in subject.trace((example.source for example in chunk), options):
             traces.append(trace)
             on_done()
         seconds += time.perf_counter() - began
@@ -139,6 +173,8 @@ def _score(
         for example, trace, gold in zip(chunk, traces, golds, strict=True):
             statuses[trace.status] += 1
             rights.append(is_right(trace, example, unit))
+            answers.append(trace.answer if trace.status in ANSWERED else ())
+            looked_up.append(trace.known)
             step_counts.append(len(gold or trace.steps))
             if trace.status in ANSWERED:
                 confidences[rights[-1]].append(trace.confidence)
@@ -150,9 +186,14 @@ def _score(
     texts = (one.source if reformatted else one.source + one.answer for one in examples)
     known = subject.vocabulary
     unseen = [] if known is None else [{word for word in one if word not in known} for one in texts]
-    trained = [fingerprint(example.source) in subject.trained_on for example in examples]
+    trained = [
+        is_known or fingerprint(example.source) in subject.trained_on
+        for example, is_known in zip(examples, looked_up, strict=True)
+    ]
     apart = breakdown(zip(trained, rights, strict=True)) if len(set(trained)) > 1 else {}
     solved = {example.source for example in compress(examples, rights)}
+    failures = [replace(one, listed=examples[one.number - 1].source in solved) for one in failures]
+    token_errors, confusions, failures = compare(examples, answers, failures, unit)
     return Result(
         examples=len(examples),
         correct=sum(rights),
@@ -170,9 +211,12 @@ def _score(
         ),
         single_steps=Score(steps, right_steps) if steps else None,
         confidence=judge_confidence(confidences[True], confidences[False]),
-        failures=[
-            replace(one, listed=examples[one.number - 1].source in solved) for one in failures
-        ],
+        failures=failures,
+        typical_failures=[one.number for one in typical(failures)[:TYPICAL_FAILURES]],
+        token_errors=token_errors,
+        confusions=confusions,
+        known=sum(looked_up),
+        baseline=look_up_else_copy(subject.baseline, examples) if subject.baseline else None,
         any_answer=by_source(examples, rights),
         seen=apart.get(True),
         unseen=apart.get(False),

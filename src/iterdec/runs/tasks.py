@@ -51,6 +51,8 @@ class Selected:
     """Where the examples come from."""
     tests: Tests
     limit: int | None = None
+    is_given: bool = False
+    """Whether the user gave them apart from the training file, so that they may be looked up."""
 
 
 class RunTask:
@@ -84,7 +86,9 @@ class RunTask:
         chosen = choose_tests(tests, wanted.test_set)
         if self._asked_for_words:
             chosen = {key: [*map(_by_words, examples)] for key, examples in chosen.items()}
-        return Selected(name, first_of_each(chosen, wanted.limit), wanted.limit)
+        is_inherited = self._manifest.origins.get("test") == "earlier run"
+        is_given = wanted.test is not None or not (self._settings.test is None or is_inherited)
+        return Selected(name, first_of_each(chosen, wanted.limit), wanted.limit, is_given)
 
     @property
     def _asked_for_words(self) -> bool:

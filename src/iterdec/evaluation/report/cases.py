@@ -43,6 +43,7 @@ class Case:
     preview: str
     mistake: str | None
     """None if the answer is right."""
+    known: bool
     steps: int
     gold_steps: int
     first_wrong: int | None
@@ -65,7 +66,7 @@ def describe_case(subject: Subject, number: int, example: Example, trace: Trace)
     focus = (first_wrong or 1) - 1
     rows = [
         _row(at, trace.steps[at], gold, notation, is_rewrite(subject.predictor.feedback))
-        for part in excerpt(len(trace.steps), focus, STEPS_SHOWN)
+        for part in excerpt(0 if trace.known else len(trace.steps), focus, STEPS_SHOWN)
         for at in part
     ]
     halted = trace.status in ANSWERED
@@ -76,6 +77,7 @@ def describe_case(subject: Subject, number: int, example: Example, trace: Trace)
         number=number,
         preview=clipped(visible(example.source, notation.source), PREVIEW_CHARACTERS),
         mistake=None if is_right(trace, example, unit) else mistake(failure, unit),
+        known=trace.known,
         steps=len(trace.steps),
         gold_steps=len(gold),
         first_wrong=first_wrong,

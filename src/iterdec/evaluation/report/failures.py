@@ -9,6 +9,7 @@ from boltons.iterutils import bucketize
 
 from iterdec.core.steps import END, Tokens, Unit, differing, is_last, without_end
 from iterdec.evaluation.diagnosis import Failure, WrongStep
+from iterdec.evaluation.mistakes import typical
 from iterdec.evaluation.report.marking import visible
 
 ROWS = 8
@@ -54,6 +55,8 @@ def groupings(failures: Sequence[Failure], unit: Unit, rewrites: bool) -> list[G
 
 def mistake(failure: Failure, unit: Unit) -> str:
     """How the first wrong step differs from the gold one, or failing that how the trace ended."""
+    if failure.known:
+        return "the training file disagrees"
     if (step := failure.first_wrong_step) is None:
         return ENDINGS[failure.status]
     gold, output = _tokens(step.gold, unit), _tokens(step.output, unit)
@@ -71,9 +74,8 @@ def mistake(failure: Failure, unit: Unit) -> str:
 
 
 def sample(failures: Sequence[Failure], unit: Unit, count: int) -> list[int]:
-    """The numbers of the shortest failures of each kind, taking the kinds in turn."""
-    shortest = sorted(failures, key=lambda one: len(one.source))
-    kinds = sorted(_by_mistake(shortest, unit).values(), key=len)
+    """The numbers of typical failures of each kind, taking the kinds in turn."""
+    kinds = sorted(_by_mistake(typical(failures), unit).values(), key=len)
     return [number for number in chain(*zip_longest(*kinds[::-1])) if number][:count]
 
 

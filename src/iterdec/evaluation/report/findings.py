@@ -7,7 +7,7 @@ from pathlib import Path
 from iterdec.core.notation import Notation
 from iterdec.core.steps import Example, is_rewrite
 from iterdec.evaluation.diagnosis import gold_steps
-from iterdec.evaluation.evaluate import Evaluation, Origin, Result, Subject
+from iterdec.evaluation.evaluate import Advice, Evaluation, Origin, Result, Subject
 from iterdec.evaluation.report import failures
 from iterdec.evaluation.report.cases import Case, describe_case
 from iterdec.loop.options import Options
@@ -39,6 +39,7 @@ class Findings:
     training: TrainingData
     history: list[Metrics]
     sets: list[SetFindings]
+    advice: Advice | None
 
 
 def examine(
@@ -65,6 +66,7 @@ def examine(
         manifest.data,
         history,
         sets,
+        evaluation.advice,
     )
 
 
@@ -86,7 +88,7 @@ def _examine_set(
     numbers = failures.sample(mistakes, unit, FAILURES_SHOWN) + _successes(examples, result)
     chosen = [examples[number - 1] for number in numbers]
     # Evaluation keeps no traces, so these few are decoded again.
-    traces = list(predictor.trace([one.source for one in chosen], options))
+    traces = list(subject.trace([one.source for one in chosen], options))
     return SetFindings(
         name=name,
         examples=examples,

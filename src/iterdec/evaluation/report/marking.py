@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 from typing import Literal
 
 from iterdec.core.steps import END, SEP, SEP2, TAB, Tokens, Unit, differing, is_tag, without_end
@@ -79,3 +80,8 @@ def visible(tokens: Sequence[str], unit: Unit) -> str:
 
 def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def bare(name: str) -> str:
+    """A file's name without the folders of the machine that made the report."""
+    return Path(name).name if Path(name).is_absolute() else name

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 from collections.abc import Sequence
-from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -13,6 +12,7 @@ from iterdec.core.version import __version__
 from iterdec.evaluation.report import charts
 from iterdec.evaluation.report.comparisons import comparisons
 from iterdec.evaluation.report.findings import Findings
+from iterdec.evaluation.report.marking import bare, clipped
 from iterdec.evaluation.scores import percent
 
 
@@ -26,7 +26,8 @@ def render(runs: Sequence[Findings]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": "{:,.0f}".format, "percent": percent, "bare": _bare}
+    environment.filters |= {"number": "{:,.0f}".format, "percent": percent, "bare": bare}
+    environment.filters["side"] = lambda text: clipped(text.replace(" ", "␣"), 16)
     environment.globals["charts"] = charts
     script = Markup(loader.get_source(environment, "viewer.js")[0])
     return environment.get_template("page.html").render(
@@ -42,8 +43,3 @@ def render(runs: Sequence[Findings]) -> str:
 def _spelt_out(value: object) -> object:
     """Control characters would be invisible, or would reorder the text around them."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _bare(name: str) -> str:
-    """A file's name without the folders of the machine that made the report."""
-    return Path(name).name if Path(name).is_absolute() else name
