@@ -68,7 +68,10 @@ class Run:
         return self._trained.settings
 
     def predict(self, sources: Sources, **options: Any) -> list[str]:
-        """One answer for each source; empty if the source is, or if the model did not halt."""
+        """One answer for each source; empty if the source is, or if the model did not halt.
+
+        A source that is in the training file gets that file's answer, here and in what follows.
+        """
         found = self._decode([*self._tokenised(sources)], 1, options)
         return [self.settings.notation.spell_answer(traces[0].answer) for traces in found]
 
@@ -121,7 +124,7 @@ class Run:
         selection = Selection(data, test, names, sources, features, target_column, limit)
         with notes_to(console(stderr=True, quiet=quiet)), reading_pipes_once():
             trained, selected = self._trained.tested(selection, rows)
-            return trained.evaluate(selected, checked)
+            return self._trained.advised(trained.evaluate(selected, checked))
 
     def _decode(
         self, sources: Iterable[Tokens], count: int, options: dict[str, Any]

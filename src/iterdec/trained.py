@@ -1,7 +1,7 @@
 """A saved run, opened to answer and to be scored. `Run` is its public face."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from iterdec.evaluation.evaluate import Evaluation, Origin, Subject, evaluate
 from iterdec.files.memory import Rows
 from iterdec.loop.answers import Answer, as_answer
 from iterdec.loop.calibration import Calibration
+from iterdec.loop.known import KnownRows, Table
 from iterdec.loop.options import Options
 from iterdec.loop.predictor import Predictor
 from iterdec.loop.tags import marked, note_unseen_tags
@@ -25,7 +26,9 @@ from iterdec.models.user_code import UserCode
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.tasks import RunTask, Selected, Selection
 from iterdec.tasks import TaskLike
+from iterdec.training.advice import advise
 from iterdec.training.networks import load_networks
+from iterdec.training.own_rows import table_of_run
 
 
 class Trained:
@@ -70,11 +73,13 @@ class Trained:
     def nbest(
         self, sources: Iterable[Tokens], options: Options, count: int
     ) -> Iterator[list[Trace]]:
-        found = self.predictor.nbest(sources, options, count)
+        decode = partial(self.predictor.nbest, options=options, count=count)
+        has_steps = self.manifest.data.step_counts[1] > 1
+        found = self.known.nbest(sources, decode, count, has_steps)
         return ([marked(one, self.model.vocabulary) for one in traces] for traces in found)
 
     def describe(self, trace: Trace) -> Answer:
-        return as_answer(trace, self.predictor.notation, self._calibration)
+        return as_answer(trace, self.known, self._calibration)
 
     def tested(self, selection: Selection, rows: Rows | None = None) -> tuple["Trained", Selected]:
         """The examples to score on, and the model to score: its fold, if this one has seen them."""
@@ -89,9 +94,29 @@ class Trained:
         return fold, replace(selected, data=data)
 
     @cached_property
+    def known(self) -> KnownRows:
+        return KnownRows(self.folder.read_known() or Table(), self.settings.notation)
+
+    @cached_property
     def subject(self) -> Subject:
+        """The network alone."""
         trained_on = set(self.folder.read_fingerprints())
         return Subject(self.predictor, self.task.scheme, self.model.vocabulary, trained_on)
+
+    def subject_for(self, selected: Selected) -> Subject:
+        """Rows that were held out of the training file are never looked up in it."""
+        if self.manifest.task_kind != "file":
+            return self.subject
+        if not selected.is_given:
+            return replace(self.subject, baseline=replace(self.known, table=Table()))
+        own = self.known.table
+        table = own if own.answers else table_of_run(self.folder, self.settings)
+        baseline = replace(self.known, table=table) if table.answers else None
+        return replace(self.subject, known=self.known, baseline=baseline)
+
+    def advised(self, evaluation: Evaluation, shown: Callable[[str], str] = str) -> Evaluation:
+        """With what to do next for this run, which may have been scored by its folds."""
+        return replace(evaluation, advice=advise(self.folder, self.manifest, self.predictor, shown))
 
     def evaluate(self, selected: Selected, options: Options) -> Evaluation:
         manifest, settings = self.manifest, self.settings
@@ -119,7 +144,7 @@ class Trained:
         if settings.feature_column:
             for one in (one for examples in selected.tests.values() for one in examples):
                 note_unseen_tags(one.source, self.model.vocabulary)
-        return Evaluation(evaluate(self.subject, selected.tests, options), origin)
+        return Evaluation(evaluate(self.subject_for(selected), selected.tests, options), origin)
 
     @cached_property
     def _calibration(self) -> Calibration | None:

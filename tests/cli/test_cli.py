@@ -103,6 +103,7 @@ def test_predict_as_json(cli, pcfg_run):
         "steps": ["reverse A1 B2 B2", "B2 B2 A1"],
         "reliability": None,
         "unfamiliar": None,
+        "known": False,
     }
     assert [line["status"] for line in rest] == ["empty", "error", "did_not_halt"]
     assert "line 4: no answer: did not halt" in err

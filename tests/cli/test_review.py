@@ -24,23 +24,23 @@ def run(tmp_path_factory):
 def test_frames_serve_to_validate_to_test_and_as_sources(run):
     assert run.evaluate().tests["test"].examples == 10
     assert run.evaluate().origin.training_examples == len(PAIRS) - 20
-    assert run.predict(pd.DataFrame({"id": [1], "old": ["46-35"]})) == ["35.46"]
+    assert run.predict(pd.DataFrame({"id": [1], "old": ["35-46"]})) == ["46.35"]
 
 
 def test_results_stream_and_are_what_the_command_prints(run, cli):
-    [first] = islice(run.results(f"{10 + n % 80}-35" for n in count(36)), 1)
-    assert (first.answer, first.steps, first.unfamiliar) == ("35.46", ["35.46"], False)
+    [first] = islice(run.results(f"{10 + n % 80}-46" for n in count(25)), 1)
+    assert (first.answer, first.steps, first.unfamiliar) == ("46.35", ["46.35"], False)
     assert 0.5 < first.reliability <= 1
-    printed = json.loads(cli("predict", run.path, "--json", stdin=b"46-35\n").out)
-    assert printed == {"source": "46-35", **asdict(next(run.results(["46-35"])))}
+    printed = json.loads(cli("predict", run.path, "--json", stdin=b"35-46\n").out)
+    assert printed == {"source": "35-46", **asdict(next(run.results(["35-46"])))}
 
 
 def test_a_review_sheet_keeps_an_unsure_guess_and_flags_a_new_format(run, cli, tmp_path):
-    (table := tmp_path / "in.csv").write_text("old\n46-35\n2020/1\n")
+    (table := tmp_path / "in.csv").write_text("old\n35-46\n2020/1\n")
     flags = "--out", tmp_path / "out.csv", "--details", "--min-confidence", 1
     assert cli("predict", run.path, table, *flags).status == 0
     usual, other = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
-    assert (usual["answer"], usual["status"], usual["unfamiliar"]) == ("35.46", "unsure", "false")
+    assert (usual["answer"], usual["status"], usual["unfamiliar"]) == ("46.35", "unsure", "false")
     assert other["unfamiliar"] == "true"
 
 

@@ -176,15 +176,17 @@ def test_thousands_of_failures_without_gold_steps(tmp_path, stepwise):
 def test_no_failures(monkeypatch, tmp_path, stepwise):
     run = iterdec.load(stepwise)._trained.task
     right = {}
-    for example in run.select(Selection()).tests["test"]:
+    tests = run.select(Selection()).tests["test"]
+    for example in tests + RunFolder(stepwise).read_examples().train:
         steps = [TraceStep(step.input, step.output, 0) for step in run.scheme.gold_steps(example)]
         right[example.source] = Trace(example.source, tuple(steps), example.answer, "halted")
     monkeypatch.setattr(
         Predictor, "trace", lambda _, sources, *args, **kwargs: [*map(right.get, sources)]
     )
     page = report(tmp_path / "out.html", stepwise)
-    assert f"No failures in {len(right)} examples" in page.text
-    assert f"Successes 4 of {len(right)}" in page.text
+    assert f"No failures in {len(tests)} examples" in page.text
+    assert f"Successes 4 of {len(tests)}" in page.text
+    assert "What to do next" not in page.text
 
 
 def test_a_run_stopped_before_any_validation(tmp_path, stepwise):

@@ -25,7 +25,9 @@ def appending(tmp_path, tiny, monkeypatch):
         monkeypatch.setattr(NetworkStepModel, "propose", propose)
         text = "source,target\n" + "".join(f"{source},{target}\n" for source, target in rows)
         (tmp_path / "pairs.csv").write_text(text, "utf-8")
-        return iterdec.train(tmp_path / "pairs.csv", tmp_path / "run", tokens="characters", **tiny)
+        run = iterdec.train(tmp_path / "pairs.csv", tmp_path / "run", tokens="characters", **tiny)
+        (run.path / "known.json.gz").unlink()  # So that the model answers its own rows too.
+        return run
 
     return train
 

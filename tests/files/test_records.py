@@ -95,12 +95,13 @@ FORMS = {
 @pytest.mark.parametrize("suffix", FORMS)
 def test_every_table_gains_the_same_details(suffix, tmp_path):
     def answer(sources):
-        return [Reply(one.upper(), ("halted", 0.5, 0.25, one == "b}")) for one in sources]
+        return [Reply(one.upper(), ("halted", 0.5, 0.25, one == "b}", False)) for one in sources]
 
     (write, read), path, out = FORMS[suffix], tmp_path / f"in{suffix}", tmp_path / f"out{suffix}"
     write(pd.DataFrame({"source": ["a", None, "b}"], "status": [1, 2, 3]}), path)
     assert answer_table(path, out, Layout(), answer, details=True) == []
     found = read(out)
-    assert " ".join(found) == "source status answer model_status confidence reliability unfamiliar"
-    assert found.loc[2].tolist() == ["b}", 3, "B}", "halted", 0.5, 0.25, True]
+    details = "model_status confidence reliability unfamiliar known"
+    assert " ".join(found) == f"source status answer {details}"
+    assert found.loc[2].tolist() == ["b}", 3, "B}", "halted", 0.5, 0.25, True, False]
     assert found["model_status"].tolist() == ["halted", "empty", "halted"]

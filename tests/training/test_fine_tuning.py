@@ -35,6 +35,8 @@ def test_it_learns_a_new_format_and_a_correction_and_keeps_the_old_rows(first, t
     run = iterdec.train([*NEW[:20], corrected], tmp_path, start_from=first, updates=150, quiet=True)
     assert contents(first) == before
     assert run.predict([corrected[0]]) == ["none"]
+    (tmp_path / "known.json.gz").unlink()  # The network has learned it too.
+    assert iterdec.load(tmp_path).predict([corrected[0]]) == ["none"]
     assert run.evaluate(NEW[20:]).tests["test"].exact_match >= 0.8
     result = run.evaluate().tests["test"]
     assert (result.examples, result.overlap) == (len(tested) - 1, 0)

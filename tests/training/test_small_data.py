@@ -83,6 +83,7 @@ def test_features_serve_every_command_from_a_file_with_no_header(cli, tmp_path):
     assert done.out == "Žluťs\nŽluť\n\n"
     assert "line 3: expected 2 columns but found 1" in done.err
     assert "exact match 100.00%" in cli("eval", run).out
+    (run / "known.json.gz").unlink()  # So that the network answers the file's own rows.
     assert "bosks" in cli("trace", run, "bosk\tN;PL").out
     assert cli("predict", run, data, "--out", out).status == 0
     assert out.read_text().splitlines()[1] == f"{rows[1]}\t{rows[1].split()[1]}"

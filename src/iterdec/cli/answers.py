@@ -208,14 +208,14 @@ def _reply(model: Answerer, outcome: Outcome, details: bool) -> Reply:
     if not details:
         return Reply(model.layout.notation.spell_answer(best.answer), (), outcome.problem)
     if outcome.refusal:
-        return Reply("", ("error", None, None, None), outcome.refusal)
+        return Reply("", ("error",), outcome.refusal)
     one = model.describe(best)
     figures = (
         None if value is None else round(value, 6) for value in (one.confidence, one.reliability)
     )
     # A sheet for review shows an unsure guess, so that is no fault.
     problem = None if one.status == "unsure" else outcome.problem
-    return Reply(one.answer, (one.status, *figures, one.unfamiliar), problem)
+    return Reply(one.answer, (one.status, *figures, one.unfamiliar, one.known), problem)
 
 
 def _warn(message: str) -> None:

@@ -19,6 +19,7 @@ from iterdec.core.steps import Example, Unit
 from iterdec.core.terminal import console, progress
 from iterdec.evaluation.scores import score_files
 from iterdec.loop.options import Options
+from iterdec.loop.tags import marked
 from iterdec.tasks import RELEASES, TASKS
 from iterdec.training.plan import resolve
 
@@ -88,8 +89,9 @@ def evaluate(
         run: A folder made by `iterdec train`.
         json: Print one JSON object, with every breakdown and failure.
     """
-    tested, selected = loading.load(run).tested(selection)
-    evaluation = tested.evaluate(selected, decoding)
+    loaded = loading.load(run)
+    tested, selected = loaded.tested(selection)
+    evaluation = loaded.advised(tested.evaluate(selected, decoding))
     if json:
         print(json_format.dumps(asdict(evaluation)))
     else:
@@ -111,8 +113,9 @@ def trace(run: str, source: str, /, decoding: Options, loading: LoadOptions) -> 
         raise InputError("the source is empty; put its text in quotes")
     loaded = loading.load(run)
     notation = loaded.settings.notation
-    [traces] = loaded.nbest([notation.read_source(source)], decoding, 1)
-    display.trace(traces[0].reported(), notation)
+    [taken] = loaded.predictor.trace([notation.read_source(source)], decoding)
+    taken, known = marked(taken, loaded.model.vocabulary), loaded.known.traces(taken.source)
+    display.trace(taken.reported(), notation, known[0] if known else None)
 
 
 def score(predictions: str, gold: str, /, tokens: Unit = "words", json: bool = False) -> None:

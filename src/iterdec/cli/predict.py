@@ -36,7 +36,7 @@ def predict(
         min_confidence: Give no answer that the model is less sure of than this, from 0 to 1.
         json: Print one JSON object a line, with the status, score and steps.
         out: Read FILE as a table, and write it here with a column of answers.
-        details: With --out, also add status, confidence, reliability and unfamiliar.
+        details: With --out, also add status, confidence, reliability, unfamiliar and known.
         source_column: The table's column of sources, if not as in training. May repeat.
         feature_column: The table's column of features, if not as in training. May repeat.
     """

@@ -35,6 +35,7 @@ def report(
 
     # Slow to import.
     from iterdec.evaluation.report.findings import examine, short_names
+    from iterdec.evaluation.report.marking import bare
     from iterdec.evaluation.report.page import render
 
     # Whatever can be refused is refused before the first run is scored.
@@ -44,9 +45,10 @@ def report(
         chosen = [run.tested(selection) for run in loaded]
         names, findings = short_names([run.folder.path for run in loaded]), []
         with replacing(Path(out)) as (file,):
-            for name, (run, selected) in zip(names, chosen, strict=True):
-                scores, tests = run.evaluate(selected, decoding), selected.tests
-                findings += [examine(run.folder, name, run.subject, tests, decoding, scores)]
+            for name, whole, (run, selected) in zip(names, loaded, chosen, strict=True):
+                scores = whole.advised(run.evaluate(selected, decoding), bare)
+                subject, tests = run.subject_for(selected), selected.tests
+                findings += [examine(run.folder, name, subject, tests, decoding, scores)]
             file.write(render(findings).encode())
     print(printable(f"wrote {out}"), file=sys.stderr)
 

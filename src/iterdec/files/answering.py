@@ -29,13 +29,13 @@ from iterdec.files.sheets import (
 from iterdec.files.tables import TOP_LINES, header_separator, is_number, label
 from iterdec.files.text import is_pipe, line_error, open_binary, stream_lines
 
-DETAILS = ("status", "confidence", "reliability", "unfamiliar")
+DETAILS = ("status", "confidence", "reliability", "unfamiliar", "known")
 
 
 class Reply(NamedTuple):
     answer: str
     details: Sequence[Cell] = ()
-    """As in `DETAILS`."""
+    """As in `DETAILS`. Those left off the end are blank."""
     problem: InputError | None = None
 
 
@@ -61,7 +61,7 @@ def answer_table(
 
     def fill(placed: Placed, *cells: Cell) -> None:
         if sheet.table or isinstance(placed.row, tuple | list):  # Nothing else has room for it.
-            sheet.put(placed.at, dict(zip(names, cells, strict=False)))
+            sheet.put(placed.at, dict(itertools.zip_longest(names, cells[: len(names)])))
 
     errors = []
     with replacing(out) as (file,):  # Opened first, so that a bad path wastes no decoding.
@@ -70,12 +70,12 @@ def answer_table(
             try:
                 if isinstance(source, InputError):
                     raise source
-                reply = replies.get(index, Reply("", ("empty", None, None, None)))
+                reply = replies.get(index, Reply("", ("empty",)))
                 fill(placed, reply.answer, *reply.details)
                 errors += [line_error(path, placed.line, reply.problem)] if reply.problem else []
             except InputError as error:
                 errors.append(line_error(path, placed.line, error))
-                fill(placed, "", "error", None, None, None)
+                fill(placed, "", "error")
         sheet.save(file)
     return errors
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from iterdec.core.notation import Notation
 from iterdec.core.steps import without_end
 from iterdec.core.trace import Status, Trace
 from iterdec.loop.calibration import Calibration
+from iterdec.loop.known import KnownRows
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,15 +22,24 @@ class Answer:
     """Whether the source is unlike those in training."""
     steps: list[str]
     """Each step's output."""
+    known: bool = False
+    """Whether the source is in the training file, and this is that file's answer."""
 
 
-def as_answer(trace: Trace, notation: Notation, calibration: Calibration | None) -> Answer:
+def as_answer(trace: Trace, known: KnownRows, calibration: Calibration | None) -> Answer:
+    notation, reliability, unfamiliar = known.notation, None, None
+    if calibration:
+        reliability = 1.0 if trace.known else calibration.reliability(trace)
+        if is_known := trace.source in known:
+            reliability = min(reliability, known.reliability(trace))
+        unfamiliar = not is_known and calibration.familiarity.is_unfamiliar(trace.source)
     return Answer(
         answer=notation.spell_answer(trace.answer),
         status=trace.reported().status,
         score=trace.score if trace.steps else None,
         confidence=trace.confidence,
-        reliability=calibration.reliability(trace) if calibration else None,
-        unfamiliar=calibration.familiarity.is_unfamiliar(trace.source) if calibration else None,
+        reliability=reliability,
+        unfamiliar=unfamiliar,
         steps=[notation.spell_answer(without_end(step.output)) for step in trace.steps],
+        known=trace.known,
     )

@@ -20,5 +20,5 @@ def note_unseen_tags(source: Tokens, vocabulary: Container[str]) -> Tokens:
 
 
 def marked(trace: Trace, vocabulary: Container[str]) -> Trace:
-    tags = note_unseen_tags(trace.source, vocabulary)
+    tags = () if trace.known else note_unseen_tags(trace.source, vocabulary)
     return replace(trace, unseen_tags=tags) if tags else trace
