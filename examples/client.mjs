@@ -12,6 +12,8 @@ const file = readFileSync(path);
 const entries = proto.onnx.ModelProto.decode(file).metadataProps;
 const about = Object.fromEntries(entries.map(({ key, value }) => [key, value]));
 const known = new Map(JSON.parse(about.vocabulary).map((word, id) => [word, id]));
+const mapOf = (json) => new Map(Object.entries(JSON.parse(json ?? "{}")));
+const [rows, recased] = [about.known_answers, about.known_recased].map(mapOf);
 const sources = JSON.parse(about.source_columns).length;
 const columns = sources + JSON.parse(about.feature_columns).length;
 const session = await InferenceSession.create(file);
@@ -43,17 +45,24 @@ async function answer(text) {
   if (cells.length !== columns) throw new Error(`expected ${columns} columns with tabs between them`);
   const ids = new Map(known);
   const idOf = (token) => ids.get(token) ?? ids.set(token, ids.size).get(token);
-  const numbers = cells.slice(0, sources).flatMap((cell, number) => {
-    const tokens = about.source_tokens === "words" ? split(cell) : [...cell];
-    return (number ? ["\t", ...tokens] : tokens).map(idOf);
+  const byWords = about.source_tokens === "words";
+  const tokens = cells.slice(0, sources).flatMap((cell, number) => {
+    const own = byWords ? split(cell) : [...cell];
+    return number ? ["\t", ...own] : own;
   });
-  cells.slice(sources).forEach((cell, number) => {
-    for (const tag of tags(cell).map((one) => "\t".repeat(number + 1) + one)) {
-      if (!known.has(tag)) console.warn(`training never had the tag ${tag.trim()}`);
-      const sign = known.has(tag) ? 1 : { keep: 1, drop: 0, negate: -1 }[about.unseen_tags];
-      if (sign) numbers.push(sign * idOf(tag));
-    }
-  });
+  const features = cells
+    .slice(sources)
+    .flatMap((cell, number) => tags(cell).map((one) => "\t".repeat(number + 1) + one));
+  for (const read of [tokens, tokens.map((token) => recased.get(token) ?? token)]) {
+    const key = [...read, ...features].join(byWords ? " " : "");
+    if (rows.has(key)) return rows.get(key).normalize("NFC");
+  }
+  const numbers = tokens.map(idOf);
+  for (const tag of features) {
+    if (!known.has(tag)) console.warn(`training never had the tag ${tag.trim()}`);
+    const sign = known.has(tag) ? 1 : { keep: 1, drop: 0, negate: -1 }[about.unseen_tags];
+    if (sign) numbers.push(sign * idOf(tag));
+  }
   if (!numbers.length) return null;
   const source = BigInt64Array.from(numbers, BigInt);
   const found = await session.run({ source: new Tensor("int64", source) });

@@ -149,15 +149,16 @@ def test_an_unseen_tag_is_named_once_and_its_guess_is_unsure(cli, name):
 @pytest.mark.parametrize("family", ["span", "transducer", "transformer"])
 def test_python_is_told_of_an_unseen_tag_and_scores_its_guess(trained, family, capsys):
     run = iterdec.load(trained(f"{family}-columns").path)
-    [result] = run.results([line := "bag.\tki\tV;NEW"])
+    tag = family.upper()  # Each is named once in a process.
+    [result] = run.results([line := f"bag.\tki\tV;{tag}"])
     assert (result.status, result.reliability, run.nbest([line])[0][0].status) == (
         "unsure",
         0,
         "unsure",
     )
-    assert capsys.readouterr().err.count("'NEW'") == 1
+    assert capsys.readouterr().err.count(f"'{tag}'") == 1
     [score] = run.evaluate([(*line.split("\t"), result.answer)]).tests.values()
-    assert (score.correct, capsys.readouterr().err.count("tag 'NEW'")) == (1, 1)
+    assert (score.correct, capsys.readouterr().err.count(f"tag '{tag}'")) == (1, 1)
 
 
 def test_the_order_inside_brackets_does_not_matter(cli, trained, shipped):
@@ -211,3 +212,20 @@ def test_the_documented_clients_answer_as_predict_does(cli, shipped, tmp_path, c
     path = shutil.copy(file, tmp_path / "model.onnx")
     assert client(path, lines) == (expected := answers(cli, path, lines))
     assert any(expected)
+
+
+@pytest.mark.parametrize("client", [python_client, node_client])
+@pytest.mark.parametrize("kind", ["words", "transducer-columns", "span-sounds", "tags"])
+@pytest.mark.filterwarnings("ignore:training never had")
+def test_with_rows_the_clients_give_the_known_answers(cli, trained, tmp_path, client, kind):
+    rows, _, others = KINDS[kind]
+    # Answers that one update cannot teach, one of them empty.
+    lines, wanted = ["\t".join(row[:-1]) for row in rows[2:4]], ["zh \u00e9h", ""]
+    corrected = [(*line.split("\t"), one) for line, one in zip(lines, wanted, strict=True)]
+    run = iterdec.train(corrected, tmp_path / "run", start_from=trained(kind), updates=1)
+    path = tmp_path / "model.onnx"
+    assert cli("onnx", run.path, "--out", path, "--with-rows").status == 0
+    lines[0] = lines[0].lower() if "sounds" in kind else lines[0]
+    lines = [line.replace(" ", "  ").replace("SG;PSS(1,SG)", "PSS(SG,1);SG") for line in lines]
+    assert client(path, lines + others) == answers(cli, path, lines + others)
+    assert answers(cli, path, lines) == run.predict(lines) == wanted

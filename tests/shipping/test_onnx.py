@@ -22,6 +22,7 @@ from iterdec.core.steps import SEP, Feedback, built_in_rule
 from iterdec.core.vocabulary import HALT, STOP, Vocabulary
 from iterdec.files.pairs import Layout
 from iterdec.loop import options
+from iterdec.loop.known import Table
 from iterdec.loop.predictor import Predictor
 from iterdec.models.build import build_model
 from iterdec.models.families import FAMILIES
@@ -72,7 +73,8 @@ def test_the_graph_ends_as_the_loop_does_for_any_weights(family, feedback):
     rng, seen = Random(0), []
     for seed in range(6):
         model = untrained(family, seed)
-        content = writing.to_onnx(model, resolve_name(FAMILIES[family].onnx), feedback, Layout())
+        writer = resolve_name(FAMILIES[family].onnx)
+        content = writing.to_onnx(model, writer, feedback, Layout(), Table())
         sources = [tuple(rng.choices(SEEN + UNSEEN[:-1], k=length)) for length in range(12)]
         expected = list(Predictor(model, feedback).trace(sources))
         for ours, theirs in zip(expected, OnnxModel(content).traces(sources), strict=True):
@@ -103,6 +105,7 @@ def test_the_graph_bars_what_search_does_for_any_weights(family, alphabet):
             resolve_name(FAMILIES[family].onnx),
             Feedback(),
             Layout(source_column=("one", "two")),
+            Table(),
         )
         sources = [("a", *rng.choices([*SEEN, *UNSEEN, "\t", "b"], k=size)) for size in range(10)]
         before, expected = (list(Predictor(m, Feedback()).trace(sources)) for m in (free, model))

@@ -1,4 +1,4 @@
-"""An ONNX file holds no row of the file that its run was trained on."""
+"""An ONNX file holds no row of the file that its run was trained on, unless that is asked for."""
 
 import json
 import shutil
@@ -34,6 +34,22 @@ def test_no_code_is_in_the_file_and_its_words_are_sorted(cli, run, tmp_path):
     assert json.loads(entries["vocabulary"])[5:10] == ["ask", "bill", "gets", "send", "to"]
     source, answer = ROWS[0]
     assert cli("predict", path, stdin=source.encode()).out == answer + "\n"
+
+
+def test_with_rows_the_file_answers_them_as_the_run_does(cli, run, tmp_path):
+    path, stdin = tmp_path / "m.onnx", f"{ROWS[0][0]}\nask to K1\n".encode()
+    assert "--with-rows puts them in" in cli("onnx", run.path, "--out", path).err
+    assert '"known": true' not in cli("predict", path, "--json", stdin=stdin).out
+    assert "holds 60 known sources" in cli("onnx", run.path, "--out", path, "--with-rows").err
+    for model in run.path, path:
+        found = map(json.loads, cli("predict", model, "--json", stdin=stdin).out.splitlines())
+        expected = [(ROWS[0][1], True), ("K1 gets ask", False)]
+        assert [(one["answer"], one["known"]) for one in found] == expected
+
+
+def test_a_run_with_no_known_rows_has_none_to_put_in(cli, pcfg_run, tmp_path):
+    status, _, err = cli("onnx", pcfg_run, "--out", tmp_path / "m.onnx", "--with-rows")
+    assert (status, "has no known rows" in err) == (2, True)
 
 
 def test_a_run_that_cannot_tell_its_codes_is_refused(cli, run, tmp_path):

@@ -10,7 +10,7 @@ from iterdec.core.steps import MAX_TOKENS, Tokens
 from iterdec.core.trace import Trace
 from iterdec.files.pairs import Layout, layout_of
 from iterdec.loop.answers import Answer, as_answer
-from iterdec.loop.known import KnownRows, Table
+from iterdec.loop.known import KnownRows
 from iterdec.loop.options import GREEDY, Options
 from iterdec.loop.tags import marked
 from iterdec.shipping.answering import OnnxModel
@@ -55,7 +55,7 @@ def open_answerer(path: str, loading: LoadOptions, decoding: Options, count: int
         "did_not_halt": "no answer: the model did not halt within its limits",
         "truncated": f"no answer: {_too_long(model.metadata.longest_source)}",
     }
-    known = KnownRows(Table(), layout.notation)
+    known = KnownRows(model.metadata.known, layout.notation)
 
     def decode(sources: Iterable[Tokens]) -> Iterator[list[Trace]]:
         return ([marked(trace, words)] for trace in model.traces(sources))

@@ -15,8 +15,9 @@ from iterdec.core.steps import Feedback, Tokens
 from iterdec.core.terminal import printable
 from iterdec.files.atomic import replacing
 from iterdec.files.pairs import layout_of
+from iterdec.loop.known import Table
 from iterdec.models.families import FAMILIES, family_of
-from iterdec.runs.folder import RunFolder
+from iterdec.runs.folder import KNOWN, RunFolder
 from iterdec.runs.guard import guarding
 from iterdec.runs.records import Manifest
 from iterdec.runs.tasks import Selection
@@ -29,13 +30,16 @@ UNSEEN = ("Ж", "龘")
 """Tokens that few vocabularies have, one with a case and one without."""
 
 
-def onnx(run: str, /, out: str, checkpoint: Literal["best", "last"] = "best") -> None:
+def onnx(
+    run: str, /, out: str, checkpoint: Literal["best", "last"] = "best", with_rows: bool = False
+) -> None:
     """Write a run as one ONNX file with the whole loop inside, which needs no PyTorch.
 
     Args:
         run: A folder made by `iterdec train`.
         out: The file to write, such as model.onnx.
         checkpoint: The weights that did best on validation, or the newest.
+        with_rows: Put the training file's rows in it, for anyone to read, and answer from them.
     """
     from iterdec.shipping.answering import from_extra
 
@@ -50,6 +54,12 @@ def onnx(run: str, /, out: str, checkpoint: Literal["best", "last"] = "best") ->
     from iterdec.shipping.writing import checked, to_onnx
 
     loaded = LoadOptions(checkpoint, device="cpu").load(run)
+    known = loaded.known.table
+    if with_rows and not known.answers:
+        raise InputError(
+            f"{run}: has no known rows, which only a run of your own file keeps, in {KNOWN}; "
+            "omit --with-rows, or train the run again"
+        )
     writer = resolve_name(str(family_of(manifest.settings).onnx))
     model, words = loaded.model, loaded.model.vocabulary.words
     with about(run):
@@ -57,13 +67,24 @@ def onnx(run: str, /, out: str, checkpoint: Literal["best", "last"] = "best") ->
     if private:
         model = with_words(model, writer, [word for word in words if word not in private])
         note(f"left out {counted(len(private), 'word')} of few rows; the file reads them as unseen")
-    content = to_onnx(model, writer, feedback, layout_of(manifest.settings))
+    rows = known if with_rows else Table()
+    content = to_onnx(model, writer, feedback, layout_of(manifest.settings), rows)
     written = replace(loaded.predictor, model=model)
     agreed, tried = checked(content, written, loaded.predictor, _sources(loaded))
     with guarding(Path(out), [], [Path(run)]), replacing(Path(out)) as (file,):
         file.write(content)
-    done = f"wrote {out}, {len(content) / 1e6:.1f} MB; it answers as the run does"
-    print(printable(f"{done} on {agreed} of {tried} sources"), file=sys.stderr)
+    alike = "its network answers as the run's" if known.answers else "it answers as the run"
+    done = f"wrote {out}, {len(content) / 1e6:.1f} MB; {alike} does on {agreed} of {tried} sources"
+    print(printable(done), file=sys.stderr)
+    sources = counted(len(known.answers), "known source")
+    if with_rows:
+        print(f"it holds {sources} and their answers, for anyone to read", file=sys.stderr)
+    elif known.answers:
+        print(
+            f"it holds no row, so its answers may differ from the run's on the {sources}, "
+            "corrections included; --with-rows puts them in",
+            file=sys.stderr,
+        )
 
 
 def _feedback_if_it_fits(manifest: Manifest) -> Feedback:

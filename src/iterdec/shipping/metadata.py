@@ -1,7 +1,7 @@
 """What an ONNX file says of its text, so that a client needs nothing else."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Self
 
 from iterdec.core.notation import listed
@@ -9,6 +9,7 @@ from iterdec.core.steps import MAX_TOKENS, Tokens, Unit, is_tag
 from iterdec.core.version import __version__
 from iterdec.core.vocabulary import RESERVED, Vocabulary
 from iterdec.files.pairs import Layout
+from iterdec.loop.known import Table
 
 FORMAT = "2"
 FORMATS = ("1", FORMAT)
@@ -22,6 +23,7 @@ class Metadata:
     unseen_tags: str
     """`drop`, `negate` or, in the first format, `keep`."""
     longest_source: int
+    known: Table
 
     def encode(self, source: Tokens, unseen: dict[str, int]) -> list[int]:
         """The graph cannot tell that an id past the vocabulary is a tag, unless it is negative."""
@@ -36,7 +38,9 @@ class Metadata:
         layout = self.layout
         # With a space in it, the name of a reserved id can be no token.
         words = [*(f"<reserved {id_}>" for id_ in range(RESERVED)), *self.vocabulary.words]
+        rows = {f"known_{name}": one for name, one in vars(self.known).items()}
         return {
+            **{key: json.dumps(one, ensure_ascii=False) for key, one in rows.items() if one},
             "iterdec_format": FORMAT,
             "iterdec_version": __version__,
             "vocabulary": json.dumps(words),
@@ -65,4 +69,5 @@ class Metadata:
         tags = entries["unseen_tags"]
         # In format 1, only the files that drop tags are too slow for longer sources.
         longest = int(entries.get("longest_source", 1024 if tags == "drop" else MAX_TOKENS))
-        return cls(vocabulary, layout, tags, longest)
+        rows = (dict(json.loads(entries.get(f"known_{one.name}", "{}"))) for one in fields(Table))
+        return cls(vocabulary, layout, tags, longest, Table(*rows))

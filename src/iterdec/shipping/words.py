@@ -1,4 +1,4 @@
-"""The words of an ONNX file, which is made to be shared and so must hold no row of a user's."""
+"""The words of an ONNX file, which is made to be shared and so must give no row away."""
 
 from collections.abc import Sequence
 from copy import deepcopy

@@ -16,6 +16,7 @@ from iterdec.core.trace import Trace
 from iterdec.core.version import __version__
 from iterdec.core.vocabulary import RESERVED, Vocabulary
 from iterdec.files.pairs import Layout
+from iterdec.loop.known import Table
 from iterdec.loop.predictor import Predictor
 from iterdec.models.search.barring import barred_words
 from iterdec.models.search.step_model import NetworkStepModel
@@ -29,7 +30,9 @@ from iterdec.shipping.words import with_words
 CHECKED_TOKENS = 100_000
 
 
-def to_onnx(model: NetworkStepModel, writer: Writer, feedback: Feedback, layout: Layout) -> bytes:
+def to_onnx(
+    model: NetworkStepModel, writer: Writer, feedback: Feedback, layout: Layout, known: Table
+) -> bytes:
     model = with_words(
         model, writer, sorted(model.vocabulary.words)
     )  # Their order was that of the rows.
@@ -49,7 +52,7 @@ def to_onnx(model: NetworkStepModel, writer: Writer, feedback: Feedback, layout:
     graph = whole_loop(step, feedback, vocabulary)
     graph.producer_name, graph.producer_version = "iterdec", __version__
     metadata = Metadata(
-        vocabulary, layout, writer.unseen_tags, min(network.longest_input, MAX_TOKENS)
+        vocabulary, layout, writer.unseen_tags, min(network.longest_input, MAX_TOKENS), known
     )
     onnx.helper.set_model_props(graph, metadata.written())
     return graph.SerializeToString()
