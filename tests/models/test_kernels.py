@@ -8,19 +8,20 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from iterdec.core.kinds import KindsVocabulary
 from iterdec.core.settings import Settings
-from iterdec.core.steps import NOT_COPIED
+from iterdec.core.steps import NOT_COPIED, Step
 from iterdec.core.vocabulary import PAD, RESERVED, STOP
 from iterdec.models import kernels
 from iterdec.models.arithmetic import computing_on
-from iterdec.models.batching import EncodedStep
+from iterdec.models.batching import EncodedStep, StepTable
 from iterdec.models.build import build_model
+from iterdec.models.dropout import Dropout
 from iterdec.models.ids import padded
 from iterdec.models.kernels.attention import PackedAttention
 from iterdec.models.search.greedy import greedy
 from iterdec.models.span import alignment, network
 from iterdec.models.span.actions import BACKWARD, EMIT, FORWARD
-from iterdec.models.transformer.layers import Dropout
 from iterdec.models.transformer.model import CachedReader, CompiledReader
 from iterdec.models.transformer.positions import Rotary
 from iterdec.models.user_code import UserCode
@@ -214,6 +215,33 @@ def test_attention_in_training_has_torchs_gradients(monkeypatch, calls, choices)
 
     found = outcome()
     assert set(calls) == {"attention_forward", "attention_backward"}
+    monkeypatch.setenv("ITERDEC_KERNELS", "0")
+    for ours, theirs in zip(found, outcome(), strict=True):
+        assert_close(ours, theirs, atol=1e-4 * (1 + theirs.abs().max().item()), rtol=0)
+
+
+@pytest.mark.parametrize(("width", "sharpness"), [(16, 1), (48, 1), (80, 3)])
+@pytest.mark.usefixtures("any_lanes")
+def test_the_transducers_training_has_torchs_gradients(monkeypatch, calls, width, sharpness):
+    vocabulary, rng = KindsVocabulary([*"abcdefgh1-", "\tV"]), Random(0)
+    settings = Settings(model="transducer", width=width, dropout=0.2, unknown_rate=0.1)
+    model = build_model(settings, len(vocabulary), UserCode()).train()
+    with torch.no_grad():
+        model.gates.weight.mul_(sharpness**2)
+    sources = [rng.choices("abAB1-éÉ", k=rng.randint(1, 9)) for _ in range(11)]
+    answers = [rng.choices([*"abH1ü", *one], k=rng.randint(0, 8)) for one in sources]
+    steps = [
+        Step((*source, "\tV"), tuple(answer), (NOT_COPIED,) * len(answer))
+        for source, answer in zip(sources, answers, strict=True)
+    ]
+
+    def outcome():
+        torch.manual_seed(0)
+        losses = model.loss(list(StepTable(steps, vocabulary)))
+        return losses, *torch.autograd.grad(losses @ torch.randn_like(losses), model.parameters())
+
+    found = outcome()
+    assert {"lstm_backward", "lattice_backward"} <= set(calls)
     monkeypatch.setenv("ITERDEC_KERNELS", "0")
     for ours, theirs in zip(found, outcome(), strict=True):
         assert_close(ours, theirs, atol=1e-4 * (1 + theirs.abs().max().item()), rtol=0)

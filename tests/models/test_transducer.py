@@ -78,9 +78,10 @@ def sum_over_paths(model, encoded):
     return before(0, 0)
 
 
-@pytest.mark.parametrize("nodes", [transducer.NODES, 1])
+@pytest.mark.parametrize(("nodes", "in_c"), [(transducer.NODES, "0"), (1, "0"), (1, "1")])
 @torch.no_grad()
-def test_the_loss_of_a_batch_is_each_outputs_sum_over_all_paths(nodes, monkeypatch):
+def test_the_loss_of_a_batch_is_each_outputs_sum_over_all_paths(nodes, in_c, monkeypatch):
+    monkeypatch.setenv("ITERDEC_KERNELS", in_c)
     monkeypatch.setattr(transducer, "NODES", nodes)
     model, steps = network(), list(StepTable(random_steps(0), VOCABULARY))
     expected = [-math.log(sum_over_paths(model, one)) for one in steps]

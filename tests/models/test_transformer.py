@@ -9,10 +9,11 @@ from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import PAD, START, STOP, UNKNOWN
 from iterdec.models import blocks
 from iterdec.models.batching import EncodedStep
+from iterdec.models.dropout import Dropout
 from iterdec.models.packing import Packing
 from iterdec.models.search.greedy import greedy
 from iterdec.models.tokens import token_losses
-from iterdec.models.transformer.layers import Dropout, FeedForward
+from iterdec.models.transformer.layers import FeedForward
 from iterdec.models.transformer.model import Transformer
 from iterdec.models.transformer.positions import POSITIONS
 from iterdec.models.user_code import UserCode

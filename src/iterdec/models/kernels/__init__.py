@@ -1,4 +1,4 @@
-"""Work in C, on one CPU thread: attention, and the span model's alignment and prediction.
+"""Work in C, on one CPU thread: attention, the span model's search, and the transducer's training.
 
 With layers as small as ours, torch spends most of its time on calls, padding and moving data about.
 Each kernel is compiled on first use, for this processor and one shape of model. Where that fails,

@@ -28,6 +28,25 @@ static inline floats where(ints test, floats yes, floats no) {
     return (floats)((test & (ints)yes) | (~test & (ints)no));
 }
 
+static inline float largest(floats lanes) {
+    float left[LANES];
+    *(floats *)left = lanes;
+#pragma GCC unroll 4
+    for (int half = LANES / 2; half; half /= 2)
+        for (int at = 0; at < half; at++)
+            left[at] = left[at] > left[at + half] ? left[at] : left[at + half];
+    return left[0];
+}
+
+static inline float total(floats lanes) {
+    float left[LANES];
+    *(floats *)left = lanes;
+#pragma GCC unroll 4
+    for (int half = LANES / 2; half; half /= 2)
+        for (int at = 0; at < half; at++) left[at] += left[at + half];
+    return left[0];
+}
+
 /* A one-to-one hash, in which each bit depends on all. The constants are MurmurHash3's. */
 static inline bits scrambled(bits x) {
     x = (x ^ x >> 16) * 0x85ebca6bu;

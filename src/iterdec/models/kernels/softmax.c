@@ -15,25 +15,6 @@ void store(int64_t tokens, const int64_t *rows, const int64_t *places, const flo
     }
 }
 
-static inline float largest(floats lanes) {
-    float left[LANES];
-    *(floats *)left = lanes;
-#pragma GCC unroll 4
-    for (int half = LANES / 2; half; half /= 2)
-        for (int at = 0; at < half; at++)
-            left[at] = left[at] > left[at + half] ? left[at] : left[at + half];
-    return left[0];
-}
-
-static inline float total(floats lanes) {
-    float left[LANES];
-    *(floats *)left = lanes;
-#pragma GCC unroll 4
-    for (int half = LANES / 2; half; half /= 2)
-        for (int at = 0; at < half; at++) left[at] += left[at + half];
-    return left[0];
-}
-
 /* One head's term for each clipped distance, from a key `radius` ahead to one as far behind. */
 static inline void by_distance(const float *query, int64_t bins, const float *table, float *terms) {
     for (int first = 0; first < bins; first += LANES) {

@@ -36,18 +36,19 @@ static inline int vectors_for(int64_t tokens) { return (least(tokens, TILE) + LA
 static inline floats sigmoid(floats x) { return 1 / (1 + exponential(-x)); }
 
 static inline __attribute__((always_inline)) void
-add_product_of(const int outs, const int vectors, Line *out, Matrix matrix, Line *in) {
+add_product_of(const int outs, const int vectors, floats *out, Matrix matrix, const floats *in,
+               int64_t line) { /* `line` is the distance between lines, in vectors. */
     for (int64_t first = 0; first < matrix.outs; first += outs) {
         floats sums[8][VECTORS], *to[8];
         const float *weights[8];
         UNROLLED EACH(o, outs) { /* Past the end, the last output is made again. */
             int64_t row = least(first + o, matrix.outs - 1);
-            to[o] = out[row], weights[o] = matrix.at + row * matrix.across;
+            to[o] = out + row * line, weights[o] = matrix.at + row * matrix.across;
             UNROLLED EACH(v, vectors) sums[o][v] = to[o][v];
         }
         EACH(i, matrix.ins) {
             floats inputs[VECTORS]; /* Without `volatile`, GCC loads them anew for each output. */
-            UNROLLED EACH(v, vectors) inputs[v] = ((volatile floats *)in[i])[v];
+            UNROLLED EACH(v, vectors) inputs[v] = ((const volatile floats *)in)[i * line + v];
             UNROLLED EACH(o, outs) {
                 floats weight = all(weights[o][i * matrix.along]);
                 UNROLLED EACH(v, vectors) sums[o][v] += weight * inputs[v];
@@ -59,9 +60,22 @@ add_product_of(const int outs, const int vectors, Line *out, Matrix matrix, Line
 
 /* Nearly all the time goes here. With a constant count of vectors, the sums stay in registers. */
 static __attribute__((noinline)) void add_product(Line *out, Matrix matrix, Line *in, int vectors) {
-    if (vectors == 1) add_product_of(8, 1, out, matrix, in);
-    if (vectors == 2) add_product_of(4, 2, out, matrix, in);
-    if (vectors == 3) add_product_of(4, 3, out, matrix, in);
+    if (vectors == 1) add_product_of(8, 1, *out, matrix, *in, VECTORS);
+    if (vectors == 2) add_product_of(4, 2, *out, matrix, *in, VECTORS);
+    if (vectors == 3) add_product_of(4, 3, *out, matrix, *in, VECTORS);
+}
+
+/* The same for plain arrays, whose rows have `width` numbers: a multiple of LANES. */
+static __attribute__((noinline, unused)) void
+add_times(float *out, Matrix matrix, const float *in, int64_t width) {
+    const int outs = LANES == 16 ? 8 : 4; /* The widest vectors come with twice the registers. */
+    for (int64_t at = 0; at < width; at += TILE) {
+        floats *to = (floats *)(out + at), *from = (floats *)(in + at);
+        const int vectors = vectors_for(width - at);
+        if (vectors == 1) add_product_of(8, 1, to, matrix, from, width / LANES);
+        if (vectors == 2) add_product_of(outs, 2, to, matrix, from, width / LANES);
+        if (vectors == 3) add_product_of(outs, 3, to, matrix, from, width / LANES);
+    }
 }
 
 static __attribute__((noinline)) void clear(Line *lines, int64_t count) {

@@ -7,6 +7,7 @@ All figures are log-probabilities, with the places of the source last.
 import torch
 from torch import Tensor, nn
 
+from iterdec.core.kinds import PLACES
 from iterdec.models.transducer.network import LONGEST_MATCH, NEVER
 
 
@@ -35,6 +36,15 @@ def after_writing(cursor: Tensor, in_place: Tensor, moving_on: Tensor) -> Tensor
 def longer_matches(matches: Tensor, same: Tensor) -> Tensor:
     """The matches after one more token, which equals the source's at the places `same`."""
     return shifted((matches + 1).clamp(max=LONGEST_MATCH) * same, 0)
+
+
+def all_matches(words: Tensor, written: Tensor) -> Tensor:
+    """[rows, tokens, places]: the matches after each of the ids `written`."""
+    same = shifted(words[:, None] == written[..., None] % PLACES, 0)
+    matches = same.long()
+    for _ in range(LONGEST_MATCH - 1):
+        matches = (nn.functional.pad(matches[:, :-1, :-1], (1, 0, 1, 0)) + 1) * same
+    return matches
 
 
 def shifted(values: Tensor, first: float) -> Tensor:

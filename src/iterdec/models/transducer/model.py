@@ -1,18 +1,19 @@
 """The transducer as a `Model`: the likelihood of an output, and its decoder."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
 
 from iterdec.core.kinds import CAPITAL, PLACES
-from iterdec.core.vocabulary import HALT, START, STOP
+from iterdec.core.vocabulary import HALT, PAD, START, STOP
 from iterdec.models.batching import EncodedStep
 from iterdec.models.families.transducer import FAMILY
 from iterdec.models.ids import known, padded
 from iterdec.models.interface import AttentionMap, Model, matrices_of
+from iterdec.models.kernels import Kernels
 from iterdec.models.transducer import cursor
+from iterdec.models.transducer.compiled import Lattice, recur, transducer_kernels
 from iterdec.models.transducer.network import (
     COPY,
     FLIP,
@@ -24,6 +25,7 @@ from iterdec.models.transducer.network import (
     Source,
     State,
     TransducerNetwork,
+    allowed,
 )
 
 NODES = 2**16
@@ -35,6 +37,8 @@ class Transducer(TransducerNetwork, Model):
 
     def loss(self, steps: Sequence[EncodedStep]) -> Tensor:
         source = self.read([step.input for step in steps])
+        if kernels := transducer_kernels(self.decoder):
+            return self._compiled_loss(kernels, source, steps)
         totals = [
             after.masked_fill(~source.present, NEVER).logsumexp(-1)
             for _, after in self._cursors(source, steps)
@@ -56,20 +60,37 @@ class Transducer(TransducerNetwork, Model):
 
         First as the token is written, and then after that.
         """
-        outputs = padded([step.output for step in steps]).to(source.words.device)
-        written = nn.functional.pad(outputs[:, :-1], (1, 0), value=START)
-        where, last, state = cursor.at_start(source.words), torch.zeros_like(source.words), None
+        where, state = cursor.at_start(source.words), None
         size = max(1, NODES // source.words.numel())
-        for before, wanted in zip(written.split(size, 1), outputs.split(size, 1), strict=True):
-            same = (source.words == words[:, None] for words in (before % PLACES).unbind(1))
-            _, *matches = accumulate(same, cursor.longer_matches, initial=last)
-            moves, state = self.moves(source, before, torch.stack(matches, 1), state)
-            skips, last = cursor.skipped(moves.actions[..., SKIP]), matches[-1]
+        pieces = (one.split(size, 1) for one in _outputs(source, steps))
+        for wanted, before, matches in zip(*pieces, strict=True):
+            moves, state = self.moves(source, before, matches, state)
+            skips = cursor.skipped(moves.actions[..., SKIP])
             parts = (moves.stay, moves.jump, moves.land, skips, *self.ways(source, moves, wanted))
             for *moving, in_place, moving_on in zip(*(one.unbind(1) for one in parts), strict=True):
                 there = cursor.moved(where, *moving)
                 where = cursor.after_writing(there, in_place, moving_on)
                 yield there.detach() + torch.logaddexp(in_place, moving_on).detach(), where
+
+    def _compiled_loss(
+        self, kernels: Kernels, source: Source, steps: Sequence[EncodedStep]
+    ) -> Tensor:
+        outputs, written, matches = _outputs(source, steps)
+        fed, tags = self.fed(source, written, matches)
+        states, landing = self.for_places(source, recur(self.decoder, fed), tags)
+        words, capital = outputs % PLACES, outputs // PLACES == CAPITAL
+        same = source.words[:, None] == words[..., None]
+        emitted = known(words, self.vocabulary).where((words < self.vocabulary) | ~same.any(-1), -1)
+        same_case = (source.kinds[:, None] == CAPITAL) == capital[..., None]
+        lattice = Lattice(
+            lengths=torch.stack([(outputs != PAD).sum(1), source.present.sum(1)], -1),
+            wanted=torch.stack([emitted, capital.long()], -1),
+            allowed=allowed(source).long(),
+            matches=matches,
+            copies=torch.where(same_case, COPY, FLIP) * same,
+        )
+        heads = self.match.weight, self.gates, self.word_logits
+        return lattice.losses(kernels, (states, source.states, landing), *heads)
 
     def ways(self, source: Source, moves: Moves, outputs: Tensor) -> tuple[Tensor, Tensor]:
         """The chance of writing each of `outputs` at each place: staying there, and moving on."""
@@ -94,6 +115,13 @@ class Transducer(TransducerNetwork, Model):
     def hidden_matrices(self) -> list[Tensor]:
         outer = self.gates, self.word_logits
         return matrices_of(module for module in self.modules() if module not in outer)
+
+
+def _outputs(source: Source, steps: Sequence[EncodedStep]) -> tuple[Tensor, Tensor, Tensor]:
+    """Each output token, the one that was written before it, and the matches by then."""
+    outputs = padded([step.output for step in steps]).to(source.words.device)
+    written = nn.functional.pad(outputs[:, :-1], (1, 0), value=START)
+    return outputs, written, cursor.all_matches(source.words, written)
 
 
 class TransducerDecoder:

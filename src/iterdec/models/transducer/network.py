@@ -9,7 +9,9 @@ from torch import Tensor, nn
 from iterdec.core.kinds import CAPITAL, KINDS, PLACES, SMALL, TAG
 from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import PAD, STOP, UNKNOWN
+from iterdec.models.dropout import Dropout
 from iterdec.models.ids import known, padded
+from iterdec.models.transducer.compiled import recur
 from iterdec.models.user_code import UserCode
 
 SKIP, COPY, FLIP, INSERT, REPLACE = range(5)
@@ -56,7 +58,7 @@ class TransducerNetwork(nn.Module):
         super().__init__()
         width, hidden = settings.width, 2 * settings.width
         self.unknown_rate = settings.unknown_rate
-        self.drop, self.drop_less = nn.Dropout(settings.dropout), nn.Dropout(settings.dropout / 2)
+        self.drop, self.drop_less = Dropout(settings.dropout), Dropout(settings.dropout / 2)
         self.word = nn.Embedding(vocabulary, width)
         self.kind = nn.Embedding(KINDS, width)
         self.longest_match = nn.Embedding(LONGEST_MATCH + 1, width)
@@ -101,6 +103,25 @@ class TransducerNetwork(nn.Module):
         `matches` is [rows, tokens, places]: for how many tokens the output so far ends as the
         source before that place does. It stands in for a memory of what was just copied.
         """
+        fed, tags = self.fed(source, written, matches)
+        outputs, new_state = self.decoder(fed, state)
+        states, landing = self.for_places(source, outputs, tags)
+        joint = (states[:, :, None] + source.states[:, None] + self.match(matches)).relu()
+        actions, jump, land, capital = self.gates(joint).split([5, 1, 1, 1], -1)
+        land = land[..., 0] + landing
+        logsigmoid = nn.functional.logsigmoid
+        moves = Moves(
+            stay=logsigmoid(-jump[..., 0]),
+            jump=logsigmoid(jump[..., 0]),
+            land=land.masked_fill(~source.present[:, None], NEVER).log_softmax(-1),
+            actions=actions.masked_fill(~allowed(source)[:, None], NEVER).log_softmax(-1),
+            words=self.word_logits(joint).log_softmax(-1),
+            cases=logsigmoid(torch.cat([-capital, capital], -1)),
+        )
+        return moves, new_state
+
+    def fed(self, source: Source, written: Tensor, matches: Tensor) -> tuple[Tensor, Tensor]:
+        """The decoder's input, and the tags that are part of it."""
         words = written % PLACES
         # A copy has the kind of its original. Of any other token, only the case is known.
         same = source.words[:, None] == words[..., None]
@@ -108,21 +129,12 @@ class TransducerNetwork(nn.Module):
         kinds = kinds.where(kinds != CAPITAL, SMALL).where(written // PLACES != CAPITAL, CAPITAL)
         tokens = self._embed(words, kinds, same.any(-1)) + self.longest_match(matches.amax(-1))
         tags = source.tags[:, None].expand_as(tokens)
-        outputs, new_state = self.decoder(torch.cat([self.drop(tokens), tags], -1), state)
+        return torch.cat([self.drop(tokens), tags], -1), tags
+
+    def for_places(self, source: Source, outputs: Tensor, tags: Tensor) -> tuple[Tensor, Tensor]:
+        """From the decoder's outputs, a state for each token and its leaning to each place."""
         states, queries = self.from_output(torch.cat([self.drop(outputs), tags], -1)).chunk(2, -1)
-        joint = (states[:, :, None] + source.states[:, None] + self.match(matches)).relu()
-        actions, jump, land, capital = self.gates(joint).split([5, 1, 1, 1], -1)
-        land = land[..., 0] + queries @ source.keys.mT / queries.shape[-1] ** 0.5
-        logsigmoid = nn.functional.logsigmoid
-        moves = Moves(
-            stay=logsigmoid(-jump[..., 0]),
-            jump=logsigmoid(jump[..., 0]),
-            land=land.masked_fill(~source.present[:, None], NEVER).log_softmax(-1),
-            actions=actions.masked_fill(~_allowed(source)[:, None], NEVER).log_softmax(-1),
-            words=self.word_logits(joint).log_softmax(-1),
-            cases=logsigmoid(torch.cat([-capital, capital], -1)),
-        )
-        return moves, new_state
+        return states, queries @ source.keys.mT / queries.shape[-1] ** 0.5
 
     def _embed(self, words: Tensor, kinds: Tensor, may_hide: Tensor) -> Tensor:
         words = known(words, self.vocabulary)
@@ -141,7 +153,8 @@ class TransducerNetwork(nn.Module):
         # Each row is reversed within its own length, which is quicker than packing.
         rows, places = (torch.arange(size, device=tokens.device) for size in present.shape)
         mirror = rows[:, None], (present.sum(1, keepdim=True) - 1 - places) % len(places)
-        return torch.cat([self.forwards(tokens)[0], self.backwards(tokens[mirror])[0][mirror]], -1)
+        backwards = recur(self.backwards, tokens[mirror])[mirror]
+        return torch.cat([recur(self.forwards, tokens), backwards], -1)
 
     def _summary(self, words: Tensor, present: Tensor) -> Tensor:
         """Which runs of three tokens the source holds, in any place and in any case."""
@@ -151,7 +164,7 @@ class TransducerNetwork(nn.Module):
         return self.from_trigrams(self.drop((found * present[..., None]).amax(1)))
 
 
-def _allowed(source: Source) -> Tensor:
+def allowed(source: Source) -> Tensor:
     """[rows, places, action]. At the end of the source, it can only insert."""
     inside = source.words > STOP
     has_case = (source.kinds == CAPITAL) | (source.kinds == SMALL)

@@ -7,10 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from iterdec.models.dropout import LEVELS
 from iterdec.models.kernels import PADDING, Kernels, find_kernels
 from iterdec.models.kernels.attention import PackedAttention
 from iterdec.models.packing import Packing
-from iterdec.models.transformer.layers import LEVELS, Attention
+from iterdec.models.transformer.layers import Attention
 from iterdec.models.transformer.positions import Relative, Rotary
 
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import PAD
 from iterdec.models.batching import EncodedStep
+from iterdec.models.dropout import Dropout
 from iterdec.models.ids import known
 from iterdec.models.interface import AttentionMap, matrices_of
 from iterdec.models.kernels import Kernels, only_predicts
@@ -23,7 +24,6 @@ from iterdec.models.transformer.layers import (
     Attention,
     Cache,
     Context,
-    Dropout,
     Layer,
     additive,
 )
