@@ -43,6 +43,16 @@ def test_redrawn_letters_and_digits_still_obey_the_task(sources, solve):
     assert [answer for _, answer in pairs] == [solve(source) for source, _ in pairs]
 
 
+@pytest.mark.parametrize(("marks", "varies"), [("...", True), (".!.", False)])
+def test_an_initial_is_redrawn_where_it_decides_nothing(marks, varies):
+    names = ["Hanna", "Louis", "Ottmar"]
+    steps = [one_step(name, name[0] + mark) for name, mark in zip(names, marks, strict=True)]
+    table = table_of(steps, KindsVocabulary)
+    found = list(redrawn(Letters(table), table))
+    assert all(answer[0] == source[0] and len(answer) == 3 for source, answer in found)
+    assert (len({source[0] for source, _ in found}) > 3) == varies
+
+
 def test_a_redrawn_tail_is_copied_and_leaves_the_step_and_what_follows_it_alone():
     def first_sum(row):
         return [str(int(row[0]) + int(row[2])), *row[3:]]

@@ -41,22 +41,26 @@ class Letters:
             for group, counts in groups.items()
         }
         self._weights, self._copies = cache(self._like), cache(copies)
+        # Where every answer adds the same to its copies, no letter decides anything.
+        first = _added(table[0])
+        self._kept = 0 if all(_added(step) == first for step in table) else KEPT_AT_START
 
     def __call__(self, step: EncodedStep, rng: Random) -> EncodedStep:
         drawn: dict[int, list[int]] = {}
-        origins = self._copies(tuple(step.input), tuple(step.output))
-        for origin in origins.values():
+        origins = self._copies(tuple(step.input), tuple(step.output), self._kept)
+        for place, origin in origins.items():
             if origin not in drawn:
-                drawn[origin] = self._draw(step.input[origin], rng)
+                may_resize = self._kept > 0 or origins.get(place - 1) == origin - 1
+                drawn[origin] = self._draw(step.input[origin], may_resize, rng)
         input_ = _replaced(step.input, drawn)
         output = _replaced(step.output, {place: drawn[origins[place]] for place in origins})
         return EncodedStep(input_, output, [NOT_COPIED] * len(output))
 
-    def _draw(self, id_: int, rng: Random) -> list[int]:
+    def _draw(self, id_: int, may_resize: bool, rng: Random) -> list[int]:
         word, group = id_ % PLACES, GROUPS[id_ // PLACES]
         if group == DIGIT:  # Their number may matter, and their neighbours do not.
             return [rng.choice(self._words[group])]
-        resized = id_ // PLACES != CAPITAL and rng.random() < RESIZED
+        resized = may_resize and id_ // PLACES != CAPITAL and rng.random() < RESIZED
         if not resized and rng.random() >= REDRAWN:
             return [word]
         count = rng.choice((0, 2)) if resized else 1
@@ -77,15 +81,24 @@ class Letters:
         return list(accumulate(weight + least for weight in weights))
 
 
-def copies(input_: Sequence[int], output: Sequence[int]) -> dict[int, int]:
+def copies(
+    input_: Sequence[int], output: Sequence[int], kept: int = KEPT_AT_START
+) -> dict[int, int]:
     """The places of the output that may change, each with the place that it is a copy of."""
     found = {}
     for origin, place, size in _stretches(input_, output):
         for offset in range(size):
             is_digit = input_[origin + offset] // PLACES == DIGIT
-            if is_digit or KEPT_AT_START <= offset < size - KEPT_AT_END:
+            if is_digit or kept <= offset < size - KEPT_AT_END or offset == kept == 0:
                 found[place + offset] = origin + offset
     return found
+
+
+def _added(step: EncodedStep) -> list[int]:
+    """The tokens of its output that are no copies."""
+    stretches = _stretches(step.input, step.output)
+    copied = {place + offset for _, place, size in stretches for offset in range(size)}
+    return [id_ for place, id_ in enumerate(step.output) if place not in copied]
 
 
 def _stretches(input_: Sequence[int], output: Sequence[int]) -> Iterator[tuple[int, int, int]]:
