@@ -16,6 +16,7 @@ const mapOf = (json) => new Map(Object.entries(JSON.parse(json ?? "{}")));
 const [rows, recased] = [about.known_answers, about.known_recased].map(mapOf);
 const sources = JSON.parse(about.source_columns).length;
 const columns = sources + JSON.parse(about.feature_columns).length;
+const form = about.decomposed === "true" ? "NFD" : "NFC";
 const session = await InferenceSession.create(file);
 
 const GROUP = /([^;|,()]*)\(([^()]+)\)/g;
@@ -47,7 +48,7 @@ async function answer(text) {
   const idOf = (token) => ids.get(token) ?? ids.set(token, ids.size).get(token);
   const byWords = about.source_tokens === "words";
   const tokens = cells.slice(0, sources).flatMap((cell, number) => {
-    const own = byWords ? split(cell) : [...cell];
+    const own = byWords ? split(cell) : [...cell.normalize(form)];
     return number ? ["\t", ...own] : own;
   });
   const features = cells

@@ -22,7 +22,7 @@ and a key of the TOML file given to `--config`, as in `learning-rate = 2e-3`. Fl
 file, which overrides the [preset](#presets), which overrides the defaults.
 
 Defaults are in parentheses. A task may have its own, and for your pairs some are
-[chosen from the data](pairs.md#how-tokens-are-chosen). A run's `run.json` records each value that
+[chosen from the data](pairs.md#how-it-chooses). A run's `run.json` records each value that
 was used and, under `origins`, where it came from."""
 HEADINGS = {  # By the first setting under each.
     "scheme": "The run",

@@ -9,7 +9,7 @@ from typing import Literal
 
 from iterdec.core.errors import InputError, unknown_name
 from iterdec.core.plugins import names_code
-from iterdec.core.steps import Tokens, between_steps
+from iterdec.core.steps import Example, Tokens, between_steps
 from iterdec.core.trace import Trace
 from iterdec.evaluation.evaluate import Evaluation, Origin, Subject, evaluate
 from iterdec.files.memory import Rows
@@ -26,6 +26,7 @@ from iterdec.models.user_code import UserCode
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.tasks import RunTask, Selected, Selection
 from iterdec.tasks import TaskLike
+from iterdec.tasks.splits import first_of_each
 from iterdec.training.advice import advise
 from iterdec.training.networks import load_networks
 from iterdec.training.own_rows import table_of_run
@@ -82,16 +83,24 @@ class Trained:
         return as_answer(trace, self.known, self._calibration)
 
     def tested(self, selection: Selection, rows: Rows | None = None) -> tuple["Trained", Selected]:
-        """The examples to score on, and the model to score: its fold, if this one has seen them."""
-        if selection.test or selection.data or not (folds := self.folder.folds(self.manifest)):
+        """The examples to score on, and the model to score: a fold, if this one has seen them."""
+        folds = self.folder.folds(self.manifest)
+        if selection.test or selection.data or self.settings.test or not folds:
             return self, self.task.select(selection, rows)
-        if not folds[0].holds_run():
+        if not all(fold.holds_run() for fold in folds):
             path = self.folder.path
             raise InputError(f"{path}: has no test score yet; continue it with train --resume")
-        fold = self._reopen(folds[0].path)
-        selected = fold.task.select(selection)
-        data = f"{selected.data} in a first training (the final model trained on every row)"
-        return fold, replace(selected, data=data)
+        first, *others = (self._reopen(fold.path) for fold in folds)
+        selected = first.task.select(selection)
+        how = "in a first training"
+        if others:
+            held = [(one, fold) for fold in (first, *others) for one in fold._held_out]
+            tests = first_of_each({"test": [one for one, _ in held]}, selection.limit)
+            predictors = {one.source: fold.predictor for one, fold in held}
+            selected = replace(selected, tests=tests, folds=predictors)
+            how = f"in turn, by {len(folds)} short trainings"
+        data = f"{selected.data} {how} (the final model trained on every row)"
+        return first, replace(selected, data=data)
 
     @cached_property
     def known(self) -> KnownRows:
@@ -107,6 +116,11 @@ class Trained:
         """Rows that were held out of the training file are never looked up in it."""
         if self.manifest.task_kind != "file":
             return self.subject
+        if selected.folds:
+            baseline = replace(self.known, table=Table())
+            return Subject(
+                self.predictor, self.task.scheme, None, (), baseline=baseline, folds=selected.folds
+            )
         if not selected.is_given:
             return replace(self.subject, baseline=replace(self.known, table=Table()))
         own = self.known.table
@@ -141,10 +155,14 @@ class Trained:
             test_hardware=describe_hardware(self._device, self._threads),
             ensemble=settings.ensemble,
         )
-        if settings.feature_column:
+        if settings.feature_column and not selected.folds:
             for one in (one for examples in selected.tests.values() for one in examples):
                 note_unseen_tags(one.source, self.model.vocabulary)
         return Evaluation(evaluate(self.subject_for(selected), selected.tests, options), origin)
+
+    @property
+    def _held_out(self) -> list[Example]:
+        return self.task.select(Selection()).tests["test"]
 
     @cached_property
     def _calibration(self) -> Calibration | None:

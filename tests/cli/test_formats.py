@@ -345,9 +345,11 @@ def piped():
 
 @NEEDS_PIPES
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv.gz", "a.jsonl", "a.json", "a.parquet", "a.xlsx"])
-def test_a_pipe_is_read_like_its_file(read, piped, name):
-    pairs, said = read(piped(save(name, rows := [(one, one + "th") for one in WORDS])))
-    assert (pairs, "answers into characters" in said) == (rows, True)
+def test_a_pipe_is_read_like_its_file(cli, read, piped, name):
+    path = save(name, rows := [(one, one + "th") for one in WORDS])
+    assert read(piped(path))[0] == rows
+    done = cli("train", piped(path), "--out", "run", "--updates", 1, "--width", 8)
+    assert "chose --scheme direct --tokens characters" in done.err
 
 
 @NEEDS_PIPES
@@ -421,7 +423,7 @@ def test_an_answer_with_line_ends_is_exact_except_on_a_plain_line(cli):
 def test_a_test_targets_white_space_is_scored_unless_words_were_asked_for(cli, asked, target):
     tests = [("red low", target), ("tan", target), ("wet", "a b")]
     given = save("a.jsonl", tests) if " " in target else tests
-    eager = {"updates": 20, "warmup": 2, "learning_rate": 0.03, "augment": False}
+    eager = {"updates": 40, "warmup": 2, "learning_rate": 0.03, "augment": False}
     rows = [(f"{a} {b}", "a b") for a, b in COLOURS]
     run = iterdec.train(rows, "run", test=given, **eager, **asked, **QUICK)
     for test in None, tests, save("a.jsonl", tests):

@@ -13,7 +13,7 @@ from iterdec.core.steps import Example, fingerprint, spell
 from iterdec.files.writing import write_pairs
 from iterdec.loop.options import Options
 from iterdec.runs.folder import RunFolder
-from iterdec.training import choosing
+from iterdec.training import finding_steps
 from iterdec.training.checkpoints import read_checkpoint
 from iterdec.training.trainer import Trainer
 
@@ -95,9 +95,9 @@ def test_a_bad_row_of_a_list_is_named(tmp_path, rows, message):
 
 
 def test_discovery_is_given_only_the_training_sources_and_answers(tmp_path, monkeypatch):
-    given, discover = [], choosing.discover
+    given, discover = [], finding_steps.discover
     monkeypatch.setattr(
-        choosing, "discover", lambda *all_: given.extend(all_[0]) or discover(*all_)
+        finding_steps, "discover", lambda *all_: given.extend(all_[0]) or discover(*all_)
     )
     task = iterdec.make_task([text for text, _ in PAIRS], lambda row: [row[0], iterdec.END])
     run = discovered(task, tmp_path)
@@ -116,13 +116,14 @@ def test_with_no_steps_to_find_it_trains_what_direct_does(cli, tmp_path):
     assert_same_weights(tmp_path / "found", tmp_path / "direct")
 
 
-def test_a_plain_run_suggests_it_unless_a_scheme_was_chosen(cli, pairs, tmp_path):
-    assert "--scheme discovered" in cli("train", pairs, "--out", tmp_path / "a", *FLAGS).err
+def test_a_plain_run_finds_steps_unless_a_scheme_was_chosen(cli, pairs, tmp_path):
+    assert "chose --scheme discovered" in cli("train", pairs, "--out", tmp_path / "a", *FLAGS).err
+    assert_same_weights(tmp_path / "a", discovered(pairs, tmp_path / "asked").path)
     chosen = cli("train", pairs, "--out", tmp_path / "b", "--scheme", "direct", *FLAGS)
     assert "discovered" not in chosen.err
 
 
-@pytest.mark.parametrize("stage", [(choosing, "discover"), (Trainer, "_update")])
+@pytest.mark.parametrize("stage", [(finding_steps, "discover"), (Trainer, "_update")])
 def test_ctrl_c_in_either_stage_resumes_to_the_same_weights(pairs, tmp_path, monkeypatch, stage):
     discovered(pairs, tmp_path / "straight", seed=3)
     work = getattr(*stage)
@@ -138,9 +139,9 @@ def test_ctrl_c_in_either_stage_resumes_to_the_same_weights(pairs, tmp_path, mon
 def test_a_model_of_single_steps_is_trained_once(tmp_path, monkeypatch):
     examples = [Example((word,), (plural,)) for word, plural in PLURALS]
     place = RunFolder(tmp_path)
-    first = choosing._learn(place, Settings(), examples, 2)
+    first = finding_steps._learn(place, Settings(), examples, 2)
     monkeypatch.delattr(Trainer, "_update")
-    again = choosing._learn(place, Settings(), examples, 2)
+    again = finding_steps._learn(place, Settings(), examples, 2)
     torch.testing.assert_close(first.network.state_dict(), again.network.state_dict())
 
 
@@ -170,9 +171,9 @@ def test_a_source_that_the_steps_pass_through_is_trained_on_or_tested_but_never_
 
 
 def test_the_run_that_gives_the_score_finds_its_steps_without_the_test_rows(tmp_path, monkeypatch):
-    given, discover = [], choosing.discover
+    given, discover = [], finding_steps.discover
     monkeypatch.setattr(
-        choosing, "discover", lambda *all_: given.append(all_[0]) or discover(*all_)
+        finding_steps, "discover", lambda *all_: given.append(all_[0]) or discover(*all_)
     )
     discovered(PAIRS, tmp_path, hold_out="none")
     [scored] = (RunFolder(path.parent) for path in tmp_path.glob("*/*/run.json"))

@@ -14,7 +14,8 @@ from languages import LANGUAGES
 
 from iterdec.core.steps import END, NOT_COPIED, Example
 from iterdec.core.trace import TraceStep
-from iterdec.discovery import discover, looks_compositional
+from iterdec.discovery import discover
+from iterdec.discovery.nesting import nested_readings
 from iterdec.loop.step_model import Proposal
 from iterdec.tasks import pcfg
 from iterdec.tasks.pcfg.language import states as pcfg_states
@@ -206,7 +207,7 @@ def inflections():
 
 
 def test_inflection_has_no_steps():
-    assert not looks_compositional(inflections())
+    assert not nested_readings(inflections())
     assert not find(inflections()).found
 
 
@@ -214,7 +215,7 @@ def test_sources_that_nest_but_have_random_answers_have_no_steps():
     rng = Random(0)
     examples = LANGUAGES["brackets"].train(0, 300)
     shuffled = [Example(one.source, rng.choice(examples).answer) for one in examples]
-    assert looks_compositional(shuffled)
+    assert nested_readings(shuffled)
     assert not find(shuffled).found
 
 
@@ -230,7 +231,7 @@ def test_majority_is_not_mistaken_for_a_fold():
     ids=["none", "one", "empty", "long"],
 )
 def test_odd_files_have_no_steps(examples):
-    assert not looks_compositional(examples)
+    assert not nested_readings(examples)
     assert not find(examples).found
 
 

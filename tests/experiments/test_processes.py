@@ -33,7 +33,7 @@ def test_a_grid_resumes_shares_runs_and_outlives_a_failure(tmp_path, monkeypatch
     folder, update = out / "runs" / cell.definition.run_name, Trainer._update
 
     def interrupted_update(trainer, batch):
-        if trainer.progress.updates == 1:
+        if (trainer.progress.updates, trainer.folder.path) == (1, folder):
             signal.raise_signal(signal.SIGINT)
         return update(trainer, batch)
 

@@ -27,7 +27,7 @@ class Bag(iterdec.TokenModel):
 TOY = Family(
     "toy:Bag",
     defaults={"width": 24, "optimiser": "adam", "learning_rate": 0.1, "warmup": 0},
-    suits=lambda pairs: all(len(one.answer) == 1 for one in pairs.examples),
+    promise=lambda pairs: all(len(one.answer) == 1 for one in pairs.examples),
     for_pairs=lambda pairs: {"batch_tokens": 2 * len(pairs.examples)},
 )
 LETTERS = "abcdefgh"

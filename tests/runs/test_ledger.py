@@ -102,7 +102,10 @@ def test_an_overwritten_run_leaves_nothing_of_its_own_behind():
     for changes in {"hold_out": "none"}, {"tensorboard": True}, {}:
         iterdec.train("rows.csv", "run", overwrite=True, **QUICK | changes)
     iterdec.train("rows.csv", "new", **QUICK)
-    assert {*os.listdir("run")} == {*os.listdir("new")}  # noqa: PTH208
+    left, right = (
+        sorted(one.name.split("-")[0] for one in Path(run).iterdir()) for run in ("run", "new")
+    )
+    assert left == right
 
 
 @pytest.mark.parametrize("name", ["run.json", ".lock", ".written", "trust.json"])

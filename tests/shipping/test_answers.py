@@ -53,6 +53,11 @@ KINDS = {  # The rows, the settings, and lines to answer.
     ),
     "span-sounds": (SOUNDS, {**UNITS, **SPAN}, ["gabu", "DIK7Z"]),
     "transducer-sounds": (SOUNDS, {**UNITS, **TRANSDUCER}, ["gabu", "DIK7Z"]),
+    "decomposed": (
+        [(word + "é한", word + "è") for word in WORDS],
+        {**TRANSDUCER, "tokens": "characters", "decompose": True},
+        ["bagé한", "bage\u0301하", "dèk"],
+    ),
     "tags": (
         TAGGED,
         {**TRANSDUCER, "tokens": "characters", "feature_column": 2},
@@ -215,7 +220,9 @@ def test_the_documented_clients_answer_as_predict_does(cli, shipped, tmp_path, c
 
 
 @pytest.mark.parametrize("client", [python_client, node_client])
-@pytest.mark.parametrize("kind", ["words", "transducer-columns", "span-sounds", "tags"])
+@pytest.mark.parametrize(
+    "kind", ["words", "transducer-columns", "span-sounds", "tags", "decomposed"]
+)
 @pytest.mark.filterwarnings("ignore:training never had")
 def test_with_rows_the_clients_give_the_known_answers(cli, trained, tmp_path, client, kind):
     rows, _, others = KINDS[kind]

@@ -157,7 +157,7 @@ def test_a_table_with_features_is_answered_alike(cli, tmp_path):
     (table := tmp_path / "new.csv").write_text("tags,lemma\nP,ab\nN;NEW,Жe\nP,\n")
     columns = {"source_column": "lemma", "feature_column": "tags", "tokens": "characters"}
     run = iterdec.train(pairs, tmp_path / "run", updates=30, width=16, quiet=True, **columns)
-    assert cli("onnx", run.path, "--out", tmp_path / "m.onnx").status == 0
+    assert cli("onnx", run.path, "--out", tmp_path / "m.onnx", "--with-rows").status == 0
     for model in "run", "m.onnx":
         cli("predict", tmp_path / model, table, "--out", tmp_path / f"{model}.csv")
     assert (tmp_path / "m.onnx.csv").read_text() == (tmp_path / "run.csv").read_text()
@@ -166,7 +166,11 @@ def test_a_table_with_features_is_answered_alike(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "reason"),
-    [("rnn", "its model is rnn"), ("transformer", "only the span"), ("cogs", "needs Python code")],
+    [
+        ("rnn", "its model is rnn"),
+        ("transformer", "train --model transducer or span"),
+        ("cogs", "needs Python code"),
+    ],
 )
 def test_a_run_that_it_cannot_hold_is_refused_with_the_reason(cli, tmp_path, name, reason):
     status, _, err = cli("onnx", OLD / name, "--out", tmp_path / "m.onnx")

@@ -226,5 +226,6 @@ def test_a_direct_run_joins_a_test_files_traces_as_its_task_does(tmp_path, tiny)
         run = iterdec.train(
             task, tmp_path / "run", scheme="direct", overwrite=True, **tiny, **choices
         )
+        (run.path / "known.json.gz").unlink(missing_ok=True)  # So that the answer is wrong.
         found = run.evaluate(None if "test" in choices else path, limit=1, max_length=1)
         assert found.tests["test"].failures[0].gold == gold

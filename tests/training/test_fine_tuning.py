@@ -9,7 +9,7 @@ import iterdec
 from iterdec.core.steps import Example
 from iterdec.files.writing import write_pairs
 from iterdec.runs.folder import RunFolder
-from iterdec.training import choosing
+from iterdec.training import finding_steps
 from iterdec.training.fine_tuning import _with_new_rows
 
 RNG = Random(0)
@@ -123,7 +123,7 @@ def test_it_resumes_from_a_stop_while_steps_are_found(tmp_path, monkeypatch):
     old = iterdec.train(OLD[:60], tmp_path / "old", scheme="discovered", width=24, **settings)
     iterdec.train(NEW, tmp_path / "straight", start_from=old, **settings)
     with monkeypatch.context() as patch:
-        patch.setattr(choosing, "discover", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(finding_steps, "discover", lambda *_: signal.raise_signal(signal.SIGINT))
         with pytest.raises(KeyboardInterrupt):
             iterdec.train(NEW, tmp_path / "cut", start_from=old, **settings)
     iterdec.train(NEW, tmp_path / "cut", resume=True, quiet=True)

@@ -78,7 +78,7 @@ def test_features_serve_every_command_from_a_file_with_no_header(cli, tmp_path):
     (data := tmp_path / "nouns").write_text("\n".join(rows))
     run, out = tmp_path / "run", tmp_path / "answered"
     done = cli("train", data, "--feature-column", 3, "--updates", 80, "--width", 24, "--out", run)
-    assert "chose to split sources into characters and answers into characters" in done.err
+    assert "chose --scheme direct --tokens characters --model transducer" in done.err
     done = cli("predict", run, stdin="Žluť\tN;PL\nŽluť\tN;SG\nŽluť\n".encode())
     assert done.out == "Žluťs\nŽluť\n\n"
     assert "line 3: expected 2 columns but found 1" in done.err
@@ -91,12 +91,12 @@ def test_features_serve_every_command_from_a_file_with_no_header(cli, tmp_path):
     assert "⟨PL⟩" in (tmp_path / "r.html").read_text()
 
 
-def test_few_rows_are_all_trained_on_and_a_first_training_gives_the_score(tmp_path):
+def test_few_rows_are_all_trained_on_and_cross_validation_gives_the_score(tmp_path):
     run = iterdec.train(plurals(20), tmp_path, **QUICK)
     held_out, own = run.evaluate(), run.evaluate(plurals(20))
     assert (own.origin.training_examples, own.tests["test"].overlap) == (20, 20)
-    assert (held_out.tests["test"].examples, held_out.tests["test"].overlap) == (2, 0)
-    assert "first training" in held_out.origin.test_data
+    assert (held_out.tests["test"].examples, held_out.tests["test"].overlap) == (20, 0)
+    assert "in turn, by 4" in held_out.origin.test_data
     iterdec.train(plurals(60), tmp_path, overwrite=True, **QUICK)
     assert not [path for path in tmp_path.iterdir() if path.is_dir()]
 

@@ -51,7 +51,7 @@ if TYPE_CHECKING:
     TrainFlags = object
 else:
     _COLUMNS = (*REPEATED, "target_column")
-    _SCHEME = ("scheme", "tokens", "target_tokens", *_COLUMNS, "feedback", "joiner")
+    _SCHEME = ("scheme", "tokens", "target_tokens", "decompose", *_COLUMNS, "feedback", "joiner")
     SchemeFlags = _setting_flags(_SCHEME)
     ExportFlags = _setting_flags((*_SCHEME, "data", "seed", "examples", "augment", "hold_out"))
     TrainFlags = _setting_flags(Settings.model_fields)

@@ -1,6 +1,7 @@
 """How a run's sources and answers are written as text, where the two sides may differ."""
 
 import sys
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,6 +31,8 @@ class Notation:
     feature_columns: int = 0
     nested_tags: bool = False
     """Whether brackets group the tags of those."""
+    decomposed: bool = False
+    """Whether characters are split into their parts."""
 
     @property
     def columns(self) -> int:
@@ -38,11 +41,11 @@ class Notation:
     @property
     def is_plain(self) -> bool:
         """Whether sources and answers are written alike, so that an answer could be a source."""
-        return self == Notation(self.source, self.source)
+        return self.source == self.answer and self.columns == 1
 
     def read_source(self, text: str) -> Tokens:
         if self.columns == 1 or not isinstance(text, str):
-            return tokenise(text, self.source)
+            return self._split(text, self.source)
         if self.is_blank(text):
             return ()
         cells = text.split(TAB, self.columns)
@@ -53,9 +56,9 @@ class Notation:
                 f"expected {self.columns} columns but found {found}; "
                 f"give the run's source columns with tabs between them{last}"
             )
-        tokens = list(tokenise(cells[0], self.source))
+        tokens = list(self._split(cells[0], self.source))
         for cell in cells[1 : self.source_columns]:
-            tokens += [TAB, *tokenise(cell, self.source)]
+            tokens += [TAB, *self._split(cell, self.source)]
         for number, cell in enumerate(cells[self.source_columns :], 1):
             tokens += [sys.intern(TAB * number + tag) for tag in split_tags(cell, self.nested_tags)]
         if len(tokens) > MAX_TOKENS:
@@ -68,7 +71,7 @@ class Notation:
         return not "".join(text.split(TAB, self.columns)[:count]).strip()
 
     def read_answer(self, text: str) -> Tokens:
-        return tokenise(text, self.answer)
+        return self._split(text, self.answer)
 
     def spell_source(self, tokens: Sequence[str]) -> str:
         if self.nested_tags:
@@ -85,3 +88,11 @@ class Notation:
         if len(cells) > 1 and any(TAB in cell for cell in cells):
             raise InputError("a cell holds a tab, which would pass for a new column; replace it")
         return TAB.join(cells)
+
+    def _split(self, text: str, unit: Unit) -> Tokens:
+        tokens = tokenise(text, unit)
+        if not self.decomposed or unit == "words":
+            return tokens
+        if len(parts := unicodedata.normalize("NFD", "".join(tokens))) > MAX_TOKENS:
+            raise InputError(TOO_LONG)
+        return tuple(map(sys.intern, parts))

@@ -77,7 +77,11 @@ class Settings(BaseModel):
     test: str | None = Field(default=None, min_length=1)
     """A file to test on. The run keeps it for `eval`, and never trains on its rows."""
     hold_out: Literal["random", "longest", "none"] = "random"
-    """Which tenth of a file's sources to test on. With none, a first training gives the score."""
+    """Which tenth of a file's sources to test on. With none, other models give the score."""
+    grouped: bool = False
+    """Hold out together the rows that are about one word. It is on for your own pairs."""
+    valid_longest: float = Field(default=0.0, ge=0, le=1)
+    """The share of a file's validation examples that are its longest sources."""
     valid_examples: int = Field(default=512, ge=1, le=100_000)
     """Examples to hold out for validation; from files, at most a tenth."""
     valid_every: int = Field(default=500, ge=1)
@@ -87,6 +91,8 @@ class Settings(BaseModel):
     """How to split text; for pairs, chosen from them. By characters, spaces are kept exactly."""
     target_tokens: Unit | None = None
     """How to split the answers of pairs, if not like their sources."""
+    decompose: bool = False
+    """Split characters further, into letters and accents or into jamo (Unicode's NFD)."""
     source_column: Columns = "source"
     """The name of a file's column of sources, or its number from 1. May repeat."""
     feature_column: Columns | None = None
@@ -184,7 +190,9 @@ class Settings(BaseModel):
     def notation(self) -> Notation:
         counts = len(listed(self.source_column)), len(listed(self.feature_column))
         nested = self.nested_tags and counts[1] > 0
-        return Notation(self.tokens, self.target_tokens or self.tokens, *counts, nested)
+        return Notation(
+            self.tokens, self.target_tokens or self.tokens, *counts, nested, self.decompose
+        )
 
     def spent(self, updates: int, seconds: float) -> float:
         """The share of the budget that this much training has used."""

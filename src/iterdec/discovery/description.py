@@ -11,9 +11,6 @@ KINDS_SHOWN = 8
 
 def describe(found: Discovery, notation: Notation) -> Iterator[str]:
     text = notation.spell_source
-    if not found.found:
-        yield "found no steps in these pairs, so the model will answer in one step, as with direct"
-        return
     share = found.explained * 1000 // found.pairs / 10
     yield f"found steps that explain {found.explained:,} of {found.pairs:,} pairs ({share}%)"
     for kind in found.kinds[:KINDS_SHOWN]:

@@ -16,11 +16,6 @@ ENOUGH = 0.2
 """The share of the shapes tried that must hold a part."""
 
 
-def looks_compositional(examples: Sequence[Example]) -> bool:
-    """Whether a search for steps is worth trying. It reads a sample, and takes about a second."""
-    return bool(nested_readings(examples))
-
-
 def nested_readings(examples: Sequence[Example]) -> list[Reading]:
     """The readings under which sources nest, the most promising first."""
     sample = [one for one in _sample(examples) if len(one.source) <= LONGEST_SOURCE]

@@ -61,16 +61,13 @@ def describe_failure(
 
 
 def count_right_steps(
-    predictor: Predictor,
-    traces: Sequence[Trace],
-    gold: Sequence[Sequence[Step]],
-    options: Options,
+    predictor: Predictor, cases: Sequence[tuple[Trace, Sequence[Step]]], options: Options
 ) -> int:
     """How many gold steps the model gets right when it is given each one's gold input."""
     right, text = 0, predictor.notation.spell_answer
     missed: list[Step] = []
     max_lengths = []
-    for trace, steps in zip(traces, gold, strict=True):
+    for trace, steps in cases:
         skipped = trace.known and len(steps) > 1  # A look-up goes straight to the answer.
         taken = {} if skipped else {step.input: step.output for step in trace.steps}
         for step in steps:

@@ -2,10 +2,10 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import compress
+from itertools import compress, groupby
 
 from iterdec.core.steps import Example, Reformatted, Scheme, Tokens, fingerprint
 from iterdec.core.terminal import console, progress
@@ -124,8 +124,15 @@ class Subject:
     """The rows that answer before the model does."""
     baseline: KnownRows | None = None
     """Those that the baseline looks up, if there is to be one."""
+    folds: Mapping[Tokens, Predictor] = field(default_factory=dict)
+    """In a cross-validation, the model that trained without each source."""
+
+    def predictor_for(self, source: Tokens) -> Predictor:
+        return self.folds.get(source, self.predictor)
 
     def trace(self, sources: Iterable[Tokens], options: Options) -> Iterator[Trace]:
+        if self.folds:
+            return (found for one in sources for found in self.folds[one].trace([one], options))
         if self.known is None:
             return self.predictor.trace(sources, options)
         found = self.known.nbest(
@@ -169,7 +176,9 @@ def _score(
         golds = [gold_steps(scheme, example) for example in chunk]
         if single_steps:
             steps += sum(map(len, golds))
-            right_steps += count_right_steps(predictor, traces, golds, options)
+            pairs = zip(traces, golds, strict=True)
+            for own, run in groupby(pairs, lambda pair: subject.predictor_for(pair[0].source)):
+                right_steps += count_right_steps(own, list(run), options)
         for example, trace, gold in zip(chunk, traces, golds, strict=True):
             statuses[trace.status] += 1
             rights.append(is_right(trace, example, unit))

@@ -91,6 +91,9 @@ def make_cell(
     else:
         task, settings = resolve(named, preset, choices)
         name = named if named in TASKS else _portable(named, settings)
+    chosen = {*choices, *ALWAYS_CHOSEN}
+    if isinstance(named, MadeFile) and "scheme" not in choices:  # As in a plain `train FILE`.
+        chosen, settings = {*choices, "data", "seed"}, settings.changed({"scheme": None})
     data = _kind_of_data(task, settings.data)
     test_data = None if settings.test or test_file else _kind_of_data(task, scoring.test_data)
     definition = Definition(
@@ -100,7 +103,7 @@ def make_cell(
         trains=trains,
         test_file=test_file.name if test_file else None,
         preset=preset,
-        chosen=tuple(sorted({*choices, *ALWAYS_CHOSEN})),
+        chosen=tuple(sorted(chosen)),
     )
     settings = settings.changed({"data": located(task, data, root)})
     return Cell(definition, named, settings, located(task, test_data, root), test_file, made)

@@ -47,7 +47,8 @@ class Definition:
         settings = self.settings
         choices = settings.model_dump(include=set(self.chosen))
         identity = json.dumps([self.preset, choices], sort_keys=True)
-        parts = (self.task, str(settings.scheme), settings.model if self.trains else "counts")
+        how = (settings.scheme, settings.model if self.trains else "counts")
+        parts = (self.task, *(map(str, how) if settings.scheme else ["plain"]))
         words = re.sub(
             r"[^A-Za-z0-9_]+", "-", "-".join(one.partition("@")[0][:40] for one in parts)
         )

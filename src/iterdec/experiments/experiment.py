@@ -43,7 +43,7 @@ class Entry:
     column: str
     task: str | MadeFile
     settings: Overrides
-    """Those of `train`, with the scheme; those of `Scoring`; and `preset`."""
+    """Those of `train`, those of `Scoring`, and `preset`. With no scheme, `train` chooses."""
     read: Reading
     recipe: str = ""
     """Which of a budget's recipes is laid over the settings."""

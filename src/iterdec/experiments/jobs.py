@@ -16,7 +16,9 @@ from iterdec.files.atomic import as_private_as
 from iterdec.training.signals import deferred_signals
 from iterdec.training.workers import Ending, pool
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT"), "1"
+)
 KEEP_MEMORY = {
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864"
     ":glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=1073741824"

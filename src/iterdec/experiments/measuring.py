@@ -13,7 +13,7 @@ from iterdec.core.settings import PATHS, Settings
 from iterdec.core.steps import Example, Scheme
 from iterdec.core.version import __version__
 from iterdec.evaluation.diagnosis import Failure, gold_steps
-from iterdec.evaluation.evaluate import Result, evaluate
+from iterdec.evaluation.evaluate import Result, Subject, evaluate
 from iterdec.experiments.cells import CODE_SETTINGS, Cell
 from iterdec.experiments.definition import Scoring
 from iterdec.experiments.records import Counts, Group, Mistake, Outcome, Record, Training
@@ -52,17 +52,20 @@ def measure(cell: Cell, path: Path, device: str) -> Record:
     outcomes = {}
     for name, examples in tests.items():
         sample = _sample(examples, scoring.test_limit or len(examples))
-        result = _score(tested, sample, scoring)
+        result = _score(tested.subject_for(selected), sample, scoring)
         outcomes[name] = replace(
             _outcome(result),
             by_steps=_by_steps(sample, result.failures, task.scheme()),
             mistakes=list(_mistakes(result.failures)),
-            by_case={case: (one.correct, one.examples) for case, one in result.by_case.items()},
+            by_case={case: (own.correct, own.examples) for case, own in result.by_case.items()},
             confidence=result.confidence,
+            any_answer=(one.correct, one.examples) if (one := result.any_answer) else None,
         )
     size = min(TRAINING_SAMPLE, scoring.test_limit or TRAINING_SAMPLE)
     train = _score(
-        run, _sample(make_splits(task, settings.changed({"augment": False})).train, size), scoring
+        run.subject,
+        _sample(make_splits(task, settings.changed({"augment": False})).train, size),
+        scoring,
     )
     sizes = {name: len(examples) for name, examples in tests.items()}
     return Record(
@@ -128,8 +131,8 @@ def _sample(examples: list[Example], size: int) -> list[Example]:
     return examples if size >= len(examples) else Random("sample").sample(examples, size)
 
 
-def _score(run: Trained, examples: list[Example], scoring: Scoring) -> Result:
-    return evaluate(run.subject, {"": examples}, scoring, single_steps=False)[""]
+def _score(subject: Subject, examples: list[Example], scoring: Scoring) -> Result:
+    return evaluate(subject, {"": examples}, scoring, single_steps=False)[""]
 
 
 def _outcome(result: Result) -> Outcome:

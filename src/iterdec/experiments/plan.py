@@ -98,5 +98,8 @@ def _find(name: str) -> Experiment:
 
 
 def _labels(entry: Entry) -> set[str]:
-    labels, task = {*entry.row, entry.column, str(entry.settings["scheme"])}, str(entry.task)
+    labels, task = (
+        {*entry.row, entry.column, str(entry.settings.get("scheme", "plain"))},
+        str(entry.task),
+    )
     return labels | {task, *task.split("/")} if task in TASKS else labels

@@ -80,6 +80,8 @@ class Outcome:
     by_case: dict[str, tuple[int, int]] = field(default_factory=dict)
     """How many are right, and of how many."""
     confidence: Confidence | None = None
+    any_answer: tuple[int, int] | None = None
+    """The same for sources, where some have several right answers."""
 
     @property
     def percent(self) -> float:

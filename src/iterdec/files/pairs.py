@@ -49,6 +49,7 @@ class Layout:
     feature_column: Names | None = None
     target_unit: Unit | None = None
     nested_tags: bool = True
+    decompose: bool = False
 
     @cached_property
     def inputs(self) -> list[Column]:
@@ -63,7 +64,7 @@ class Layout:
     def notation(self) -> Notation:
         counts = len(listed(self.source_column)), len(listed(self.feature_column))
         nested = self.nested_tags and counts[1] > 0
-        return Notation(self.unit, self.target_unit or self.unit, *counts, nested)
+        return Notation(self.unit, self.target_unit or self.unit, *counts, nested, self.decompose)
 
     def open(self, path: Path, wanted: Wanted, added: Sequence[str] = ()) -> Sheet:
         keep_spaces = "characters" in (self.unit, self.target_unit)
@@ -103,6 +104,7 @@ def layout_of(settings: "Settings") -> Layout:
         settings.feature_column,
         settings.target_tokens,
         settings.nested_tags,
+        settings.decompose,
     )
 
 
@@ -274,7 +276,7 @@ def _record_example(record: Record, layout: Layout, line: int, spacing: Spacing)
     source = _source(notation.joined([*map(cell, layout.inputs)]), notation)
     unit = notation.answer
     if not has_key(record, "steps"):
-        return Example(source, tokenise(cell(target), unit), line=line)
+        return Example(source, notation.read_answer(cell(target)), line=line)
 
     steps = json_value(record, "steps", layout.columns)
     if not isinstance(steps, list) or not steps:

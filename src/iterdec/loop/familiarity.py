@@ -80,12 +80,12 @@ def _patterns(source: Tokens, unit: Unit, digits: tuple[int, int]) -> list[tuple
 
 def _shape(source: Tokens, unit: Unit) -> str:
     """Its text without its tags, with each letter and digit as its class."""
-    words = (_classes(token) for token in source if not is_tag(token))
+    words = (classes(token) for token in source if not is_tag(token))
     return (" " if unit == "words" else "").join(words)
 
 
 @lru_cache(maxsize=2**16)
-def _classes(token: str) -> str:
+def classes(token: str) -> str:
     return "".join(CLASSES.get(fold(character)[1], character) for character in token)
 
 

@@ -20,11 +20,13 @@ class Scaling:
 
     slope: float = 1.0
     offset: float = 0.0
+    most: float = 1.0
+    """What so many answers, with so many of them right, can show at best."""
 
     def reliability(self, trace: Trace) -> float:
         if not trace.has_basis:
             return 0.0
-        return float(_sigmoid(self.slope * _log_odds(trace) + self.offset))
+        return min(float(_sigmoid(self.slope * _log_odds(trace) + self.offset)), self.most)
 
 
 def fit_scaling(traces: Sequence[Trace], rights: Sequence[bool]) -> Scaling:
@@ -43,7 +45,14 @@ def fit_scaling(traces: Sequence[Trace], rights: Sequence[bool]) -> Scaling:
         curvature = (x.T * chances * (1 - chances)) @ x + np.diag(precision)
         step = np.linalg.solve(curvature, gradient)
         weights = min((weights - step / 2**halvings for halvings in range(12)), key=cost)
-    return Scaling(max(float(weights[0]), LEAST_SLOPE), float(weights[1]))
+    return Scaling(max(float(weights[0]), LEAST_SLOPE), float(weights[1]), _most(x[:, 0], y))
+
+
+def _most(log_odds: np.ndarray, rights: np.ndarray) -> float:
+    """Laplace's rule on the surest answers, of which it takes at least half."""
+    counts = np.arange(len(rights) + 1)
+    hits = np.concatenate([[0], rights[np.argsort(-log_odds, kind="stable")].cumsum()])
+    return float(((hits + 1) / (counts + 2))[(len(rights) + 1) // 2 :].max())
 
 
 def _log_odds(trace: Trace) -> float:

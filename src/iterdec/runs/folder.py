@@ -81,7 +81,23 @@ class RunFolder:
 
     def folds(self, manifest: Manifest) -> list["RunFolder"]:
         """For a run that trains on every row, the models that leave some out to be scored on."""
-        return [RunFolder(self.path / str(manifest.parts) / "trial")] * manifest.needs_fold
+        names = (
+            ["trial"] if manifest.folds == 1 else [f"fold-{n + 1}" for n in range(manifest.folds)]
+        )
+        return [
+            RunFolder(self.path / str(manifest.parts) / name)
+            for name in names
+            if manifest.needs_folds
+        ]
+
+    def trial(self, manifest: Manifest) -> "RunFolder":
+        """Where such a model is tried while the run is choosing."""
+        return RunFolder(self.work.path / manifest.recipe)
+
+    def make_trial(self, manifest: Manifest) -> "RunFolder":
+        self.make(self.work)
+        self.work.make(trial := self.trial(manifest))
+        return trial
 
     def parts(self, manifest: Manifest) -> list["RunFolder"]:
         """All of its further models. Each is a run of its own."""
@@ -161,6 +177,12 @@ class RunFolder:
                 inner.ledger.remove(own)
             inner.ledger.discard()
         self.ledger.remove(name)
+
+    def take_progress(self, other: "RunFolder") -> None:
+        """Copy the checkpoints of the same training. The one that it goes on from comes last."""
+        for name in METRICS, "best.safetensors", "plateau.safetensors", "last.safetensors":
+            if (other.path / name).exists():
+                self.ledger.write(name, files.read_bytes(other.path / name))
 
     def take_successor(self) -> None:
         """Replace the run's own files, and no others. If cut short, it can be done again."""
@@ -320,6 +342,9 @@ class RunFolder:
     def write_choices(self, choices: SavedChoices) -> None:
         self.make(self.work)
         self.work.ledger.write(CHOICES, files.adapter(SavedChoices).dump_json(choices))
+
+    def forget_choices(self) -> None:
+        self.work.ledger.remove(CHOICES)
 
     def read_choices(self) -> SavedChoices | None:
         """None unless training was stopped while it was choosing."""

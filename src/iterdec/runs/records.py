@@ -1,5 +1,6 @@
 """What a run's files hold. A change that an earlier version cannot read needs a new `FORMAT`."""
 
+import hashlib
 import math
 from dataclasses import dataclass, field
 from random import Random
@@ -51,6 +52,17 @@ class SavedChoices:
     choices: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Trial:
+    """How a candidate did on held-out rows, when it was last judged."""
+
+    flags: str
+    updates: int
+    right: int
+    rows: int
+    loss: float | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     format: int = FORMAT
@@ -60,6 +72,9 @@ class Manifest:
     settings: Settings
     origins: dict[str, Origin] = field(default_factory=dict)
     """Where each setting came from that was not left at its default."""
+    flags: str = ""
+    """Those that repeat what was chosen for a user's pairs, with no trials."""
+    trials: list[Trial] = field(default_factory=list)
     feedback: Feedback | None
     """So that prediction needs no task. None for a rule with code: a user's, or a reformatting."""
     data: TrainingData
@@ -74,6 +89,8 @@ class Manifest:
     """Of a user's rows. In format 2, it is found from the kept examples."""
     parts: Annotated[str, Field(pattern="^models-[0-9a-f]{8}$")] | None = None
     """The folder with the run's further models. Its name is new for each run that is begun."""
+    folds: int = 1
+    """How many models share out the rows to be scored on, if it needs any."""
     member: int = 0
     """Which of an ensemble's models this is. They share their data, and no other random draws."""
 
@@ -83,6 +100,12 @@ class Manifest:
         seed = Random(f"member {self.member} {self.settings.seed}").getrandbits(63)
         return self.settings.changed({"seed": seed}) if self.member else self.settings
 
+    @property
+    def recipe(self) -> str:
+        """The same for two trainings that take the same updates, so that either serves for both."""
+        settings = self.settings.model_dump_json(exclude={"seconds", "ensemble", "tensorboard"})
+        return hashlib.sha256(f"{self.data} {settings} {self.member}".encode()).hexdigest()[:16]
+
     def is_extended_by(self, settings: Settings) -> bool:
         """Whether these settings let it train for longer than its own do."""
         spent, before = (one.spent(self.updates, self.seconds) for one in (settings, self.settings))
@@ -91,10 +114,11 @@ class Manifest:
         return spent < 1 and (spent < before or lifted)
 
     @property
-    def needs_fold(self) -> bool:
-        """Whether it trains on every row, so that another model must give its test score."""
+    def needs_folds(self) -> bool:
+        """Whether it trains on every row, so that other models must score or calibrate it."""
         settings = self.settings
-        return settings.hold_out == "none" and not (settings.test or settings.start_from)
+        is_scored = settings.test and (settings.valid or self.folds == 1)
+        return settings.hold_out == "none" and not (is_scored or settings.start_from)
 
     @property
     def total_seconds(self) -> float:

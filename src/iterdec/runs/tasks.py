@@ -1,15 +1,17 @@
 """A saved run's task, and the test sets that the run can be scored on."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from iterdec.core.errors import InputError
 from iterdec.core.settings import IN_PYTHON
-from iterdec.core.steps import Example, FeedbackRule, Scheme
+from iterdec.core.steps import Example, FeedbackRule, Scheme, Tokens
 from iterdec.core.task import Task
 from iterdec.files.memory import Rows, listed_examples
 from iterdec.files.pairs import layout_of
 from iterdec.files.spacing import Spacing
+from iterdec.loop.predictor import Predictor
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Manifest
 from iterdec.tasks import TaskLike, built_in, find_task
@@ -53,6 +55,8 @@ class Selected:
     limit: int | None = None
     is_given: bool = False
     """Whether the user gave them apart from the training file, so that they may be looked up."""
+    folds: Mapping[Tokens, Predictor] = field(default_factory=dict)
+    """In a cross-validation, the model that trained without each source."""
 
 
 class RunTask:

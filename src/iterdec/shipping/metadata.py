@@ -53,6 +53,7 @@ class Metadata:
             "unseen_tags": self.unseen_tags,
             "longest_source": str(self.longest_source),
             "nested_tags": json.dumps(layout.notation.nested_tags),
+            "decomposed": json.dumps(layout.decompose),
         }
 
     @classmethod
@@ -64,6 +65,7 @@ class Metadata:
             feature_column=tuple(json.loads(entries["feature_columns"])) or None,
             target_column=entries["target_column"],
             nested_tags=entries.get("nested_tags") == "true",
+            decompose=entries.get("decomposed") == "true",
         )
         vocabulary = Vocabulary(json.loads(entries["vocabulary"])[RESERVED:])
         tags = entries["unseen_tags"]

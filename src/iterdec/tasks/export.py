@@ -48,7 +48,8 @@ def _examples(task: Task, settings: Settings, split: str) -> list[Example]:
     if split in ("train", "valid"):
         splits = make_splits(task, settings)
         return splits.train if split == "train" else splits.valid
-    if settings.hold_out == "longest" and split == "test":
+    if split == "test" and (settings.hold_out == "longest" or settings.grouped):
+        settings = settings.changed({"hold_out": "random"} if settings.hold_out == "none" else {})
         return make_splits(task, settings).tests[split]
     tests = named_tests(task, settings.data, [split] if split in task.harder else [])
     if split not in tests:

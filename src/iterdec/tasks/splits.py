@@ -8,12 +8,15 @@ from itertools import chain
 from pathlib import Path
 from random import Random
 
+from boltons.iterutils import partition
+
 from iterdec.core.errors import InputError, counted, quoted, unknown_name
 from iterdec.core.notes import note
 from iterdec.core.settings import GENERATED, GENERATED_EXAMPLES, IN_PYTHON, OFFICIAL, Settings
 from iterdec.core.steps import Example, Tokens
 from iterdec.core.task import Discovered, Draw, Task, draw_until
 from iterdec.files.pairs import layout_of
+from iterdec.tasks.groups import group_sources, letters
 from iterdec.tasks.official import read_for, read_group, read_official
 
 DRAWN_TEST_EXAMPLES = 1024
@@ -44,7 +47,6 @@ class Splits:
     """Where `train` holds discovered steps: all rows that are not held out, explained or not."""
     validates_on_train: bool = False
     """Whether `valid` is only a sample of `train`, since no row is held out."""
-
     own_tests: bool = False
     """Whether iterdec picked the test examples."""
     discovered: Discovered | None = None
@@ -106,7 +108,7 @@ def _all_splits(task: Task, settings: Settings) -> Splits:
             raise InputError("--hold-out none needs a file or a list of examples; omit it")
         own = {}
     else:
-        own = held_out_tests(task, avoid=_sources(valid)) if has_own else {}
+        own = held_out_tests(task, None, _sources(valid), settings.grouped) if has_own else {}
     tests = {"test": read("test")} if settings.test else own
     tested = _sources(*own.values(), *tests.values())
     if shared := _sources(valid) & tested:
@@ -135,7 +137,8 @@ def _all_splits(task: Task, settings: Settings) -> Splits:
         valid = [one for one in valid if one.source not in trained]
     if not valid and settings.hold_out != "none":
         rest = [example for example in examples if example.source not in tested]
-        valid = _hold_out(rest, f"valid {settings.seed}", settings.valid_examples)
+        stream, most = f"valid {settings.seed}", settings.valid_examples
+        valid = _hold_out(rest, stream, most, (), settings.grouped, settings.valid_longest)
     train = _left(task.name, examples, (tested - whole) | _sources(valid), settings)
     augment = task.augment if settings.augment else None
     added = augment(train, Random(f"augment {settings.seed}")) if augment else []
@@ -145,7 +148,7 @@ def _all_splits(task: Task, settings: Settings) -> Splits:
     splits = Splits(train + added, valid, tests, dropped, len(added), shared_rows)
     if valid:
         return splits
-    sample = [*map(_merged, _by_source(train).values())][: settings.valid_examples]
+    sample = one_for_each(train)[: settings.valid_examples]
     return replace(splits, valid=sample, validates_on_train=True)
 
 
@@ -167,7 +170,9 @@ def _count(examples: Iterable[Example], sources: set[Tokens]) -> int:
     return sum(example.source in sources for example in examples)
 
 
-def held_out_tests(task: Task, data: str | None = None, avoid: Container[Tokens] = ()) -> Tests:
+def held_out_tests(
+    task: Task, data: str | None = None, avoid: Container[Tokens] = (), grouped: bool = False
+) -> Tests:
     """The task's test sets by name, which are the same for every seed.
 
     Where the choice of examples is ours, none has a source in `avoid`.
@@ -178,7 +183,7 @@ def held_out_tests(task: Task, data: str | None = None, avoid: Container[Tokens]
         return {name: read_official(task, data, name) for name in names}
     if not task.tests:
         assert isinstance(task.train, Sequence)
-        return {"test": _hold_out(task.train, "test", HELD_OUT_TEST_EXAMPLES, avoid)}
+        return {"test": _hold_out(task.train, "test", HELD_OUT_TEST_EXAMPLES, avoid, grouped)}
     return {
         name: _draw(examples, f"{task.name} test {name}", DRAWN_TEST_EXAMPLES, avoid)[0]
         if callable(examples)
@@ -257,15 +262,36 @@ def _draw(
 
 
 def _hold_out(
-    examples: Sequence[Example], stream: str, most: int, avoid: Container[Tokens] = ()
+    examples: Sequence[Example],
+    stream: str,
+    most: int,
+    avoid: Container[Tokens] = (),
+    grouped: bool = False,
+    longest: float = 0,
 ) -> list[Example]:
-    """A tenth of the different sources, up to `most`, with one example of each."""
+    """A tenth of the different sources, up to about `most`, with one example of each.
+
+    The share `longest` of them are the longest that there are, with their groups.
+    """
     rows = _by_source(examples)
-    sources = list(rows)
-    Random(stream).shuffle(sources)
+    wanted = min(most, max(len(rows) // 10, 1))
+    groups = group_sources(examples) if grouped else [[source] for source in rows]
+    Random(stream).shuffle(groups)
+    groups = [group for group in groups if not any(source in avoid for source in group)]
     # A source that makes up much of the data is repeated on purpose, and is left for training.
-    sources.sort(key=lambda source: len(rows[source]) > len(examples) / 20)
-    chosen = [one for one in sources if one not in avoid][: min(most, max(len(rows) // 10, 1))]
+    common, usual = partition(
+        groups, lambda group: any(len(rows[one]) > len(examples) / 20 for one in group)
+    )
+    large, usual = partition(usual, lambda group: len(group) > wanted)
+    chosen: dict[Tokens, None] = {}
+    if count := int(longest * wanted):
+        for group in sorted(usual, key=lambda group: -max(len(letters(one)) for one in group)):
+            if len(chosen) + len(group) > count:
+                break
+            chosen |= dict.fromkeys(group)
+    for group in usual + sorted(large, key=len)[: not usual] + common:
+        if len(chosen) < wanted:
+            chosen |= dict.fromkeys(group)
     return [_merged(rows[source]) for source in chosen]
 
 
@@ -284,6 +310,11 @@ def _longest(task: Task, settings: Settings, avoid: Container[Tokens]) -> list[E
     left = len(lengths) - min(HELD_OUT_TEST_EXAMPLES, len(lengths) // 10)
     cut = min(sorted(set(lengths))[1:], key=lambda one: abs(bisect_left(lengths, one) - left))
     return [_merged(rows[source]) for source in sources if len(source) >= cut]
+
+
+def one_for_each(examples: Iterable[Example]) -> list[Example]:
+    """Of the different sources, to be scored."""
+    return [*map(_merged, _by_source(examples).values())]
 
 
 def _by_source(examples: Iterable[Example]) -> dict[Tokens, list[Example]]:

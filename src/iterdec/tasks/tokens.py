@@ -1,89 +1,109 @@
-"""Choose from a user's pairs whether to split each side into words or into characters."""
+"""The ways to split a user's pairs into tokens that could work, from one reading by words."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from random import Random
+from statistics import fmean
 
-from iterdec.core.notes import note
 from iterdec.core.settings import Overrides, Settings
-from iterdec.core.steps import TAB, Example, Tokens, Unit, is_tag
-from iterdec.core.task import DISCOVERED, Task
+from iterdec.core.steps import TAB, Example, Tokens, Unit
+from iterdec.core.task import Task
 from iterdec.tasks.files import FileTask
+from iterdec.tasks.groups import group_sources
 
-MOST_EXAMPLES = 50_000
-NEW_SHARE = 1 / 3
-"""Words cannot work where more than this share of them are neither copied nor in another row."""
+MOST_GROUPS = 50_000
+PLAUSIBLE, LIKELY, CERTAIN = 2 / 3, 0.85, 0.98
+"""Shares of new rows that words could serve: enough to try them, to prefer them to characters,
+and to need nothing else."""
+SHORT_TEXT = 32
+"""Up to this many characters a source, characters are cheap enough to try beside any words."""
+FEWER_LETTERS = 0.75
+"""Decomposing is tried where it leaves at most this share of the different characters."""
+
+Units = tuple[Unit, Unit]
+"""For the sources and for the answers."""
 
 
-def tokens_for(task: Task, settings: Settings) -> Overrides:
-    """Where words cannot work for a file that was read by words, the settings to read it by."""
+def ways_to_split(task: Task, settings: Settings) -> list[Overrides]:
+    """The settings to read a task by, the likeliest first."""
     if not isinstance(task, FileTask):
-        return {}
-    spacing, reason = task.spacing, "too few whole words come again"
-    source, answer = choose_units(task.pairs) if task.pairs else ("words", "words")
-    if settings.scheme == DISCOVERED and all(len(one.answer) <= 1 for one in task.pairs):
-        answer = source = "characters" if "characters" in (source, answer) else "words"
+        return [{}]
+    spacing = task.spacing
+    found: list[Units] = choose_units(task.pairs) if task.pairs else [("words", "words")]
     if spacing.matters and settings.target_tokens != "words" and "target" not in spacing.listed:
-        source = answer = "characters"  # The source too, so that its text can be copied.
-        reason = "words would lose the line ends or spaces of the targets"
-    source = "words" if "source" in spacing.listed else source
-    answer = settings.target_tokens or ("words" if "target" in spacing.listed else answer)
-    if answer == "words" and not settings.target_tokens:
-        spacing.note_loss(task.name)
-    if source == answer == "words":
-        return task.columns
-    note(
-        f"chose to split sources into {source} and answers into {answer}, since {reason}; "
-        "to choose, pass --tokens and --target-tokens"
+        found = [("characters", "characters")]  # The source too, so that its text can be copied.
+    listed: Unit | None = "words" if "target" in spacing.listed else None
+    fitting: dict[Units, None] = dict.fromkeys(
+        (
+            "words" if "source" in spacing.listed else source,
+            settings.target_tokens or listed or answer,
+        )
+        for source, answer in found
     )
-    sides = {"tokens": source} | ({"target_tokens": answer} if answer != source else {})
-    return {**task.columns, **sides}
-
-
-def choose_units(examples: Sequence[Example]) -> tuple[Unit, Unit]:
-    """For the sources and for the answers of pairs that were split into words."""
-    pairs = _pairs(examples)
-    made = [tuple(word for word in answer if word not in source) for source, answer in pairs]
-    unread = [tuple(word for word in source if word not in answer) for source, answer in pairs]
-    sources, answers = [source for source, _ in pairs], [answer for _, answer in pairs]
-    can_split = any(len(word) > 1 for answer in answers for word in answer)
-    cannot_write = can_split and _new_share(made, answers) > NEW_SHARE
-    # Words that are never seen again do no harm if the answer only copies and adds fixed words.
-    cannot_read = len(set(map(frozenset, made))) > 1 and _new_share(unread, sources) > NEW_SHARE
-    if cannot_write:
-        return "characters" if cannot_read or _share_letters(pairs) else "words", "characters"
-    if not cannot_read:
-        return "words", "words"
-    copies_words = sum(map(len, made)) < (1 - NEW_SHARE) * sum(map(len, answers))
-    return "characters", "characters" if copies_words else "words"
-
-
-def has_new_words(examples: Sequence[Example]) -> bool:
-    """Whether much of a source is usually in no other, as with names."""
-    sources = [source for source, _ in _pairs(examples)]
-    return _new_share(sources, sources) > NEW_SHARE
-
-
-def _pairs(examples: Sequence[Example]) -> list[tuple[Tokens, Tokens]]:
-    """One answer for each different source, without the source's tags."""
-    pairs = list({one.source: one.answer for one in examples}.items())
-    if len(pairs) > MOST_EXAMPLES:
-        pairs = Random("tokens").sample(pairs, MOST_EXAMPLES)
+    if next(iter(fitting))[1] == "words" and not settings.target_tokens:
+        spacing.note_loss(task.name)
     return [
-        (tuple(word for word in source if word != TAB and not is_tag(word)), answer)
-        for source, answer in pairs
+        {**task.columns, "tokens": source, "decompose": decompose}
+        | ({"target_tokens": answer} if answer != source else {})
+        for source, answer in fitting
+        for decompose in _decomposing(task.pairs, (source, answer))
     ]
 
 
-def _new_share(parts: Sequence[Tokens], wholes: Sequence[Tokens]) -> float:
-    """The words of `parts` that are in only one of `wholes`, as a share of all words of those."""
-    rows = Counter(word for whole in wholes for word in set(whole))
-    new = sum(rows[word] == 1 for part in parts for word in part)
-    return new / max(sum(map(len, wholes)), 1)
+def choose_units(examples: Sequence[Example]) -> list[Units]:
+    """Each group of rows is taken in turn as new, to see what the others' words could do for it."""
+    groups = _groups(examples)
+    rows = [one for group in groups for one in group]
+    read, written = (_recurring(groups, attrgetter(side)) for side in ("source", "answer"))
+    words = max(sum(len(one.source) for one in rows), 1)
+    unread = [(word, one) for one in rows for word in one.source if word not in read]
+    # Words that are never seen again do no harm if the answer only copies and adds fixed words.
+    only_copies = len({frozenset(one.answer).difference(one.source) for one in rows}) == 1
+    reads = 1 if only_copies else 1 - sum(word not in one.answer for word, one in unread) / words
+    copies = fmean(set(one.answer) - written <= set(one.source) for one in rows)
+    writes = fmean(written.issuperset(one.answer) for one in rows)
+    has_parts = any(len(word) > 1 for one in rows for word in one.source) or any(
+        not unicodedata.is_normalized("NFD", word) for word, _ in unread
+    )
+    chances: dict[Units, float] = {("words", "words"): min(reads, copies)}
+    if min(reads, copies) >= CERTAIN:
+        is_short = fmean(len(" ".join(one.source)) for one in rows) <= SHORT_TEXT
+        chances["characters", "characters"] = LIKELY * (has_parts and is_short and not only_copies)
+    else:
+        chances["characters", "words"] = writes * has_parts
+        chances["words", "characters"] = 1 if not has_parts else LIKELY * (not unread)
+        chances["characters", "characters"] = LIKELY * has_parts * (writes < CERTAIN)
+    ranked = sorted(chances, key=lambda units: (-chances[units], units[0] != units[1]))
+    return [units for units in ranked if chances[units] >= PLAUSIBLE]
 
 
-def _share_letters(pairs: Sequence[tuple[Tokens, Tokens]]) -> bool:
-    """Whether most characters of the answers could be copied from their sources."""
-    texts = [["".join(side).lower() for side in pair] for pair in pairs]
-    shared = sum((Counter(source) & Counter(answer)).total() for source, answer in texts)
-    return 2 * shared > sum(len(answer) for _, answer in texts)
+def _groups(examples: Sequence[Example]) -> list[list[Example]]:
+    """With one answer for each different source, and without the source's tags."""
+    answers, groups = {one.source: one.answer for one in examples}, group_sources(examples)
+    if len(groups) > MOST_GROUPS:
+        groups = Random("tokens").sample(groups, MOST_GROUPS)
+    return [
+        [Example(tuple(word for word in one if word[0] != TAB), answers[one]) for one in group]
+        for group in groups
+    ]
+
+
+def _recurring(groups: list[list[Example]], side: Callable[[Example], Tokens]) -> set[str]:
+    counts = Counter(word for group in groups for word in {w for one in group for w in side(one)})
+    return {word for word, count in counts.items() if count > 1}
+
+
+def _decomposing(examples: Sequence[Example], units: Units) -> Iterator[bool]:
+    """A syllable block, or a letter with its accents, may be rare where its parts are common."""
+    sides = [
+        attrgetter(side)
+        for side, unit in zip(("source", "answer"), units, strict=True)
+        if unit != "words"
+    ]
+    whole = set("".join({word for one in examples for side in sides for word in side(one)}))
+    parts = set(unicodedata.normalize("NFD", "".join(whole)))
+    if whole and len(parts) <= FEWER_LETTERS * len(whole):
+        yield True
+    yield False

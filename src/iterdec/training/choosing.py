@@ -1,104 +1,242 @@
-"""From a plan's candidates to the one that is trained, with its data and any found steps."""
+"""From a plan's candidates to the one that is trained: look for steps, and then race the rest."""
 
-import hashlib
 import time
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
 
-from iterdec.core.errors import InputError
-from iterdec.core.settings import Settings
-from iterdec.core.steps import Example, direct
-from iterdec.core.task import DISCOVERED, Discovered, Task
+from iterdec.core.errors import InputError, counted
+from iterdec.core.task import DISCOVERED, Discovered
 from iterdec.core.terminal import printable, progress
-from iterdec.discovery import Discovery, describe, discover, looks_compositional
-from iterdec.loop.step_model import StepModel
-from iterdec.models.devices import find_device
-from iterdec.models.user_code import UserCode
+from iterdec.discovery import Discovery, describe
+from iterdec.evaluation.scores import percent
+from iterdec.models.redrawing import changes_any
 from iterdec.runs.folder import RunFolder
-from iterdec.runs.records import Manifest, SavedChoices
+from iterdec.runs.records import Manifest, SavedChoices, Trial
 from iterdec.tasks.splits import Splits
 from iterdec.training.dataset import Dataset, prepare, split
-from iterdec.training.fit import Context, fit_inner, new_manifest
-from iterdec.training.networks import load_networks
-from iterdec.training.plan import Candidate, after_discovery
+from iterdec.training.finding_steps import find_steps
+from iterdec.training.fit import Context, new_manifest
+from iterdec.training.folds import count_folds, make_folds
+from iterdec.training.plan import Candidate, after_discovery, for_a_race, not_augmented
+from iterdec.training.trials import Job, Verdict, together, try_out
 
 MAX_WORDS = 100_000
 """For a new run. Each word adds to the time of an update, and 1.5 kB to each checkpoint."""
-SUGGESTION = (
-    f"note: parts of these sources look like sources themselves; --scheme {DISCOVERED} may "
-    "find steps that hold on longer ones"
-)
+EXPLAINED = 0.9
+"""Steps that explain this share of the pairs leave one step no chance on longer sources."""
+MANY_ROWS, ROUNDS, ROUNDS_FOR_MANY = 1000, (0.15, 0.4), (0.04, 0.14)
+"""The shares of its budget that a candidate has in the first round and in the second."""
+LEAST_BUDGET = 100
+"""With fewer updates no trial could tell anything, so the likeliest candidate is trained."""
+OUT_OF_REACH = 3
+"""A lead in standard errors after which a candidate gets no second round."""
+
+
+@dataclass
+class Entrant:
+    candidate: Candidate
+    splits: Splits
+    run: RunFolder
+    context: Context
+    verdict: Verdict | None = field(default=None, compare=False)
+
+    @cached_property
+    def job(self) -> Job:
+        task, settings = self.candidate.task, self.candidate.settings
+        dataset = prepare(task, settings, self.splits, self.context.log)
+        if (words := len(dataset.vocabulary.words)) > MAX_WORDS:
+            raise InputError(
+                f"{task.name}: {words:,} different words, over the limit of {MAX_WORDS:,}; "
+                "use --tokens characters, or fewer --examples"
+            )
+        return dataset, replace(new_manifest(dataset, settings), folds=count_folds(task, settings))
+
+    @cached_property
+    def trials(self) -> list[Job]:
+        """Its own training, unless that holds out no rows to judge it by."""
+        if not self.splits.validates_on_train:
+            return [self.job]
+        return list(fold_jobs(*self.job, self.run, self.context))
 
 
 def choose(
-    candidates: Sequence[Candidate], asked: SavedChoices, folder: RunFolder, context: Context
-) -> tuple[Candidate, Dataset]:
-    chosen, log = candidates[0], context.log
-    task, settings = chosen.task, chosen.settings
-    splits = split(task, settings, log)
-    if settings.scheme == DISCOVERED:
-        with folder.locked():
-            folder.write_choices(asked)
-            found, record = _find_steps(splits, settings, folder, context)
-        for line in describe(found, settings.notation):
-            log.print(printable(line))
-        chosen = after_discovery(chosen, found)
-        if chosen.settings.hold_out != settings.hold_out:  # One step from few rows needs them all.
-            splits = split(task, chosen.settings, log)
-        splits = splits.traced(found.traces(splits.train, task.added), record)
-    may_have_steps = task.pairs and "scheme" not in asked.choices and settings.notation.is_plain
-    if may_have_steps and not log.quiet and looks_compositional(splits.train):
-        log.print(SUGGESTION)
-    dataset = prepare(task, chosen.settings, splits, log)
-    if (words := len(dataset.vocabulary.words)) > MAX_WORDS:
-        raise InputError(
-            f"{task.name}: {words:,} different words, over the limit of {MAX_WORDS:,}; "
-            "use --tokens characters, or fewer --examples"
+    candidates: Sequence[Candidate], asked: SavedChoices, run: RunFolder, context: Context
+) -> Job:
+    """The winner's data and manifest. Its trials stay in the run's folder, to be gone on from."""
+    began, first = time.perf_counter(), candidates[0]
+    if len(candidates) == 1 and not first.task.pairs:
+        dataset, manifest = _enter(first, run, context).job
+        return dataset, replace(manifest, origins=first.origins)
+    with run.locked():
+        run.write_choices(asked)
+        try:
+            entrants = _entrants(candidates, run, context)
+            winner = _winner(entrants, run, context)
+        except (KeyboardInterrupt, SystemExit):
+            context.log.print("stopped while choosing how to train; continue with --resume")
+            raise
+        except Exception:  # There is nothing to resume.
+            run.discard(run.work)
+            raise
+    dataset, manifest = winner.job
+    if seconds := manifest.settings.seconds:  # The choice comes out of the budget.
+        trial = run.trial(manifest)
+        own = trial.read_manifest().seconds if trial.holds_run() else 0
+        left = max(seconds - (time.perf_counter() - began), seconds / 4)
+        manifest = replace(manifest, settings=manifest.settings.changed({"seconds": own + left}))
+    trials = [_record(one.candidate, one.verdict) for one in entrants if one.verdict]
+    return dataset, replace(
+        manifest, origins=winner.candidate.origins, flags=winner.candidate.flags, trials=trials
+    )
+
+
+def fold_jobs(
+    dataset: Dataset, manifest: Manifest, run: RunFolder, context: Context
+) -> Iterator[Job]:
+    task, saved = dataset.task, run.folds(manifest)
+    for number, (settings, splits) in enumerate(
+        make_folds(task, manifest.settings, manifest.folds)
+    ):
+        if manifest.discovered and saved and saved[number].holds_run():
+            splits = splits.traced(saved[number].read_traces(), manifest.discovered)
+        elif manifest.discovered:  # Steps that were fitted on its test rows would flatter it.
+            splits = find_steps(task, settings, splits, run, context.log)[1]
+        fold = prepare(task, settings, splits)
+        yield fold, replace(manifest, settings=settings, data=fold.data, parts=None, folds=1)
+
+
+def describe_choice(manifest: Manifest) -> Iterator[str]:
+    if manifest.trials:
+        yield f"tried {counted(len(manifest.trials), 'way')} to train, on rows that were held out:"
+    for one in manifest.trials:
+        score = f"{percent(one.right / one.rows):>6} of {one.rows:,}"
+        loss = "" if one.loss is None else f", loss {one.loss:.2f}"
+        yield f"  {score}{loss} after {counted(one.updates, 'update')}: {one.flags}"
+    if manifest.flags:
+        yield f"chose {manifest.flags}; these flags repeat it with no trials"
+
+
+def _enter(candidate: Candidate, run: RunFolder, context: Context) -> Entrant:
+    splits = split(candidate.task, candidate.settings, context.log)
+    if candidate.settings.scheme == DISCOVERED and not candidate.searches:  # None were found.
+        pairs = len(splits.train)
+        splits = splits.traced(Discovery(pairs).traces(splits.train), Discovered(pairs, 0, 0))
+    return Entrant(candidate, splits, run, context)
+
+
+def _entrants(candidates: Sequence[Candidate], run: RunFolder, context: Context) -> list[Entrant]:
+    """Those that can be trained and are not ruled out, the likeliest first."""
+    in_one_step, entrants = [one for one in candidates if not one.searches], []
+    is_asked = in_one_step[0].settings.scheme == DISCOVERED
+    for candidate in (one for one in candidates if one.searches):
+        found, entrant = _search(candidate, run, context)
+        if not found.found:
+            continue
+        for line in describe(found, candidate.settings.notation):
+            context.log.print(printable(line))
+        is_enough = found.explained >= EXPLAINED * found.pairs
+        if is_asked or (is_enough and not entrant.splits.validates_on_train):
+            return [entrant]
+        found, entrant = _search(for_a_race(candidate), run, context)
+        entrants += [entrant] * found.found
+        break
+    if is_asked:
+        context.log.print("found no steps in these pairs, so the model will answer in one step")
+    is_decided = is_asked or (in_one_step[0].settings.updates or LEAST_BUDGET) < LEAST_BUDGET
+    return list(islice(_trainable(in_one_step, run, context), 1 if is_decided else None)) + entrants
+
+
+def _trainable(candidates: list[Candidate], run: RunFolder, context: Context) -> Iterator[Entrant]:
+    """One that passes a limit is left out, unless all do."""
+    errors = []
+    for candidate in candidates:
+        try:
+            (entrant := _enter(candidate, run, context)).job  # noqa: B018
+        except InputError as error:
+            errors.append(error)
+        else:
+            yield entrant
+    if len(errors) == len(candidates):
+        raise errors[0]
+
+
+def _search(candidate: Candidate, run: RunFolder, context: Context) -> tuple[Discovery, Entrant]:
+    task, settings = candidate.task, candidate.settings
+    found, splits = find_steps(task, settings, split(task, settings, context.log), run, context.log)
+    return found, Entrant(after_discovery(candidate, found), splits, run, context)
+
+
+def _winner(entrants: list[Entrant], run: RunFolder, context: Context) -> Entrant:
+    """Adds any further entrant to the list."""
+    first = entrants[0]
+    with progress(context.log, "trying ways to train"):
+        if first.splits.validates_on_train and first.job[1].folds > 1:
+            return _cross_validate(entrants, run, context)
+        return _race(entrants, run, context)
+
+
+def _race(entrants: list[Entrant], run: RunFolder, context: Context) -> Entrant:
+    """All get a short trial. Then the best go on, beside the leader with no made-up pairs."""
+
+    def leader_after(share: float, running: list[Entrant]) -> Entrant:
+        verdicts = try_out([one.trials[0] for one in running], share, run, context)
+        best = 0
+        for number, one in enumerate(running):
+            one.verdict = verdicts[number]
+            best = number if one.verdict.beats(verdicts[best]) else best
+        return running[best]
+
+    leader, running = entrants[0], entrants[:1]
+    first, second = ROUNDS if len(leader.candidate.task.pairs) < MANY_ROWS else ROUNDS_FOR_MANY
+    if len(entrants) > 1:
+        leader = leader_after(first, entrants)
+        assert leader.verdict is not None
+        if leader.verdict.is_unbeatable:
+            return leader
+        gaps = {id(one): leader.verdict.lead_over(one.verdict) for one in entrants if one.verdict}
+        close = (one for one in entrants if one is not leader and gaps[id(one)] < OUT_OF_REACH)
+        # The likeliest may be slow to start, so it is the first to get a second chance.
+        rival = (
+            min(close, key=lambda one: gaps[id(one)], default=None)
+            if leader is entrants[0]
+            else entrants[0]
         )
-    return chosen, dataset
+        running = [one for one in entrants if one is leader or one is rival]
+    entrants += (plain := _not_augmented(leader))
+    return leader_after(second, running + plain) if len(running + plain) > 1 else leader
 
 
-def without_test_rows(
-    dataset: Dataset, manifest: Manifest, fold: RunFolder, folder: RunFolder, context: Context
-) -> tuple[Dataset, Manifest]:
-    """For a run that trains on every row, the model in `fold` that gives its test score."""
-    task, settings = dataset.task, manifest.settings.changed({"hold_out": "random"})
-    splits = split(task, settings)
-    if manifest.discovered and fold.holds_run():
-        splits = splits.traced(fold.read_traces(), manifest.discovered)
-    elif manifest.discovered:  # Steps that were fitted on its test rows would flatter it.
-        found, record = _find_steps(splits, settings, folder, context)
-        splits = splits.traced(found.traces(splits.train), record)
-    dataset = prepare(task, settings, splits)
-    return dataset, replace(manifest, settings=settings, data=dataset.data)
+def _cross_validate(entrants: list[Entrant], run: RunFolder, context: Context) -> Entrant:
+    """The likeliest is tried on every fold, and a rival for as long as it keeps up."""
+    leader = entrants[0]
+    entrants[1:1] = _not_augmented(leader)
+    folds = try_out(leader.trials, 1, run, context)
+    leader.verdict = together(folds)
+    for rival in entrants[1:]:
+        own: list[Verdict] = []
+        while len(own) < len(folds) and not together(folds).is_unbeatable:
+            own += try_out([rival.trials[len(own)]], 1, run, context)
+            rival.verdict, theirs = together(own), together(folds[: len(own)])
+            if rival.verdict.lead_over(theirs) < 0 or (rival.verdict.loss or 0) > (
+                theirs.loss or 0
+            ):
+                break
+        if len(own) == len(folds) and together(own).beats(together(folds)):
+            leader, folds = rival, own
+    return leader
 
 
-def _find_steps(
-    splits: Splits, settings: Settings, folder: RunFolder, context: Context
-) -> tuple[Discovery, Discovered]:
-    """Discovery sees the sources and answers of the training split, and nothing else."""
-    pairs = [Example(one.source, one.answer, line=one.line) for one in splits.train]
-    began, learn = time.perf_counter(), partial(_learn, folder, settings)
-    try:
-        with progress(context.log, "finding steps") as show:
-            found = discover(pairs, learn, settings.seed, lambda text: show(description=text))
-    except KeyboardInterrupt:
-        context.log.print("stopped while finding steps; continue with --resume")
-        raise
-    return found, Discovered(found.pairs, found.explained, round(time.perf_counter() - began, 2))
+def _not_augmented(entrant: Entrant) -> list[Entrant]:
+    """Made-up pairs teach wrong answers where what is copied also decides the rest."""
+    plain, settings = not_augmented(entrant.candidate), entrant.candidate.settings
+    can_tell = (settings.updates or LEAST_BUDGET) >= LEAST_BUDGET
+    if plain and can_tell and changes_any(entrant.job[0].steps, settings):
+        return [Entrant(plain, entrant.splits, entrant.run, entrant.context)]
+    return []
 
 
-def _learn(run: RunFolder, outer: Settings, examples: Sequence[Example], updates: int) -> StepModel:
-    """Train a model of single steps in a folder of its own, so that it can be resumed or reused."""
-    name = hashlib.sha256(repr((examples, updates, outer.seed)).encode()).hexdigest()[:16]
-    run.make(run.work)
-    run.work.make(folder := RunFolder(run.work.path / name))
-    # Every step is wanted for training, so the one that is set aside is nominal.
-    task = Task(name, "single steps", {"direct": direct()}, examples, tests={"test": examples[:1]})
-    shared = outer.model_dump(include={"seed", "device", "threads"})
-    settings = Settings(scheme="direct", updates=updates, valid_examples=1, **shared)
-    dataset = prepare(task, settings)
-    fit_inner(dataset, new_manifest(dataset, settings), folder, UserCode())
-    device = find_device(settings.device)
-    return load_networks(folder, "last", UserCode(), device, settings.threads)[0][0]
+def _record(candidate: Candidate, verdict: Verdict) -> Trial:
+    right, rows = sum(verdict.rights.values()), len(verdict.rights)
+    return Trial(candidate.flags, verdict.updates, right, rows, verdict.loss)

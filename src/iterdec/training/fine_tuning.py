@@ -21,6 +21,7 @@ from iterdec.tasks.files import FileTask
 FIXED = """
     model scheme tokens target_tokens feedback joiner ensemble width layers feed_forward
     heads radius share_layers positions copy_decoder norm cell attention min_sources nested_tags
+    decompose
 """
 """The settings that the weights were made for."""
 NEW_SHARE, CORRECTED_SHARE = 0.5, 0.25

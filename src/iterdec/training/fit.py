@@ -34,6 +34,12 @@ class Context:
     code: UserCode = field(default_factory=UserCode)
     log: Console = field(default_factory=lambda: console(quiet=True))
     group: ProcessGroup = field(default_factory=ProcessGroup)
+    until: float = 1
+    """The share of the budget at which to stop for now."""
+    trial: RunFolder | None = None
+    """A folder that may hold the first part of this very training."""
+    is_inner: bool = False
+    """Whether the model serves another run, which keeps the user's rows."""
 
 
 def new_manifest(dataset: Dataset, settings: Settings) -> Manifest:
@@ -73,24 +79,33 @@ def fit(dataset: Dataset, manifest: Manifest, folder: RunFolder, context: Contex
         _rewind(target, context.log)
     updates, seconds = (saved.updates, saved.seconds) if saved else (0, 0)
     manifest = replace(manifest, updates=updates, seconds=seconds, finished=False)
-    _write_data(target, manifest, dataset)
-    folder.discard(folder.work)
+    _write_data(target, manifest, dataset, context.is_inner)
+    if context.trial and context.trial.has_checkpoint("last") and not target.has_checkpoint("last"):
+        target.take_progress(context.trial)
+    folder.forget_choices()
     size = sum(value.numel() for value in model.parameters())
     context.log.print(
         printable(f"{settings.model} model, {size:,} parameters, on {manifest.hardware}")
     )
     context.group.call()
     with computing_on(settings.threads):
-        Trainer(folder, manifest, dataset, model, context.log, context.group).train()
+        Trainer(folder, manifest, dataset, model, context.log, context.group).train(context.until)
 
 
-def fit_inner(dataset: Dataset, manifest: Manifest, folder: RunFolder, code: UserCode) -> None:
+def fit_inner(
+    dataset: Dataset,
+    manifest: Manifest,
+    folder: RunFolder,
+    code: UserCode,
+    until: float = 1,
+    trial: RunFolder | None = None,
+) -> None:
     """A model that serves another run, in a folder of its own inside that run's."""
     with folder.locked(wait=SECONDS_TO_SAVE):  # A stopped worker may still be saving it.
-        fit(dataset, manifest, folder, Context(code))
+        fit(dataset, manifest, folder, Context(code, until=until, trial=trial, is_inner=True))
 
 
-def _write_data(folder: RunFolder, manifest: Manifest, dataset: Dataset) -> None:
+def _write_data(folder: RunFolder, manifest: Manifest, dataset: Dataset, is_inner: bool) -> None:
     splits = dataset.splits
     folder.ledger.remove(CALIBRATION)  # It is that of weights which are about to change.
     folder.write_manifest(manifest)
@@ -102,7 +117,7 @@ def _write_data(folder: RunFolder, manifest: Manifest, dataset: Dataset) -> None
         folder.write_tests(splits.tests)
     if manifest.discovered:
         folder.write_traces(splits.train)
-    if manifest.task_kind == "file" and not (manifest.updates or manifest.member):
+    if manifest.task_kind == "file" and not (manifest.updates or is_inner):
         train = list(splits.pairs or splits.train)
         if manifest.settings.start_from:  # Without the copies that give new rows more weight.
             train = list(dict.fromkeys(train))

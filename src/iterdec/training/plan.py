@@ -1,28 +1,32 @@
 """The one place where settings are chosen: from a task and a user's choices to candidates."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import get_args
 
 from iterdec.core.errors import InputError
 from iterdec.core.settings import IN_PYTHON, Origin, Overrides, Settings, merged
-from iterdec.core.task import Task
+from iterdec.core.task import DISCOVERED, Task
 from iterdec.discovery import Discovery
 from iterdec.models.families import FAMILIES, family_of, readers_of, uses
 from iterdec.models.families.family import FEW_ROWS, Pairs
 from iterdec.runs.folder import RunFolder
 from iterdec.tasks import TaskLike, find_task
-from iterdec.tasks.tokens import has_new_words, tokens_for
+from iterdec.tasks.tokens import ways_to_split
 from iterdec.training.fine_tuning import with_earlier_rows
 from iterdec.training.presets import find_preset
 from iterdec.training.unseen import PRIVATE_SOURCES
 
 BUDGETS = {"updates", "seconds"}
-FILE_SETTINGS = ("tokens", "target_tokens", "feature_column", "feedback", "joiner")
+FILE_SETTINGS = ("tokens", "target_tokens", "decompose", "feature_column", "feedback", "joiner")
 FOR_FILES = {"radius": 8}
 """Users' text is often laid out by position, as dates are, so attention tells more of it apart."""
+LONGEST = 0.125
+"""The share of validation that shows whether a candidate holds on sources longer than it saw."""
 NOT_INHERITED = {"valid", "test", "examples", "patience", "device", "threads", "tensorboard"}
 LEAST_UPDATES, SHARE_OF_UPDATES = 100, 0.1
 """For a run that starts from another."""
@@ -35,6 +39,8 @@ class Candidate:
     task: Task
     preset: str
     overrides: Mapping[Origin, Overrides]
+    searches: bool = False
+    """Whether it is to be trained only if discovery finds steps."""
 
     @cached_property
     def settings(self) -> Settings:
@@ -48,32 +54,34 @@ class Candidate:
             name: one for name, one in found.items() if getattr(self.settings, name) is not None
         }
 
+    @property
+    def flags(self) -> str:
+        """Those that leave nothing to choose; empty unless the task is a user's pairs."""
+        settings = self.settings
+        if not self.task.pairs or settings.start_from or self.preset != "fast":
+            return ""
+        flags = [f"--scheme {settings.scheme}", f"--tokens {settings.tokens}"]
+        flags += [f"--target-tokens {settings.target_tokens}"] * bool(settings.target_tokens)
+        flags += ["--decompose"] * settings.decompose + [f"--model {settings.model}"]
+        if settings.scheme == DISCOVERED:
+            flags += [f"--valid-longest {settings.valid_longest}"] * bool(settings.valid_longest)
+        elif settings.redraw:
+            flags.append(f"--redraw {settings.redraw}")
+        return " ".join(flags + ["--no-augment"] * (not settings.augment))
+
     def laid(self, origin: Origin, overrides: Overrides) -> "Candidate":
         together = merged(self.overrides.get(origin, {}), overrides)
         return replace(self, overrides={**self.overrides, origin: together})
 
 
 def plan(named: TaskLike, choices: Overrides, preset: str = "fast") -> list[Candidate]:
-    """The ways to train that agree with a user's choices, the likeliest first."""
-    earlier = _inherited(choices) if choices.get("start_from") else {}
-    known = Settings().changed(find_preset(preset), earlier, choices)
-    family_of(known)
-    task = read(named, known)
-    task.scheme(known.scheme)
-    if tokens := {} if "tokens" in {*earlier, *choices} else tokens_for(task, known):
-        task = read(named, known.changed(tokens))
-    if earlier:
-        earlier = merged(earlier, dict.fromkeys(task.given, IN_PYTHON))
-    base = Candidate(task, preset, {"pairs": tokens, "earlier run": earlier, "user": choices})
-    candidates = _in_one_step(base) if known.scheme in (None, "direct") else [_completed(base)]
-    for one in candidates:
-        _refuse_unused(one)
-    return candidates
+    """The ways to train that agree with a user's choices. Of one step, the likeliest come first."""
+    return list(_candidates(named, choices, preset))
 
 
 def resolve(named: TaskLike, preset: str, choices: Overrides) -> tuple[Task, Settings]:
     """The likeliest candidate, for a caller that trains none."""
-    first = plan(named, choices, preset)[0]
+    first = next(_candidates(named, choices, preset))
     return first.task, first.settings
 
 
@@ -83,41 +91,92 @@ def read(named: TaskLike, settings: Settings) -> Task:
 
 
 def after_discovery(candidate: Candidate, found: Discovery) -> Candidate:
-    """With what the steps that were found call for, or else with the settings for one step."""
-    if not found.found:
-        return _in_one_step(candidate)[0]
+    """With what the steps that were found call for."""
+    if not found.found or candidate.preset != "fast":
+        return candidate
     chosen = {"updates": found.updates, **family_of(candidate.settings).for_found_steps}
-    if found.from_left and candidate.settings.augment:
-        chosen["redraw"] = 0.5
-    return candidate.laid("steps", chosen) if candidate.preset == "fast" else candidate
+    redraws = found.from_left and candidate.settings.augment
+    return candidate.laid("steps", chosen | ({"redraw": 0.5} if redraws else {}))
 
 
-def _in_one_step(base: Candidate) -> list[Candidate]:
-    """For a user's pairs, each family that suits them, with its settings for them."""
+def for_a_race(candidate: Candidate) -> Candidate:
+    """A candidate with steps, validated on the same rows as those without."""
+    return candidate.laid("pairs", {"valid_longest": LONGEST})
+
+
+def not_augmented(candidate: Candidate) -> Candidate | None:
+    """The same with no made-up pairs, unless a flag or the steps decide that."""
+    is_open = candidate.origins.get("redraw") == "pairs" and "augment" not in candidate.origins
+    if not is_open or candidate.settings.scheme == DISCOVERED:
+        return None
+    return candidate.laid("pairs", {"augment": False, "redraw": 0.0})
+
+
+def _candidates(named: TaskLike, choices: Overrides, preset: str) -> Iterator[Candidate]:
+    earlier = _inherited(choices) if choices.get("start_from") else {}
+    known = Settings().changed(find_preset(preset), earlier, choices)
+    family_of(known)
+    tasks = {known.notation: (task := read(named, known))}
+    task.scheme(known.scheme)
+    if earlier:
+        earlier = merged(earlier, dict.fromkeys(task.given, IN_PYTHON))
+
+    def reading(way: Overrides) -> Candidate:
+        settings = known.changed(way, choices)
+        if settings.notation not in tasks:
+            tasks[settings.notation] = read(named, settings)
+        overrides: dict[Origin, Overrides] = {"pairs": way, "earlier run": earlier, "user": choices}
+        return Candidate(tasks[settings.notation], preset, overrides)
+
+    ways = [{}] if "tokens" in {*earlier, *choices} else ways_to_split(task, known)
+    if not task.pairs or preset != "fast" or earlier:
+        yield _checked(only := _completed(reading(ways[0])))
+        yield from [replace(only, searches=True)] * (known.scheme == DISCOVERED)
+        return
+    if known.hold_out == "longest":  # Other tokens would make other sources the longest.
+        ways = [way for way in ways if way.get("tokens") == ways[0].get("tokens")]
+    yield from map(_checked, _in_one_step(reading(ways[0])))
+    for way in ways[1:]:
+        with suppress(InputError):  # Only the likeliest must work.
+            yield from map(_checked, islice(_in_one_step(reading(way)), 1))
+    # A part's answer takes its place in the source, so both sides need the same tokens.
+    for unit in dict.fromkeys(way.get("tokens", known.tokens) for way in ways):
+        with suppress(InputError):
+            base = reading({**ways[0], "tokens": unit, "target_tokens": None, "decompose": False})
+            if known.scheme == DISCOVERED or (not known.scheme and base.settings.notation.is_plain):
+                steps = base.laid("pairs", {"scheme": DISCOVERED, **_held_out(base)})
+                yield replace(_checked(_completed(steps)), searches=True)
+
+
+def _in_one_step(base: Candidate) -> Iterator[Candidate]:
+    """Each family that suits a user's pairs, with its settings for them."""
     examples, choices, settings = base.task.pairs, base.overrides["user"], base.settings
-    if not examples or base.preset != "fast" or settings.start_from:
-        return [_completed(base)]
-    is_new = len(examples) < FEW_ROWS and has_new_words(examples)
-    pairs = Pairs(examples, settings, bool(BUDGETS & choices.keys()), is_new)
-    suited = [name for name, family in FAMILIES.items() if family.suits(pairs)]
+    pairs = Pairs(examples, settings, bool(BUDGETS & choices.keys()))
+    promises = {name: family.promise(pairs) for name, family in FAMILIES.items()}
+    suited = sorted(filter(promises.get, promises), key=lambda name: -promises[name])
     models = [name for name in suited if all(uses(name, one) for one in choices)] or suited[-1:]
-    return [
-        _completed(_for_pairs(base.laid("pairs", {"model": model}), pairs))
-        for model in ([settings.model] if "model" in choices else models)
-    ]
+    # Cross-validation of few rows has time for only the likeliest.
+    for model in (
+        [settings.model]
+        if "model" in choices
+        else models[: 1 if len(examples) < FEW_ROWS else None]
+    ):
+        candidate = base.laid(
+            "pairs", {"model": model, "valid_longest": LONGEST, **_held_out(base)}
+        )
+        chosen, known = dict(family_of(candidate.settings).for_pairs(pairs)), candidate.settings
+        if pairs.transcribes or not settings.augment:
+            chosen.pop("redraw", None)
+        if "schedule" in choices:
+            chosen.pop("cooldown", None)
+        # A user's budget is spent in full, and rows that are trained on cannot show a gain.
+        if pairs.has_budget or (known.hold_out == "none" and not known.valid):
+            chosen.pop("patience", None)
+        yield _completed(candidate.laid("pairs", chosen))
 
 
-def _for_pairs(candidate: Candidate, pairs: Pairs) -> Candidate:
-    chosen = dict(family_of(candidate.settings).for_pairs(pairs))
-    if pairs.transcribes or not pairs.settings.augment:
-        chosen.pop("redraw", None)
-    if len(pairs.examples) < FEW_ROWS and not pairs.has_budget:
-        chosen["hold_out"] = "none"
-    settings = candidate.laid("pairs", chosen).settings
-    # A user's budget is spent in full, and rows that are trained on cannot show a gain.
-    if pairs.has_budget or (settings.hold_out == "none" and not settings.valid):
-        chosen.pop("patience", None)
-    return candidate.laid("pairs", chosen)
+def _held_out(base: Candidate) -> Overrides:
+    return {"grouped": True} | ({"hold_out": "none"} if len(base.task.pairs) < FEW_ROWS else {})
 
 
 def _completed(candidate: Candidate) -> Candidate:
@@ -154,7 +213,7 @@ def _inherited(choices: Overrides) -> Overrides:
     )
 
 
-def _refuse_unused(candidate: Candidate) -> None:
+def _checked(candidate: Candidate) -> Candidate:
     """A choice that would change nothing is a misunderstanding, and may spoil an experiment."""
     task, settings = candidate.task, candidate.settings
     usual = Settings().changed(candidate.overrides["task"])
@@ -178,3 +237,8 @@ def _refuse_unused(candidate: Candidate) -> None:
         raise InputError(f"{task.name} has one source; give --source-column once")
     if settings.scheme == "steps" and settings.notation.source != settings.notation.answer:
         raise InputError("a trace's outputs become inputs, so both need the same tokens")
+    if settings.decompose and (
+        not task.pairs or settings.notation.source == settings.notation.answer == "words"
+    ):
+        raise InputError("--decompose is for pairs that are split into characters; omit it")
+    return candidate

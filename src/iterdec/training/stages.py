@@ -1,6 +1,7 @@
 """The stages of `train`: read, split, choose, fit and calibrate. A stop in any can be resumed."""
 
 import secrets
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from functools import partial
@@ -9,11 +10,10 @@ from pathlib import Path
 from iterdec.core.errors import InputError
 from iterdec.core.settings import Overrides, Settings, merged
 from iterdec.core.terminal import printable, progress
+from iterdec.core.trace import Trace
 from iterdec.files.atomic import as_private_as, keeping_privacy, real_path
 from iterdec.files.pairs import files_read
-from iterdec.loop.calibration import Calibration
-from iterdec.loop.familiarity import learn_familiarity
-from iterdec.loop.reliability import Scaling, fit_scaling
+from iterdec.loop.calibration import Calibration, calibrate
 from iterdec.models.arithmetic import computing_on
 from iterdec.models.build import build_model
 from iterdec.models.devices import describe_hardware, find_device
@@ -21,9 +21,9 @@ from iterdec.models.search.ensemble import together
 from iterdec.runs.folder import VOCABULARY, RunFolder
 from iterdec.runs.records import Manifest, SavedChoices
 from iterdec.tasks import TaskLike
-from iterdec.training.choosing import choose, without_test_rows
+from iterdec.training.choosing import choose, describe_choice, fold_jobs
 from iterdec.training.dataset import Dataset
-from iterdec.training.fit import Context, fit, fit_inner, new_manifest
+from iterdec.training.fit import Context, fit, fit_inner
 from iterdec.training.networks import load_networks
 from iterdec.training.own_rows import list_forgotten
 from iterdec.training.plan import plan, read
@@ -79,10 +79,11 @@ def _begin(
     hardware = _check_machine(candidates[0].settings, context)
     folder.check_free(overwrite)
     with _as_private_as_its_rows(candidates[0].settings):
-        chosen, dataset = choose(candidates, asked, folder, context)
-    manifest = new_manifest(dataset, chosen.settings)
-    manifest = replace(manifest, hardware=hardware, inputs=inputs, origins=chosen.origins)
-    if manifest.settings.ensemble > 1 or manifest.needs_fold:
+        dataset, manifest = choose(candidates, asked, folder, context)
+    manifest = replace(manifest, hardware=hardware, inputs=inputs)
+    for line in describe_choice(manifest):
+        context.log.print(printable(line))
+    if manifest.settings.ensemble > 1 or manifest.needs_folds:
         manifest = replace(manifest, parts=f"models-{secrets.token_hex(4)}")
     with folder.locked(), _as_private_as_its_rows(manifest.settings):
         folder.check_free(overwrite)  # Another process may have come while the data was made.
@@ -135,45 +136,49 @@ def _finish(dataset: Dataset, manifest: Manifest, folder: RunFolder, context: Co
     log, settings = context.log, manifest.settings
     single = replace(manifest, settings=settings.changed({"ensemble": 1}), parts=None)
     members = [
-        partial(fit_inner, dataset, replace(single, member=number), inner, context.code)
-        for number, inner in enumerate(folder.members(manifest), 1)
+        partial(fit_inner, dataset, replace(single, member=number), member, context.code)
+        for number, member in enumerate(folder.members(manifest), 1)
     ]
-    folds = [
-        partial(fit_inner, *without_test_rows(dataset, single, inner, folder, context), inner)
-        for inner in folder.folds(manifest)
-    ]
+    jobs = fold_jobs(dataset, manifest, folder, context)
+    folds = list(zip(folder.folds(manifest), jobs, strict=False))
     for line in summarise(dataset, settings):
         log.print(printable(line))
-    for inner in folder.parts(manifest):
-        folder.make(inner)
+    for part in folder.parts(manifest):
+        folder.make(part)
 
     def fit_own() -> None:
-        fit(dataset, manifest, folder, context)
+        fit(dataset, manifest, folder, replace(context, trial=folder.trial(manifest)))
         if members:
             waiting.enter_context(progress(log, f"training {len(members)} more models"))
 
     with ExitStack() as waiting:
         side_by_side(fit_own, [*map(keeping_privacy, members)], settings.threads)
-    for fit_fold in folds:
-        log.print("training once more without some rows, to score on those")
-        with progress(log, "training for the score"):
-            fit_fold(context.code)
+    with progress(log, "training without some rows, to score on those"):
+        for fold, job in folds:
+            fit_inner(*job, fold, context.code, trial=folder.trial(job[1]))
+    folder.discard(folder.work)
+    judged = [(fold, job[0]) for fold, job in folds]
     with progress(log, "calibrating"):
-        folder.write_calibration(_calibrate(dataset, settings, folder, context))
+        judged = judged if dataset.splits.validates_on_train else [(folder, dataset)]
+        folder.write_calibration(_calibrate(dataset, settings, judged, context))
     if settings.start_from and not log.quiet:
         list_forgotten(folder, context.code, log)
 
 
 def _calibrate(
-    dataset: Dataset, settings: Settings, folder: RunFolder, context: Context
+    dataset: Dataset,
+    settings: Settings,
+    judged: Sequence[tuple[RunFolder, Dataset]],
+    context: Context,
 ) -> Calibration:
-    scaling = Scaling()
-    if not dataset.splits.validates_on_train:
+    """`judged` are the models that have rows held out, each with its data."""
+    traces: list[Trace] = []
+    rights: list[bool] = []
+    for folder, own in judged:
         loading = context.code, find_device(settings.device), settings.threads
-        models = load_networks(folder, "best", *loading)[0]
-        scaling = fit_scaling(*dataset.validation.answered(together(models)))
-    sources = [one.source for one in dataset.splits.train]
-    return Calibration(scaling, learn_familiarity(sources, settings.tokens))
+        answers = own.validation.answered(together(load_networks(folder, "best", *loading)[0]))
+        traces, rights = traces + answers[0], rights + answers[1]
+    return calibrate(traces, rights, dataset.splits.train, settings.notation)
 
 
 def _as_private_as_its_rows(settings: Settings) -> AbstractContextManager[None]:

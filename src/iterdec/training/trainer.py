@@ -82,9 +82,10 @@ class Trainer:
     def spent(self) -> float:
         return share_spent(self.settings, self.progress, self.history)
 
-    def train(self) -> None:
+    def train(self, until: float = 1) -> None:
+        """`until` is the share of the budget at which to save and stop."""
         try:
-            self._train()
+            self._train(until)
         except FloatingPointError:
             remedy = "Train again with a lower --learning-rate"
             raise self._failure("diverged", remedy) from None
@@ -94,7 +95,7 @@ class Trainer:
             remedy = memory_remedy(self.dataset.splits, self.settings)
             raise self._failure("ran out of memory", remedy) from None
 
-    def _train(self) -> None:
+    def _train(self, until: float) -> None:
         settings, progress, steps = self.settings, self.progress, self.dataset.steps
         batches = training_batches(steps, settings, skip=progress.updates)
         if settings.redraw:
@@ -107,7 +108,7 @@ class Trainer:
             torch.random.fork_rng([self.device] if self.device.type == "cuda" else []),
         ):
             stopping = 0.0
-            while self.spent < 1 and not stopping:
+            while self.spent < until and not stopping:
                 stalled = stalled_at(settings, progress, self.history)
                 if not progress.decaying and (stalled or cooling(settings, self.spent) < 1):
                     self.group.by_leader(lambda: self._write("plateau"))

@@ -21,6 +21,7 @@ from iterdec.evaluation.report.attention import Heatmap, heatmaps
 from iterdec.evaluation.report.failures import ENDINGS, mistake
 from iterdec.evaluation.report.marking import Piece, clipped, excerpt, pieces, roles, visible
 from iterdec.evaluation.scores import ANSWERED, is_right, row_answered
+from iterdec.loop.predictor import Predictor
 
 STEPS_SHOWN = 12
 PREVIEW_CHARACTERS = 48
@@ -58,14 +59,15 @@ class Case:
 
 
 def describe_case(subject: Subject, number: int, example: Example, trace: Trace) -> Case:
-    notation, unit = subject.predictor.notation, subject.predictor.notation.answer
+    predictor = subject.predictor_for(example.source)
+    notation, unit = predictor.notation, predictor.notation.answer
     example = row_answered(trace, example, unit) or example
     gold = gold_steps(subject.scheme, example)
     failure = describe_failure(number, example, trace, gold, notation)
     first_wrong = failure.first_wrong_step.number if failure.first_wrong_step else None
     focus = (first_wrong or 1) - 1
     rows = [
-        _row(at, trace.steps[at], gold, notation, is_rewrite(subject.predictor.feedback))
+        _row(at, trace.steps[at], gold, notation, is_rewrite(predictor.feedback))
         for part in excerpt(0 if trace.known else len(trace.steps), focus, STEPS_SHOWN)
         for at in part
     ]
@@ -86,7 +88,7 @@ def describe_case(subject: Subject, number: int, example: Example, trace: Trace)
         gold_answer=pieces(example.answer, unit, differs=wanted),
         ending=None if halted else ENDINGS[trace.status],
         mapped_step=focus + 1,
-        maps=_maps(subject, trace.steps[focus], gold[focus] if gold else None) if rows else [],
+        maps=_maps(predictor, trace.steps[focus], gold[focus] if gold else None) if rows else [],
     )
 
 
@@ -111,7 +113,7 @@ def _row(
     )
 
 
-def _maps(subject: Subject, taken: TraceStep, gold: Step | None) -> list[Heatmap]:
+def _maps(predictor: Predictor, taken: TraceStep, gold: Step | None) -> list[Heatmap]:
     """Where the model looked as it wrote its own output, around what it got wrong or changed."""
     if gold is not None and (gold.input, gold.output) == (taken.input, taken.output):
         step, other = gold, taken.input
@@ -119,4 +121,4 @@ def _maps(subject: Subject, taken: TraceStep, gold: Step | None) -> list[Heatmap
         step = Step(taken.input, taken.output, (NOT_COPIED,) * len(taken.output))
         other = taken.input if gold is None else gold.output
     focus = differing(taken.output, other)[0].start
-    return heatmaps(subject.predictor.model, step, focus, subject.predictor.notation)
+    return heatmaps(predictor.model, step, focus, predictor.notation)

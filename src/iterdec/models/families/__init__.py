@@ -15,7 +15,6 @@ FAMILIES = {
     "transformer": baselines.TRANSFORMER,
     "rnn": baselines.RNN,
 }
-"""Of those that suit a user's pairs, the first is preferred."""
 
 USERS_OWN = Family("iterdec.models.user_code:build")
 

@@ -22,7 +22,6 @@ class Pairs:
     """As far as they are known."""
     has_budget: bool
     """Whether the user gave one."""
-    has_new_words: bool
 
     @property
     def kept(self) -> Sequence[Example]:
@@ -44,8 +43,8 @@ class Family:
     check: Callable[[Settings], None] = lambda _: None
     """Refuses settings that cannot go together."""
     defaults: Overrides = field(default_factory=dict)
-    suits: Callable[[Pairs], bool] = lambda _: False
-    """Whether it is a candidate where the user names no model."""
+    promise: Callable[[Pairs], float] = lambda _: 0
+    """How likely it is to win on these pairs, from 0 for no candidate to 1."""
     for_pairs: Callable[[Pairs], Overrides] = lambda _: {}
     for_found_steps: Overrides = field(default_factory=dict)
     copies: bool = False

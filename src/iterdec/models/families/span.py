@@ -24,7 +24,7 @@ FAMILY = Family(
     "iterdec.models.span.model:SpanModel",
     (*ATTENTION, "attention_noise", "share_layers"),
     _check,
-    suits=lambda _: True,
+    promise=lambda _: 0.5,
     for_pairs=_for_pairs,
     # With a file's wider radius, only the end of a short state is ever far from its step.
     for_found_steps={"radius": Settings().radius},

@@ -6,41 +6,60 @@ from iterdec.core.kinds import KindsVocabulary
 from iterdec.core.settings import Overrides
 from iterdec.models.families.family import FEW_ROWS, Family, Pairs, check_float32
 
-MOST_ROWS, MOST_TOKENS, MOST_WORDS = 16_000, 128, 1500
-"""Past any of these, another model is the better use of the time."""
+MOST_TOKENS, MOST_WORDS = 128, 1500
+"""Past either, another model is the better use of the time."""
+SHORT_ROWS = 16
+"""Up to this many words a row, it is quick enough to try where another model is likelier."""
+LARGE = 3000
+BY_ROWS = {
+    20_000: (64, 96, 0.1, 0.2),
+    LARGE: (32, 80, 0.25, 0.2),
+    300: (24, 80, 0.4, 0.5),
+    0: (16, 64, 0.4, 0.8),
+}
+"""From so many rows: the rows in a batch, the width, the dropout and the share to redraw."""
+SEEN, MOST_ROWS = 1600, 500_000
+"""From a large file, training sees this many rows times the square root of their number."""
 
 
-def _suits(pairs: Pairs) -> bool:
-    examples, notation = pairs.examples, pairs.settings.notation
-    is_tiny = len(examples) < FEW_ROWS and (not pairs.has_budget or pairs.has_new_words)
-    return (
-        (is_tiny or notation.columns > 1 or "characters" in (notation.source, notation.answer))
-        and len(examples) <= MOST_ROWS
-        and max(one.length for one in pairs.kept) <= MOST_TOKENS
-        and len({word for one in examples for word in one.source + one.answer}) <= MOST_WORDS
-        and pairs.settings.precision == "float32"
-    )
+def _promise(pairs: Pairs) -> float:
+    rows, notation = pairs.kept, pairs.settings.notation
+    if (
+        max(one.length for one in rows) > MOST_TOKENS
+        or len({word for one in rows for word in one.source + one.answer}) > MOST_WORDS
+        or pairs.settings.precision != "float32"
+    ):
+        return 0
+    by_characters = "characters" in (notation.source, notation.answer)
+    if by_characters or notation.columns > 1 or len(pairs.examples) < FEW_ROWS:
+        return 0.8
+    return 0.2 * (fmean(one.length for one in rows) <= SHORT_ROWS)
 
 
 def _for_pairs(pairs: Pairs) -> Overrides:
     """The fewer the rows, the sooner it is done, and the more it needs made-up ones."""
     rows = len(pairs.kept)
     size = fmean(max(len(one.source), len(one.answer) + 1) for one in pairs.kept)
-    updates = min(max(round(100 * rows**0.5), 500), 4000) // 100 * 100
-    batch = 16 if rows < 300 else 24 if rows < 3000 else 32
+    batch, width, dropout, redraw = next(one for least, one in BY_ROWS.items() if rows >= least)
+    updates = min(max(round(100 * rows**0.5), 500), 4000)
+    if rows >= LARGE:
+        updates = max(updates, round(SEEN * min(rows, MOST_ROWS) ** 0.5 / batch))
+    updates = updates // 100 * 100
     chosen: dict[str, object] = {
         "updates": updates,
         "valid_every": max(100, updates // 1500 * 100),
         "patience": 6,
         "average": min(updates // 8, 300),
         "batch_tokens": round(batch * size),
-        "width": 64 if rows < 300 else 80,
-        "dropout": 0.4 if rows < 3000 else 0.25,
-        "redraw": 0.8 if rows < 300 else 0.5 if rows < 3000 else 0.2,
+        "width": width,
+        "dropout": dropout,
+        "redraw": redraw,
     }
     if pairs.transcribes:
-        chosen |= {"unknown_rate": 0.02, "dropout": 0.5 if len(pairs.examples) < 3000 else 0.3}
-    return chosen | ({"hold_out": "none"} if len(pairs.examples) < FEW_ROWS else {})
+        chosen |= {"unknown_rate": 0.02, "dropout": dropout * 1.25}
+    if rows >= LARGE:
+        chosen["cooldown"] = 0.4
+    return chosen
 
 
 FAMILY = Family(
@@ -56,7 +75,7 @@ FAMILY = Family(
         "unknown_rate": 0.1,
         "batch_tokens": 256,
     },
-    suits=_suits,
+    promise=_promise,
     for_pairs=_for_pairs,
     copies=True,
     vocabulary=KindsVocabulary,

@@ -38,6 +38,13 @@ def redrawn(
         ]
 
 
+def changes_any(table: StepTable, settings: Settings) -> bool:
+    """Whether redrawing does anything to a sample of the steps."""
+    redraw, rng = _redraw(table, settings), Random(0)
+    steps = (table[rng.randrange(len(table))] for _ in range(200))
+    return any([*redraw(step, rng).input] != [*step.input] for step in steps)
+
+
 def _redraw(table: StepTable, settings: Settings) -> Redraw:
     if any(step.output[-1] == STOP for step in table):
         return Surroundings(table, from_left=settings.scheme == DISCOVERED)

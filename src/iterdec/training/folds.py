@@ -1,0 +1,47 @@
+"""For a run that trains on every row, the models that leave some out and so can be scored."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from random import Random
+
+from iterdec.core.settings import Settings
+from iterdec.core.task import Task
+from iterdec.models.families.family import FEW_ROWS
+from iterdec.tasks.groups import group_sources
+from iterdec.tasks.splits import Splits, make_splits, one_for_each
+
+FOLDS = 4
+SHARE_OF_UPDATES, SHARE_OF_SECONDS = 0.4, 0.06
+"""Of the run's budget, for each fold of a cross-validation."""
+
+
+def count_folds(task: Task, settings: Settings) -> int:
+    """Few rows are cross-validated. From more, one model that leaves out a tenth is enough."""
+    rows = task.train if isinstance(task.train, list) else []
+    is_few = settings.hold_out == "none" and len(rows) < FEW_ROWS and not settings.start_from
+    return min(FOLDS, len(group_sources(rows))) if is_few else 1
+
+
+def make_folds(task: Task, settings: Settings, count: int) -> Iterator[tuple[Settings, Splits]]:
+    settings = settings.changed({"hold_out": "random", "ensemble": 1})
+    if count == 1:
+        yield settings, make_splits(task, settings)
+        return
+    budget: dict[str, object] = {
+        "updates": max(round(SHARE_OF_UPDATES * (settings.updates or 0)), 1)
+    }
+    if settings.seconds:
+        budget = {"seconds": SHARE_OF_SECONDS * settings.seconds}
+    # Its only validation comes at the end, so the rows that score it choose no checkpoint.
+    settings = settings.changed(budget, {"valid_every": 10**9, "valid": None, "test": None})
+    whole = make_splits(task, settings.changed({"hold_out": "none"}))
+    groups = group_sources(whole.train)
+    Random("folds").shuffle(groups)
+    for number in range(count):
+        sources = {source for group in groups[number::count] for source in group}
+        held = one_for_each([one for one in whole.train if one.source in sources])
+        train = [one for one in whole.train if one.source not in sources]
+        yield (
+            settings,
+            replace(whole, train=train, valid=held, tests={"test": held}, validates_on_train=False),
+        )

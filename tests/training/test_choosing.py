@@ -1,0 +1,180 @@
+"""Choosing by trial, for a user's pairs."""
+
+import shlex
+import signal
+from random import Random
+
+import pytest
+import torch
+
+import iterdec
+from iterdec.core.steps import Example, spell
+from iterdec.files.writing import write_pairs
+from iterdec.runs.folder import RunFolder
+from iterdec.tasks.groups import group_sources
+from iterdec.tasks.splits import make_splits
+from iterdec.training import choosing, trials
+from iterdec.training.checkpoints import read_checkpoint
+from iterdec.training.plan import plan, resolve
+from iterdec.training.trainer import Trainer
+from iterdec.training.trials import Verdict
+
+SMALL = {"updates": 40, "width": 16, "batch_tokens": 96, "valid_every": 20, "warmup": 2}
+FLAGS = [part for name, value in SMALL.items() for part in (f"--{name.replace('_', '-')}", value)]
+
+
+def words(count, seed=0):
+    rng = Random(seed)
+    drawn = ("".join(rng.choices("bdgklmnaeiou", k=rng.randint(4, 9))) for _ in range(2 * count))
+    return list(dict.fromkeys(drawn))[:count]
+
+
+PLURALS = [(word, word + "s") for word in words(80)]
+ENDINGS = {"N;SG": "", "N;PL": "en", "N;GEN": "es"}
+PARADIGMS = [(word, word + end, tags) for word in words(100) for tags, end in ENDINGS.items()]
+SPELLINGS = [(word + end, word.upper()) for word in words(100) for end in ("", "h", "a")]
+
+
+@pytest.fixture(autouse=True)
+def _race_on_any_budget(monkeypatch):
+    monkeypatch.setattr(choosing, "LEAST_BUDGET", 1)
+
+
+def manifest(path):
+    return RunFolder(path).read_manifest()
+
+
+def assert_same_weights(left, right):
+    weights = (read_checkpoint(RunFolder(run), "last").weights for run in (left, right))
+    torch.testing.assert_close(*weights, atol=0, rtol=0)
+
+
+def test_the_choice_is_shown_and_its_flags_repeat_it_with_no_trials(cli, tmp_path):
+    write_pairs(file := tmp_path / "pairs.csv", PLURALS)
+    err = cli("train", file, "--out", tmp_path / "plain", *FLAGS).err
+    chosen = manifest(tmp_path / "plain")
+    assert len(chosen.trials) > 2
+    assert all(one.flags in err for one in chosen.trials)
+    assert f"chose {chosen.flags};" in err
+    cli("train", file, "--out", tmp_path / "again", *FLAGS, *shlex.split(chosen.flags))
+    assert manifest(tmp_path / "again").trials == []
+    assert_same_weights(tmp_path / "plain", tmp_path / "again")
+    assert not [path for path in (tmp_path / "plain").iterdir() if path.is_dir()]
+
+
+@pytest.fixture(scope="module")
+def straight(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(choosing, "LEAST_BUDGET", 1)
+        patch.setattr("loky.cpu_count", lambda: 1)
+        return iterdec.train(PLURALS, tmp_path_factory.mktemp("straight"), quiet=True, **SMALL).path
+
+
+def test_the_choice_is_the_same_on_two_cores(straight, tmp_path, monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 2)
+    monkeypatch.setattr(trials, "WORTH_A_PROCESS", 0)
+    iterdec.train(PLURALS, tmp_path, quiet=True, **SMALL)
+    assert manifest(tmp_path).trials == manifest(straight).trials
+    assert_same_weights(tmp_path, straight)
+
+
+@pytest.mark.parametrize("stop", [3, 9, 20])
+def test_ctrl_c_in_a_trial_resumes_to_the_same_choice(straight, tmp_path, monkeypatch, stop):
+    update, done = Trainer._update, []
+
+    def counted(*arguments):
+        done.append(1)
+        if len(done) == stop:
+            signal.raise_signal(signal.SIGINT)
+        return update(*arguments)
+
+    monkeypatch.setattr(Trainer, "_update", counted)
+    with pytest.raises(KeyboardInterrupt):
+        iterdec.train(PLURALS, tmp_path, quiet=True, **SMALL)
+    assert not RunFolder(tmp_path).holds_run()
+    iterdec.train(PLURALS, tmp_path, resume=True, quiet=True)
+    assert manifest(tmp_path).trials == manifest(straight).trials
+    assert_same_weights(tmp_path, straight)
+
+
+def test_the_test_rows_take_no_part(straight, tmp_path):
+    tested = {spell(one.source, "characters") for one in RunFolder(straight).read_tests()["test"]}
+    rows = [(source, source + "e" if source in tested else answer) for source, answer in PLURALS]
+    iterdec.train(rows, tmp_path, quiet=True, **SMALL)
+    assert manifest(tmp_path).trials == manifest(straight).trials
+
+
+def test_made_up_pairs_lose_where_what_is_copied_decides_the_rest(tmp_path):
+    numbers = Random(0).sample(range(100, 1000), 300)
+    rows = [(str(one), f"{one}{'ab'[one % 2]}") for one in numbers]
+    settings = {"model": "transducer", "tokens": "characters", "width": 16, "dropout": 0.0}
+    run = iterdec.train(rows, tmp_path, updates=200, learning_rate=0.02, quiet=True, **settings)
+    assert manifest(tmp_path).flags.endswith("--no-augment")
+    assert run.evaluate().tests["test"].exact_match == 1
+
+
+def test_a_rival_needs_a_clear_lead_or_a_level_score_with_far_less_loss():
+    def verdict(right, loss):
+        return Verdict(1, {str(number): number < right for number in range(20)}, loss)
+
+    assert not verdict(13, 1.0).beats(verdict(10, 1.0))
+    assert verdict(14, 1.0).beats(verdict(10, 1.0))
+    assert verdict(10, 0.3).beats(verdict(10, 1.0))
+    assert not verdict(9, 0.3).beats(verdict(10, 1.0))
+
+
+JAMO = [
+    (chr(0xAC00 + 588 * a + 28 * b + c), f"c{a} v{b} f{c}")
+    for a in range(6)
+    for b in range(6)
+    for c in range(4)
+]
+
+
+@pytest.mark.parametrize(
+    ("rows", "choices", "flags"),
+    [
+        (PARADIGMS, {"feature_column": 3}, "--tokens characters --model"),
+        ([(form, lemma) for lemma, form, _ in PARADIGMS], {}, "--tokens characters --model"),
+        (SPELLINGS, {}, "--tokens characters --model"),
+        (JAMO, {}, "--tokens characters --target-tokens words --decompose --model"),
+    ],
+)
+def test_words_that_recur_only_in_their_own_group_are_split(rows, choices, flags):
+    assert flags in plan(rows, choices)[0].flags
+
+
+@pytest.mark.parametrize(
+    ("rows", "choices", "word"),
+    [
+        (PARADIGMS, {"feature_column": 3}, lambda one: [t for t in one.source if len(t) == 1]),
+        (SPELLINGS, {}, lambda one: one.answer),
+    ],
+)
+def test_a_words_rows_are_held_out_together(rows, choices, word):
+    splits = make_splits(*resolve(rows, "fast", choices))
+    parts = splits.train, splits.valid, splits.tests["test"]
+    train, valid, test = ({tuple(word(one)) for one in part} for part in parts)
+    assert len(train | valid | test) == len(train) + len(valid) + len(test) == 100
+    assert min(len(valid), len(test)) >= 9
+
+
+def test_validation_has_the_longest_sources():
+    rows = [("a" * size + word, word) for size, word in enumerate(words(100))]
+    splits = make_splits(*resolve(rows, "fast", {"tokens": "characters", "test": None}))
+    longest = (max(len(one.source) for one in part) for part in (splits.valid, splits.train))
+    assert next(longest) > next(longest)
+
+
+def test_rows_that_only_share_a_label_are_no_group():
+    rows = [Example(tuple(word), (str(number % 30),)) for number, word in enumerate(words(300))]
+    assert len(group_sources(rows)) == 300
+
+
+def test_from_few_rows_reliability_is_bounded_and_a_new_pattern_lowers_it(tmp_path):
+    rows = [(f"{10 + n}/0{1 + n % 9}", f"0{1 + n % 9}-{10 + n}") for n in range(12)]
+    settings = {"updates": 250, "width": 16, "dropout": 0.0, "learning_rate": 0.02, "redraw": 0.8}
+    run = iterdec.train(rows, tmp_path, tokens="characters", quiet=True, **settings)
+    usual, odd = run.results(["25/03", "25/43"])
+    assert (usual.answer, odd.answer) == ("03-25", "43-25")
+    assert odd.reliability < 0.7 < usual.reliability <= 13 / 14
