@@ -23,13 +23,13 @@ from iterdec.models.families import uses
 RESULTS = Path("results")
 PAGES = (Path("README.md"), *sorted(Path("docs").glob("*.md")))
 MARKED = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end of table -->)", re.DOTALL)
-COSTS = ("updates", "training, s", "peak MB")
+COSTS = ("updates", "training, s", "the winner's, s", "peak MB")
 """Columns that the manual leaves to the full tables."""
 IN_BENCHMARKS = {
     **{path.stem: str(path) for path in Path("benchmarks/grids").glob("*.toml")},
     **{
         name: f"benchmarks/experiments/{name.replace('-', '_')}.py:experiment"
-        for name in ("discovery", "own-tasks", "small-data")
+        for name in ("discovery", "other-kinds", "own-tasks", "real-files", "small-data")
     },
 }
 

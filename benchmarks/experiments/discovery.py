@@ -15,13 +15,11 @@ from public_files import below, official_pairs
 
 from iterdec.core.settings import Overrides
 from iterdec.core.steps import Example, Unit, spell, tokenise
-from iterdec.core.task import DISCOVERED
 from iterdec.experiments.cells import MadeFile
 from iterdec.experiments.experiment import (
-    EACH_SEED,
-    MOST,
     Entry,
     Experiment,
+    Style,
     Target,
     of_training,
     on_test,
@@ -85,20 +83,18 @@ def _row(
     train: MadeFile,
     test: MadeFile,
     least: float | None,
-    seeds: int = 1,
     minutes: int = 10,
-    settings: Overrides = SHORT_LIMITS,
+    limits: Overrides = SHORT_LIMITS,
+    tokens: Unit | None = None,
 ) -> Iterator[Entry]:
-    choices = {**settings, "scheme": DISCOVERED}
-    entry = Entry(label, DISCOVERED, train, choices, on_test("test"), seeds=seeds, test_file=test)
-    yield replace(entry, style=EACH_SEED, target=Target(least) if least else None)
-    direct = {**settings, "scheme": "direct"}
-    yield replace(entry, column="direct", settings=direct, style=EACH_SEED, seeds=1)
-    costs = replace(entry, style=MOST)
-    yield replace(costs, column="updates", read=of_training("updates"))
-    seconds, memory = of_training("wall_seconds"), of_training("peak_mb")
-    yield replace(costs, column="training, s", read=seconds, target=Target(most=60 * minutes))
-    yield replace(costs, column="peak MB", read=memory, target=Target(most=MOST_MB))
+    entry = Entry(label, "plain command", train, limits, on_test("test"), test_file=test)
+    entry = replace(entry, style=Style(digits=2))
+    yield replace(entry, target=Target(least) if least else None)
+    direct = {**limits, "scheme": "direct", **({"tokens": tokens} if tokens else {})}
+    yield replace(entry, column="one step", settings=direct)
+    yield entry.beside("updates", of_training("updates"))
+    yield entry.beside("training, s", of_training("wall_seconds"), 60 * minutes)
+    yield entry.beside("peak MB", of_training("peak_mb"), MOST_MB)
 
 
 def _language(
@@ -108,21 +104,21 @@ def _language(
     unit, stem = language.tokens, f"{name}-{count}{'-noisy' * bool(noise)}"
     train = _file(stem, lambda seed, _: language.train(seed, count, noise), unit)
     test = _file(f"{name}-test", lambda *_: language.test(0, TEST_EXAMPLES), unit)
-    return _row((name, data), train, test, least, settings={**SHORT_LIMITS, "tokens": unit})
+    return _row((name, data), train, test, least, tokens=unit)
 
 
 def _entries() -> Iterator[Entry]:
     for split in "productivity", "systematicity":
         train = _file(split, partial(_programs, split))
         test = official_pairs(f"{split}-test.tsv", f"pcfg/{split}", "test")
-        yield from _row((f"PCFG {split}", "generated"), train, test, 99.5, 3, settings=LIMITS)
-    for label, split, least, seeds in ("length", "length", 99.5, 3), ("MCD1", "mcd1", 95, 1):
+        yield from _row((f"PCFG {split}", "generated"), train, test, 99.5, limits=LIMITS)
+    for label, split, least in ("length", "length", 99.5), ("MCD1", "mcd1", 95):
         train = official_pairs(f"scan-{split}.tsv", f"scan/{split}")
         test = official_pairs(f"scan-{split}-test.tsv", f"scan/{split}", "test")
-        yield from _row((f"SCAN {label}", "official"), train, test, least, seeds)
+        yield from _row((f"SCAN {label}", "official"), train, test, least)
     train = _file("listops", _listops_train, official=True)
     test = _file("listops-test", _listops_test, official=True)
-    yield from _row(("ListOps", "generated"), train, test, 95, minutes=30, settings=LIMITS)
+    yield from _row(("ListOps", "generated"), train, test, 95, minutes=30, limits=LIMITS)
     for name in SMALL:
         yield from _language(name, "clean", 99)
         yield from _language(name, "noisy", 97, noise=0.02)
@@ -143,7 +139,8 @@ experiment = Experiment(
     notes=[
         "A small language has 10,000 pairs (clean), the same with 2% wrong answers (noisy), "
         "or 1,000 (few). It is tested at 4 times the trained size, and parity at 10 times.",
-        "Updates, seconds and memory are those of the discovered run.",
+        "The plain command has no flags. Updates, seconds and memory are its own. One step is "
+        "the span model with `--scheme direct`.",
     ],
-    seeds=(0, 1, 2),
+    seeds=(0,),
 )

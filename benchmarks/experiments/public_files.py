@@ -5,6 +5,7 @@ from pathlib import Path
 from iterdec.core.errors import InputError
 from iterdec.core.settings import OFFICIAL
 from iterdec.experiments.cells import MadeFile, located
+from iterdec.files.atomic import replacing
 from iterdec.files.writing import write_pairs
 from iterdec.tasks import built_in
 from iterdec.tasks.official import read_official
@@ -15,6 +16,15 @@ def below(root: Path | None, name: str) -> Path:
     if root is None:
         raise InputError(f"{name} is not downloaded; give a folder that holds it as --data")
     return root / name
+
+
+def copied(path: str, label: str = "", lines: slice = slice(None)) -> MadeFile:
+    def write(out: Path, seed: int, root: Path | None) -> None:
+        kept = below(root, path).read_bytes().splitlines(keepends=True)[lines]
+        with replacing(out) as (file,):
+            file.writelines(kept)
+
+    return MadeFile(label + Path(path).name, write, official=True)
 
 
 def official_pairs(name: str, task: str, test: str | None = None) -> MadeFile:

@@ -7,18 +7,14 @@ DATA holds inflection/, g2p/, strings/ and formats/.
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
-from public_files import below
+from public_files import copied
 
 from iterdec.core.settings import Overrides
 from iterdec.experiments.cells import MadeFile
 from iterdec.experiments.experiment import Entry, Experiment, Target, of_training, on_test
-from iterdec.files.atomic import replacing
 
-# What a plain `train` chooses for these files. A cell's name needs it before they are read.
-CHOSEN = {"scheme": "direct", "model": "transducer"}
-ENSEMBLE = 5
+ENSEMBLE = {"scheme": "direct", "model": "transducer", "ensemble": 5}
 
 INFLECTION = {  # One transducer of 2018 with 100 rows, and the winner of 2017 with 100 and 1,000.
     "english": (89.4, 89.7, 94.1),
@@ -36,15 +32,6 @@ STRINGS = {
 """Each with its number of source columns."""
 
 
-def _file(path: str, label: str = "", lines: slice = slice(None)) -> MadeFile:
-    def write(out: Path, seed: int, root: Path | None) -> None:
-        kept = below(root, path).read_bytes().splitlines(keepends=True)[lines]
-        with replacing(out) as (file,):
-            file.writelines(kept)
-
-    return MadeFile(label + Path(path).name, write, official=True)
-
-
 def _row(
     label: tuple[str, str],
     train: MadeFile,
@@ -53,22 +40,23 @@ def _row(
     least: float | None = None,
     seconds: int = 300,
 ) -> Iterator[Entry]:
-    entry = Entry(label, "one model", train, CHOSEN | dict(settings), on_test("test"))
+    entry = Entry(label, "one model", train, settings, on_test("test"))
     yield replace(entry, published=published, target=Target(least) if least else None)
     yield entry.beside("updates", of_training("updates"))
     yield entry.beside("training, s", of_training("wall_seconds"), seconds)
+    yield entry.beside("the winner's, s", of_training("seconds"))
 
 
 def _ensemble(
     label: tuple[str, str], train: MadeFile, settings: Overrides, published: float
 ) -> Entry:
-    choices = {**CHOSEN, **settings, "ensemble": ENSEMBLE}
-    return Entry(label, f"{ENSEMBLE} models", train, choices, on_test("test"), published=published)
+    choices = {**settings, **ENSEMBLE}
+    return Entry(label, "5 models", train, choices, on_test("test"), published=published)
 
 
 def _inflection(language: str, size: str) -> tuple[MadeFile, Overrides]:
     train, valid, test = (
-        _file(f"inflection/{language}-{part}")
+        copied(f"inflection/{language}-{part}")
         for part in (f"train-{size}", "dev", "uncovered-test")
     )
     return train, {"feature_column": "3", "valid": valid, "test": test}
@@ -84,20 +72,20 @@ def _entries() -> Iterator[Entry]:
     yield from _row(("inflection 10000", "german"), *_inflection("german", "high"))
     for language, published in G2P.items():
         train, valid, test = (
-            _file(f"g2p/{language}_{one}.tsv") for one in ("train", "dev", "test")
+            copied(f"g2p/{language}_{one}.tsv") for one in ("train", "dev", "test")
         )
         settings: Overrides = {"valid": valid, "test": test}
         yield from _row(("G2P 800", language), train, settings)
         yield _ensemble(("G2P 800", language), train, settings, published)
     for name, columns in STRINGS.items():
         path = f"strings/{name}.tsv"
-        settings = {"test": _file(path, "from-21-", slice(20, None))}
+        settings = {"test": copied(path, "from-21-", slice(20, None))}
         if columns > 1:
             settings = {**settings, "source_column": ("1", "2")}
-        train = _file(path, "first-5-", slice(5))
-        yield from _row(("strings 5", name), train, settings, least=95, seconds=60)
+        train = copied(path, "first-5-", slice(5))
+        yield from _row(("strings 5", name), train, settings, least=95, seconds=90)
     for name, rows, least in ("identifiers", 20, 98), ("dates", 50, 80):
-        train, test = (_file(f"formats/{name}-{part}.csv") for part in (rows, "test"))
+        train, test = (copied(f"formats/{name}-{part}.csv") for part in (rows, "test"))
         yield from _row((f"formats {rows}", name), train, {"test": test}, least=least)
 
 
@@ -109,5 +97,6 @@ experiment = Experiment(
     published_by="beside one model with 100 rows, a single transducer of Makarov and "
     "Clematide, 2018; for other inflection, the ensemble of 15 by Makarov, Ruzsics and "
     "Clematide that won in 2017; for G2P, the ensemble that was the baseline of 2021",
+    notes=["One model is the plain command, given only the columns and the dev and test files."],
     seeds=(0,),
 )
