@@ -42,6 +42,12 @@ class Entrant:
     context: Context
     verdict: Verdict | None = field(default=None, compare=False)
 
+    @property
+    def result(self) -> Verdict:
+        """Of one that has been tried."""
+        assert self.verdict is not None
+        return self.verdict
+
     @cached_property
     def job(self) -> Job:
         task, settings = self.candidate.task, self.candidate.settings
@@ -179,33 +185,40 @@ def _winner(entrants: list[Entrant], run: RunFolder, context: Context) -> Entran
 
 def _race(entrants: list[Entrant], run: RunFolder, context: Context) -> Entrant:
     """All get a short trial. Then the best go on, beside the leader with no made-up pairs."""
-
-    def leader_after(share: float, running: list[Entrant]) -> Entrant:
-        verdicts = try_out([one.trials[0] for one in running], share, run, context)
-        best = 0
-        for number, one in enumerate(running):
-            one.verdict = verdicts[number]
-            best = number if one.verdict.beats(verdicts[best]) else best
-        return running[best]
-
-    leader, running = entrants[0], entrants[:1]
+    leader, finalists = entrants[0], entrants[:1]
     first, second = ROUNDS if len(leader.candidate.task.pairs) < MANY_ROWS else ROUNDS_FOR_MANY
     if len(entrants) > 1:
-        leader = leader_after(first, entrants)
-        assert leader.verdict is not None
-        if leader.verdict.is_unbeatable:
+        leader = _round(entrants, first, run, context)
+        if leader.result.is_unbeatable:
             return leader
-        gaps = {id(one): leader.verdict.lead_over(one.verdict) for one in entrants if one.verdict}
-        close = (one for one in entrants if one is not leader and gaps[id(one)] < OUT_OF_REACH)
-        # The likeliest may be slow to start, so it is the first to get a second chance.
-        rival = (
-            min(close, key=lambda one: gaps[id(one)], default=None)
-            if leader is entrants[0]
-            else entrants[0]
-        )
-        running = [one for one in entrants if one is leader or one is rival]
-    entrants += (plain := _not_augmented(leader))
-    return leader_after(second, running + plain) if len(running + plain) > 1 else leader
+        finalists = _finalists(entrants, leader)
+    plain = _not_augmented(leader)
+    entrants += plain
+    finalists += plain
+    return _round(finalists, second, run, context) if len(finalists) > 1 else leader
+
+
+def _round(running: list[Entrant], share: float, run: RunFolder, context: Context) -> Entrant:
+    """The leader, once each has had this share of its budget."""
+    verdicts = try_out([one.trials[0] for one in running], share, run, context)
+    leader = running[0]
+    for one, verdict in zip(running, verdicts, strict=True):
+        one.verdict = verdict
+        if verdict.beats(leader.result):
+            leader = one
+    return leader
+
+
+def _finalists(entrants: list[Entrant], leader: Entrant) -> list[Entrant]:
+    """The leader and at most one rival, the likelier first."""
+    if leader is not entrants[0]:  # The likeliest may be slow to start, so it gets a second chance.
+        return [entrants[0], leader]
+
+    def gap(rival: Entrant) -> float:
+        return leader.result.lead_over(rival.result)
+
+    closest = min(entrants[1:], key=gap)
+    return [leader, closest] if gap(closest) < OUT_OF_REACH else [leader]
 
 
 def _cross_validate(entrants: list[Entrant], run: RunFolder, context: Context) -> Entrant:
@@ -215,15 +228,15 @@ def _cross_validate(entrants: list[Entrant], run: RunFolder, context: Context) -
     folds = try_out(leader.trials, 1, run, context)
     leader.verdict = together(folds)
     for rival in entrants[1:]:
+        if leader.result.is_unbeatable:
+            break
         own: list[Verdict] = []
-        while len(own) < len(folds) and not together(folds).is_unbeatable:
-            own += try_out([rival.trials[len(own)]], 1, run, context)
-            rival.verdict, theirs = together(own), together(folds[: len(own)])
-            if rival.verdict.lead_over(theirs) < 0 or (rival.verdict.loss or 0) > (
-                theirs.loss or 0
-            ):
+        for job in rival.trials[: len(folds)]:
+            own += try_out([job], 1, run, context)
+            rival.verdict = together(own)
+            if not rival.result.keeps_up_with(together(folds[: len(own)])):
                 break
-        if len(own) == len(folds) and together(own).beats(together(folds)):
+        if len(own) == len(folds) and rival.result.beats(leader.result):
             leader, folds = rival, own
     return leader
 

@@ -47,6 +47,9 @@ class Verdict:
         gains = [right - other.rights.get(one, right) for one, right in self.rights.items()]
         return sum(gains) / math.sqrt(max(sum(map(abs, gains)), 1))
 
+    def keeps_up_with(self, other: "Verdict") -> bool:
+        return self.lead_over(other) >= 0 and (self.loss or 0) <= (other.loss or 0)
+
     def beats(self, other: "Verdict") -> bool:
         if self.loss is None or other.loss is None or (lead := self.lead_over(other)) < 0:
             return self.lead_over(other) >= STANDARD_ERRORS
