@@ -178,3 +178,20 @@ def test_from_few_rows_reliability_is_bounded_and_a_new_pattern_lowers_it(tmp_pa
     usual, odd = run.results(["25/03", "25/43"])
     assert (usual.answer, odd.answer) == ("03-25", "43-25")
     assert odd.reliability < 0.7 < usual.reliability <= 13 / 14
+
+
+@pytest.mark.parametrize("decompose", [True, False])
+def test_no_candidate_is_offered_twice(decompose):
+    flags = [one.flags for one in plan(JAMO, {"decompose": decompose})]
+    assert len(set(flags)) == len(flags)
+
+
+def test_a_flag_that_only_a_rival_refuses_rules_that_one_out():
+    assert {one.settings.model for one in plan(PLURALS, {"cooldown": 0.3})} == {"transducer"}
+
+
+def test_a_search_for_steps_by_tokens_that_pass_a_limit_is_left_out(tmp_path):
+    names = words(17)
+    rows = [(f"{a} {b}", f"{b} x{len(a)}") for a in names[:9] for b in names[9:]]
+    iterdec.train(rows, tmp_path, skip_longer=4, quiet=True, **SMALL | {"updates": 2})
+    assert manifest(tmp_path).settings.tokens == "words"

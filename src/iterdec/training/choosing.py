@@ -137,7 +137,12 @@ def _entrants(candidates: Sequence[Candidate], run: RunFolder, context: Context)
     in_one_step, entrants = [one for one in candidates if not one.searches], []
     is_asked = in_one_step[0].settings.scheme == DISCOVERED
     for candidate in (one for one in candidates if one.searches):
-        found, entrant = _search(candidate, run, context)
+        try:
+            found, entrant = _search(candidate, run, context)
+        except InputError:  # By other tokens than the likeliest, the rows may pass a limit.
+            if candidate.settings.notation == in_one_step[0].settings.notation:
+                raise
+            continue
         if not found.found:
             continue
         for line in describe(found, candidate.settings.notation):

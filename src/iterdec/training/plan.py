@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import get_args
+
+from boltons.iterutils import unique
 
 from iterdec.core.errors import InputError
 from iterdec.core.settings import IN_PYTHON, Origin, Overrides, Settings, merged
@@ -76,7 +77,8 @@ class Candidate:
 
 def plan(named: TaskLike, choices: Overrides, preset: str = "fast") -> list[Candidate]:
     """The ways to train that agree with a user's choices. Of one step, the likeliest come first."""
-    return list(_candidates(named, choices, preset))
+    # A flag such as --decompose can make two ways the same, and their trials would share a folder.
+    return unique(_candidates(named, choices, preset), lambda one: (one.settings, one.searches))
 
 
 def resolve(named: TaskLike, preset: str, choices: Overrides) -> tuple[Task, Settings]:
@@ -135,10 +137,14 @@ def _candidates(named: TaskLike, choices: Overrides, preset: str) -> Iterator[Ca
         return
     if known.hold_out == "longest":  # Other tokens would make other sources the longest.
         ways = [way for way in ways if way.get("tokens") == ways[0].get("tokens")]
-    yield from map(_checked, _in_one_step(reading(ways[0])))
-    for way in ways[1:]:
+    likeliest, *others = _in_one_step(reading(ways[0]))
+    yield _checked(likeliest)
+    for other in others:
         with suppress(InputError):  # Only the likeliest must work.
-            yield from map(_checked, islice(_in_one_step(reading(way)), 1))
+            yield _checked(other)
+    for way in ways[1:]:
+        with suppress(InputError):
+            yield _checked(next(_in_one_step(reading(way))))
     # A part's answer takes its place in the source, so both sides need the same tokens.
     for unit in dict.fromkeys(way.get("tokens", known.tokens) for way in ways):
         with suppress(InputError):
