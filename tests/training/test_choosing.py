@@ -195,3 +195,10 @@ def test_a_search_for_steps_by_tokens_that_pass_a_limit_is_left_out(tmp_path):
     rows = [(f"{a} {b}", f"{b} x{len(a)}") for a in names[:9] for b in names[9:]]
     iterdec.train(rows, tmp_path, skip_longer=4, quiet=True, **SMALL | {"updates": 2})
     assert manifest(tmp_path).settings.tokens == "words"
+
+
+@pytest.mark.parametrize("choices", [{"examples": 3}, {"skip_longer": 12}])
+def test_there_are_no_more_folds_than_rows_to_train_on(tmp_path, choices):
+    rows = PLURALS[:3] + [("a" * 20 + word, word) for word in words(5)]
+    run = iterdec.train(rows, tmp_path, quiet=True, **SMALL | {"updates": 2}, **choices)
+    assert manifest(tmp_path).folds == run.evaluate().tests["test"].examples == 3

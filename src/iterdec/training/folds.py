@@ -1,6 +1,6 @@
 """For a run that trains on every row, the models that leave some out and so can be scored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
@@ -17,9 +17,10 @@ SHARE_OF_UPDATES, SHARE_OF_SECONDS = 0.4, 0.06
 
 def count_folds(task: Task, settings: Settings) -> int:
     """Few rows are cross-validated. From more, one model that leaves out a tenth is enough."""
-    rows = task.train if isinstance(task.train, list) else []
-    is_few = settings.hold_out == "none" and len(rows) < FEW_ROWS and not settings.start_from
-    return min(FOLDS, len(group_sources(rows))) if is_few else 1
+    is_few = isinstance(task.train, Sequence) and len(task.train) < FEW_ROWS
+    if not is_few or settings.hold_out != "none" or settings.start_from:
+        return 1
+    return min(FOLDS, len(group_sources(_whole(task, settings).train)))
 
 
 def make_folds(task: Task, settings: Settings, count: int) -> Iterator[tuple[Settings, Splits]]:
@@ -34,7 +35,7 @@ def make_folds(task: Task, settings: Settings, count: int) -> Iterator[tuple[Set
         budget = {"seconds": SHARE_OF_SECONDS * settings.seconds}
     # Its only validation comes at the end, so the rows that score it choose no checkpoint.
     settings = settings.changed(budget, {"valid_every": 10**9, "valid": None, "test": None})
-    whole = make_splits(task, settings.changed({"hold_out": "none"}))
+    whole = _whole(task, settings)
     groups = group_sources(whole.train)
     Random("folds").shuffle(groups)
     for number in range(count):
@@ -45,3 +46,8 @@ def make_folds(task: Task, settings: Settings, count: int) -> Iterator[tuple[Set
             settings,
             replace(whole, train=train, valid=held, tests={"test": held}, validates_on_train=False),
         )
+
+
+def _whole(task: Task, settings: Settings) -> Splits:
+    """The rows to share out, which --examples and --skip-longer may make fewer than the task's."""
+    return make_splits(task, settings.changed({"hold_out": "none", "valid": None, "test": None}))
