@@ -202,3 +202,19 @@ def test_there_are_no_more_folds_than_rows_to_train_on(tmp_path, choices):
     rows = PLURALS[:3] + [("a" * 20 + word, word) for word in words(5)]
     run = iterdec.train(rows, tmp_path, quiet=True, **SMALL | {"updates": 2}, **choices)
     assert manifest(tmp_path).folds == run.evaluate().tests["test"].examples == 3
+
+
+@pytest.mark.parametrize("hold_out", ["random", "none"])
+def test_a_budget_in_seconds_covers_every_model(tmp_path, monkeypatch, hold_out):
+    update, done = Trainer._update, []
+
+    def counted(*arguments):
+        done.append(1)
+        return update(*arguments)
+
+    monkeypatch.setattr(Trainer, "_update", counted)
+    monkeypatch.setattr("time.perf_counter", lambda: len(done))  # An update takes a second.
+    small = {"width": 16, "batch_tokens": 96, "hold_out": hold_out}
+    iterdec.train(PLURALS, tmp_path, seconds=60, quiet=True, **small)
+    assert len(manifest(tmp_path).trials) > 2
+    assert 50 <= len(done) <= 61

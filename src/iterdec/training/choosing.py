@@ -1,5 +1,6 @@
 """From a plan's candidates to the one that is trained: look for steps, and then race the rest."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,6 +31,8 @@ MANY_ROWS, ROUNDS, ROUNDS_FOR_MANY = 1000, (0.15, 0.4), (0.04, 0.14)
 """The shares of its budget that a candidate has in the first round and in the second."""
 LEAST_BUDGET = 100
 """With fewer updates no trial could tell anything, so the likeliest candidate is trained."""
+MOST_SECONDS = 0.5
+"""The share of a budget in seconds that trials may take."""
 OUT_OF_REACH = 3
 """A lead in standard errors after which a candidate gets no second round."""
 
@@ -91,6 +94,8 @@ def choose(
         trial = run.trial(manifest)
         own = trial.read_manifest().seconds if trial.holds_run() else 0
         left = max(seconds - (time.perf_counter() - began), seconds / 4)
+        if manifest.needs_folds and manifest.folds == 1:  # A second model takes as long again.
+            left /= 2
         manifest = replace(manifest, settings=manifest.settings.changed({"seconds": own + left}))
     trials = [_record(one.candidate, one.verdict) for one in entrants if one.verdict]
     return dataset, replace(
@@ -191,7 +196,7 @@ def _winner(entrants: list[Entrant], run: RunFolder, context: Context) -> Entran
 def _race(entrants: list[Entrant], run: RunFolder, context: Context) -> Entrant:
     """All get a short trial. Then the best go on, beside the leader with no made-up pairs."""
     leader, finalists = entrants[0], entrants[:1]
-    first, second = ROUNDS if len(leader.candidate.task.pairs) < MANY_ROWS else ROUNDS_FOR_MANY
+    first, second = _shares(entrants)
     if len(entrants) > 1:
         leader = _round(entrants, first, run, context)
         if leader.result.is_unbeatable:
@@ -201,6 +206,15 @@ def _race(entrants: list[Entrant], run: RunFolder, context: Context) -> Entrant:
     entrants += plain
     finalists += plain
     return _round(finalists, second, run, context) if len(finalists) > 1 else leader
+
+
+def _shares(entrants: list[Entrant]) -> tuple[float, float]:
+    candidate = entrants[0].candidate
+    first, second = ROUNDS if len(candidate.task.pairs) < MANY_ROWS else ROUNDS_FOR_MANY
+    finalists = min(len(entrants), 2)
+    most = (len(entrants) - finalists) * first + (finalists + 1) * second
+    scale = min(MOST_SECONDS / most, 1) if candidate.settings.seconds else 1
+    return scale * first, scale * second
 
 
 def _round(running: list[Entrant], share: float, run: RunFolder, context: Context) -> Entrant:
@@ -230,10 +244,11 @@ def _cross_validate(entrants: list[Entrant], run: RunFolder, context: Context) -
     """The likeliest is tried on every fold, and a rival for as long as it keeps up."""
     leader = entrants[0]
     entrants[1:1] = _not_augmented(leader)
+    deadline = time.perf_counter() + MOST_SECONDS * (leader.candidate.settings.seconds or math.inf)
     folds = try_out(leader.trials, 1, run, context)
     leader.verdict = together(folds)
     for rival in entrants[1:]:
-        if leader.result.is_unbeatable:
+        if leader.result.is_unbeatable or time.perf_counter() > deadline:
             break
         own: list[Verdict] = []
         for job in rival.trials[: len(folds)]:
