@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import iterdec
+from iterdec.core.errors import InputError
 from iterdec.core.steps import Example, spell
 from iterdec.files.writing import write_pairs
 from iterdec.runs.folder import RunFolder
@@ -218,3 +219,17 @@ def test_a_budget_in_seconds_covers_every_model(tmp_path, monkeypatch, hold_out)
     iterdec.train(PLURALS, tmp_path, seconds=60, quiet=True, **small)
     assert len(manifest(tmp_path).trials) > 2
     assert 50 <= len(done) <= 61
+
+
+def test_a_replacement_that_fails_before_it_trains_leaves_the_old_run_to_resume(tmp_path):
+    fixed = {"tokens": "characters", "augment": False, "quiet": True, **SMALL | {"updates": 2}}
+    iterdec.train(PLURALS, tmp_path, model="transducer", **fixed)
+
+    def broken(*_):
+        raise ZeroDivisionError
+
+    with pytest.raises(InputError, match="ZeroDivisionError"):
+        iterdec.train(PLURALS, tmp_path, overwrite=True, model=broken, **fixed)
+    assert not RunFolder(tmp_path).work.path.exists()
+    iterdec.train(PLURALS, tmp_path, resume=True, updates=3, quiet=True)
+    assert (manifest(tmp_path).settings.model, manifest(tmp_path).updates) == ("transducer", 3)

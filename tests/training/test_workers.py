@@ -32,7 +32,7 @@ def test_this_process_takes_the_jobs_that_no_worker_has_begun(tmp_path):
     def left():
         (tmp_path / "left").write_text(str(os.getpid()))
 
-    side_by_side(partial(await_file, tmp_path / "slow"), [slow, left], threads=1)
+    side_by_side(partial(await_file, tmp_path / "slow"), [slow, left], 1, "continue with --resume")
     assert int((tmp_path / "slow").read_text()) != os.getpid()
     assert int((tmp_path / "left").read_text()) == os.getpid()
 
@@ -44,7 +44,7 @@ def test_a_killed_worker_is_named_as_the_cause(tmp_path):
         signal.raise_signal(signal.SIGKILL)
 
     with pytest.raises(TrainingError, match=r"killed by signal 9.*--resume"):
-        side_by_side(partial(await_file, tmp_path / "begun"), [killed], threads=1)
+        side_by_side(partial(await_file, tmp_path / "begun"), [killed], 1, "continue with --resume")
 
 
 def test_a_worker_saves_before_an_interruption_goes_on(tmp_path):
@@ -59,7 +59,9 @@ def test_a_worker_saves_before_an_interruption_goes_on(tmp_path):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        side_by_side(interrupted, [endless, (tmp_path / "later").touch], threads=1)
+        side_by_side(
+            interrupted, [endless, (tmp_path / "later").touch], 1, "continue with --resume"
+        )
     assert (tmp_path / "saved").exists()
     assert not (tmp_path / "later").exists()
 

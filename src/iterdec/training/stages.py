@@ -89,7 +89,12 @@ def _begin(
         folder.check_free(overwrite)  # Another process may have come while the data was made.
         if folder.holds_run():
             folder.make(folder.successor)
-        _finish(dataset, manifest, folder, context)
+        try:
+            _finish(dataset, manifest, folder, context)
+        except Exception:
+            if folder.read_choices():  # Or --resume would try this again, and not the old run.
+                folder.discard(folder.work)
+            raise
 
 
 def _resume(
@@ -152,7 +157,8 @@ def _finish(dataset: Dataset, manifest: Manifest, folder: RunFolder, context: Co
             waiting.enter_context(progress(log, f"training {len(members)} more models"))
 
     with ExitStack() as waiting:
-        side_by_side(fit_own, [*map(keeping_privacy, members)], settings.threads)
+        others = [*map(keeping_privacy, members)]
+        side_by_side(fit_own, others, settings.threads, remedy="continue with --resume")
     with progress(log, "training without some rows, to score on those"):
         for fold, job in folds:
             fit_inner(*job, fold, context.code, trial=folder.trial(job[1]))

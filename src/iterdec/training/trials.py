@@ -73,7 +73,7 @@ def try_out(jobs: Sequence[Job], share: float, run: RunFolder, context: Context)
     ]
     settings = jobs[0][1].settings
     if len(waiting) > 1 and share * (settings.updates or 0) >= WORTH_A_PROCESS:
-        side_by_side(waiting[0], waiting[1:], settings.threads)
+        side_by_side(waiting[0], waiting[1:], settings.threads, remedy="train again")
     else:
         for job in waiting:
             job()

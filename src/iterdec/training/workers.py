@@ -82,7 +82,7 @@ def pool(places: Sequence[str], environment: Mapping[str, str] = os.environ) -> 
 
 
 def side_by_side(
-    first: Callable[[], None], others: Sequence[Callable[[], None]], threads: int
+    first: Callable[[], None], others: Sequence[Callable[[], None]], threads: int, remedy: str
 ) -> None:
     """Do `first` in this process, and the others wherever a core is free."""
     workers = min(loky.cpu_count() // threads - 1, len(others))
@@ -100,8 +100,7 @@ def side_by_side(
         for future in futures:
             if cause := future.result()[1]:
                 raise TrainingError(
-                    f"a process that trained one of the models failed ({cause}); "
-                    "continue with --resume"
+                    f"a process that trained one of the models failed ({cause}); {remedy}"
                 )
 
 
