@@ -233,3 +233,11 @@ def test_a_replacement_that_fails_before_it_trains_leaves_the_old_run_to_resume(
     assert not RunFolder(tmp_path).work.path.exists()
     iterdec.train(PLURALS, tmp_path, resume=True, updates=3, quiet=True)
     assert (manifest(tmp_path).settings.model, manifest(tmp_path).updates) == ("transducer", 3)
+
+
+def test_answers_that_chain_all_rows_together_make_no_group():
+    rows = [
+        {"a": str(a), "b": str(b), "sum": str(a + b)} for a in range(1000, 3000) for b in (0, 1)
+    ]
+    columns = {"source_column": ["a", "b"], "target_column": "sum"}
+    assert len(make_splits(*resolve(rows, "fast", columns)).train) > 0.75 * len(rows)

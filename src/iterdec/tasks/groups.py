@@ -42,7 +42,11 @@ def group_sources(examples: Iterable[Example]) -> list[list[Tokens]]:
         for first, *others in spellings:
             for other in others:
                 parents[root(other)] = root(first)
-    return list(bucketize(words, lambda source: root(words[source])).values())
+        groups = list(bucketize(words, lambda source: root(words[source])).values())
+        # Shared answers can chain most rows together, as sums do, and then they mark no word.
+        if 2 * max(map(len, groups)) <= len(words):
+            return groups
+    return list(bucketize(words, words.get).values())
 
 
 def letters(tokens: Tokens) -> str:
