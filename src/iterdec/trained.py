@@ -116,13 +116,13 @@ class Trained:
         """Rows that were held out of the training file are never looked up in it."""
         if self.manifest.task_kind != "file":
             return self.subject
+        copying = replace(self.known, table=Table())
         if selected.folds:
-            baseline = replace(self.known, table=Table())
             return Subject(
-                self.predictor, self.task.scheme, None, (), baseline=baseline, folds=selected.folds
+                self.predictor, self.task.scheme, None, (), baseline=copying, folds=selected.folds
             )
         if not selected.is_given:
-            return replace(self.subject, baseline=replace(self.known, table=Table()))
+            return replace(self.subject, baseline=copying)
         own = self.known.table
         table = own if own.answers else table_of_run(self.folder, self.settings)
         baseline = replace(self.known, table=table) if table.answers else None
