@@ -12,7 +12,7 @@ from iterdec.core.errors import InputError
 from iterdec.core.steps import Example, spell
 from iterdec.files.writing import write_pairs
 from iterdec.runs.folder import RunFolder
-from iterdec.tasks.groups import group_sources
+from iterdec.tasks.groups import group_sources, letters
 from iterdec.tasks.splits import make_splits
 from iterdec.training import choosing, trials
 from iterdec.training.checkpoints import read_checkpoint
@@ -150,6 +150,11 @@ def test_words_that_recur_only_in_their_own_group_are_split(rows, choices, flags
     [
         (PARADIGMS, {"feature_column": 3}, lambda one: [t for t in one.source if len(t) == 1]),
         (SPELLINGS, {}, lambda one: one.answer),
+        (
+            [{"tags": tags, "lemma": lemma, "target": form} for lemma, form, tags in PARADIGMS],
+            {"source_column": ["tags", "lemma"]},
+            lambda one: one.source[one.source.index("\t") :],
+        ),
     ],
 )
 def test_a_words_rows_are_held_out_together(rows, choices, word):
@@ -158,6 +163,27 @@ def test_a_words_rows_are_held_out_together(rows, choices, word):
     train, valid, test = ({tuple(word(one)) for one in part} for part in parts)
     assert len(train | valid | test) == len(train) + len(valid) + len(test) == 100
     assert min(len(valid), len(test)) >= 9
+
+
+def test_training_keeps_every_one_of_a_closed_set():
+    countries, towns = words(30), words(300, 1)
+    rows = [
+        {"country": countries[n % 30], "town": town, "target": f"{town} {n % 30}"}
+        for n, town in enumerate(towns)
+    ]
+    train = make_splits(*resolve(rows, "fast", {"source_column": ["country", "town"]})).train
+    assert len({one.source[: one.source.index("\t")] for one in train}) == 30
+    typos = [(name[:at] + "x" + name[at:], name) for name in words(40) for at in range(5)]
+    assert len({one.answer for one in make_splits(*resolve(typos, "fast", {})).train}) == 40
+
+
+def test_all_candidates_hold_out_the_same_rows_whatever_their_white_space():
+    rows = [(f"{a} {b}", f"{b} {a}") for a, b in zip(words(199), words(199, 1), strict=True)]
+    rows.append((rows[0][0].replace(" ", "  "), rows[0][1]))
+    candidates = plan(rows, {"scheme": "direct"})
+    assert {one.settings.tokens for one in candidates} == {"words", "characters"}
+    splits = (make_splits(one.task, one.settings) for one in candidates)
+    assert len({frozenset(letters(one.source) for one in own.valid) for own in splits}) == 1
 
 
 def test_validation_has_the_longest_sources():

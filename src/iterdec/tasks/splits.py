@@ -274,24 +274,32 @@ def _hold_out(
     The share `longest` of them are the longest that there are, with their groups.
     """
     rows = _by_source(examples)
-    wanted = min(most, max(len(rows) // 10, 1))
     groups = group_sources(examples) if grouped else [[source] for source in rows]
+
+    def size(group: list[Tokens]) -> int:
+        """The same however the sources are split, so that all candidates hold out the same."""
+        return len({*map(letters, group)}) if len(group) > 1 else 1
+
+    wanted = min(most, max(sum(map(size, groups)) // 10, 1))
     Random(stream).shuffle(groups)
     groups = [group for group in groups if not any(source in avoid for source in group)]
     # A source that makes up much of the data is repeated on purpose, and is left for training.
     common, usual = partition(
         groups, lambda group: any(len(rows[one]) > len(examples) / 20 for one in group)
     )
-    large, usual = partition(usual, lambda group: len(group) > wanted)
+    large, usual = partition(usual, lambda group: size(group) > wanted)
     chosen: dict[Tokens, None] = {}
+    taken = 0
     if count := int(longest * wanted):
         for group in sorted(usual, key=lambda group: -max(len(letters(one)) for one in group)):
-            if len(chosen) + len(group) > count:
+            if taken + size(group) > count:
                 break
             chosen |= dict.fromkeys(group)
-    for group in usual + sorted(large, key=len)[: not usual] + common:
-        if len(chosen) < wanted:
+            taken += size(group)
+    for group in usual + sorted(large, key=size)[: not usual] + common:
+        if taken < wanted and group[0] not in chosen:
             chosen |= dict.fromkeys(group)
+            taken += size(group)
     return [_merged(rows[source]) for source in chosen]
 
 

@@ -70,7 +70,7 @@ def choose_units(examples: Sequence[Example]) -> list[Units]:
     chances: dict[Units, float] = {("words", "words"): min(reads, copies)}
     if min(reads, copies) >= CERTAIN:
         is_short = fmean(len(" ".join(one.source)) for one in rows) <= SHORT_TEXT
-        chances["characters", "characters"] = LIKELY * (has_parts and is_short and not only_copies)
+        chances["characters", "characters"] = LIKELY * (has_parts and is_short)
     else:
         chances["characters", "words"] = writes * has_parts
         chances["words", "characters"] = 1 if not has_parts else LIKELY * (not unread)

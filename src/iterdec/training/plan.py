@@ -17,6 +17,7 @@ from iterdec.models.families import FAMILIES, family_of, readers_of, uses
 from iterdec.models.families.family import FEW_ROWS, Pairs
 from iterdec.runs.folder import RunFolder
 from iterdec.tasks import TaskLike, find_task
+from iterdec.tasks.groups import may_be_classes
 from iterdec.tasks.tokens import ways_to_split
 from iterdec.training.fine_tuning import with_earlier_rows
 from iterdec.training.presets import find_preset
@@ -182,7 +183,10 @@ def _in_one_step(base: Candidate) -> Iterator[Candidate]:
 
 
 def _held_out(base: Candidate) -> Overrides:
-    return {"grouped": True} | ({"hold_out": "none"} if len(base.task.pairs) < FEW_ROWS else {})
+    """A model cannot spare one of few rows, or learn a name whose every spelling is held out."""
+    pairs = base.task.pairs
+    needs_all = len(pairs) < FEW_ROWS or may_be_classes(pairs)
+    return {"grouped": True} | ({"hold_out": "none"} if needs_all else {})
 
 
 def _completed(candidate: Candidate) -> Candidate:
