@@ -201,10 +201,13 @@ def test_rows_that_only_share_a_label_are_no_group():
 def test_from_few_rows_reliability_is_bounded_and_a_new_pattern_lowers_it(tmp_path):
     rows = [(f"{10 + n}/0{1 + n % 9}", f"0{1 + n % 9}-{10 + n}") for n in range(12)]
     settings = {"updates": 250, "width": 16, "dropout": 0.0, "learning_rate": 0.02, "redraw": 0.8}
-    run = iterdec.train(rows, tmp_path, tokens="characters", quiet=True, **settings)
+    run = iterdec.train(rows, tmp_path / "old", tokens="characters", quiet=True, **settings)
     usual, odd = run.results(["25/03", "25/43"])
     assert (usual.answer, odd.answer) == ("03-25", "43-25")
     assert odd.reliability < 0.7 < usual.reliability <= 13 / 14
+    new = iterdec.train([("31/12", "12-31")], tmp_path / "new", start_from=run.path, updates=1)
+    scalings = (RunFolder(one.path).read_calibration().scaling for one in (run, new))
+    assert next(scalings) == next(scalings)
 
 
 @pytest.mark.parametrize("decompose", [True, False])

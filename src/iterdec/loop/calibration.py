@@ -1,7 +1,7 @@
 """What training found out about when to trust its model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from iterdec.core.notation import Notation
 from iterdec.core.steps import Example, spell
@@ -25,14 +25,22 @@ class Calibration:
 
 
 def calibrate(
-    traces: Sequence[Trace], rights: Sequence[bool], rows: Sequence[Example], notation: Notation
+    traces: Sequence[Trace],
+    rights: Sequence[bool],
+    rows: Sequence[Example],
+    notation: Notation,
+    earlier: Calibration | None = None,
 ) -> Calibration:
-    """From the traces of held-out sources, whether each is right, and the training rows."""
+    """From the traces of held-out sources, whether each is right, and the training rows.
+
+    With no such traces, the scaling is that of the `earlier` run which this one started from.
+    """
     rows = list({one.source: one for one in rows}.values())
-    # With nothing held out, only the number of rows bounds what is known.
-    scaling = (
-        fit_scaling(traces, rights) if traces else Scaling(most=(len(rows) + 1) / (len(rows) + 2))
-    )
+    if traces:
+        scaling = fit_scaling(traces, rights)
+    else:
+        scaling = earlier.scaling if earlier else Scaling()
+        scaling = replace(scaling, most=min(scaling.most, (len(rows) + 1) / (len(rows) + 2)))
     patterns = None
     if notation.answer == "characters":
         patterns = learn_patterns([notation.spell_answer(one.answer) for one in rows])

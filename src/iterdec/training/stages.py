@@ -184,7 +184,9 @@ def _calibrate(
         loading = context.code, find_device(settings.device), settings.threads
         answers = own.validation.answered(together(load_networks(folder, "best", *loading)[0]))
         traces, rights = traces + answers[0], rights + answers[1]
-    return calibrate(traces, rights, dataset.splits.train, settings.notation)
+    old = settings.start_from
+    earlier = RunFolder(Path(old)).read_calibration() if old else None
+    return calibrate(traces, rights, dataset.splits.train, settings.notation, earlier)
 
 
 def _as_private_as_its_rows(settings: Settings) -> AbstractContextManager[None]:
