@@ -184,6 +184,14 @@ class Sorter:
         return [[Proposal(step, True, 0)] for step in steps]
 
 
+def test_unasked_no_network_guesses_steps_that_no_pair_confirms():
+    rng = Random(0)
+    examples = [Example(*map(tuple, number_words(rng))) for _ in range(400)]
+    with pytest.raises(ZeroDivisionError):
+        discover(examples, lambda *_: 1 / 0, 0, lambda text: None)
+    assert not discover(examples, lambda *_: 1 / 0, 0, lambda text: None, is_asked=False).found
+
+
 def test_a_network_supplies_the_values_that_no_table_or_template_holds():
     taught = []
 

@@ -27,6 +27,8 @@ MOST_TRACED_TOKENS = 20_000_000
 """In all the steps' outputs. With their origins, these take about 500 MB."""
 MOST_READINGS = 3
 GUESSING_ROUNDS = 2
+WORTH_GUESSING = 0.02
+"""Guessing takes minutes, so unless steps were asked for, this share must confirm some first."""
 ENOUGH = 0.9
 """The share of pairs explained at which no other reading, and no network, is tried."""
 
@@ -85,7 +87,9 @@ class _Attempt(NamedTuple):
     evidence: Evidence
 
 
-def discover(examples: Sequence[Example], learn: Learn, seed: int, say: Say) -> Discovery:
+def discover(
+    examples: Sequence[Example], learn: Learn, seed: int, say: Say, is_asked: bool = True
+) -> Discovery:
     """Finds rewrite steps from sources and answers alone. The same seed gives the same steps."""
     sample = _sample(examples, Random(f"discovery {seed}"))
     say(f"looking for steps in {len(sample):,} pairs")
@@ -96,7 +100,8 @@ def discover(examples: Sequence[Example], learn: Learn, seed: int, say: Say) -> 
         return Discovery(len(sample))
     reading, pairs, grammar, evidence = best
     few = common_answers(distinct) is not None
-    for _ in range(0 if few else GUESSING_ROUNDS):
+    may_guess = not few and (is_asked or evidence.confirmed >= WORTH_GUESSING)
+    for _ in range(GUESSING_ROUNDS * may_guess):
         if evidence.unknown > 1 - ENOUGH and evidence.nested > 0.25 and evidence.consistent:
             grammar = fill_tables(grammar, reading, pairs, learn, say)
             before, evidence = evidence, Evidence.of(grammar, pairs)

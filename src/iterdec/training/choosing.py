@@ -113,7 +113,7 @@ def fold_jobs(
         if manifest.discovered and saved and saved[number].holds_run():
             splits = splits.traced(saved[number].read_traces(), manifest.discovered)
         elif manifest.discovered:  # Steps that were fitted on its test rows would flatter it.
-            splits = find_steps(task, settings, splits, run, context.log)[1]
+            splits = find_steps(task, settings, splits, run, context.log, is_asked=True)[1]
         fold = prepare(task, settings, splits)
         yield fold, replace(manifest, settings=settings, data=fold.data, parts=None, folds=1)
 
@@ -180,7 +180,8 @@ def _trainable(candidates: list[Candidate], run: RunFolder, context: Context) ->
 
 def _search(candidate: Candidate, run: RunFolder, context: Context) -> tuple[Discovery, Entrant]:
     task, settings = candidate.task, candidate.settings
-    found, splits = find_steps(task, settings, split(task, settings, context.log), run, context.log)
+    splits, is_asked = split(task, settings, context.log), candidate.origins["scheme"] != "pairs"
+    found, splits = find_steps(task, settings, splits, run, context.log, is_asked)
     return found, Entrant(after_discovery(candidate, found), splits, run, context)
 
 

@@ -22,13 +22,13 @@ from iterdec.training.networks import load_networks
 
 
 def find_steps(
-    task: Task, settings: Settings, splits: Splits, run: RunFolder, log: Console
+    task: Task, settings: Settings, splits: Splits, run: RunFolder, log: Console, is_asked: bool
 ) -> tuple[Discovery, Splits]:
     """Discovery sees the sources and answers of the training split, and nothing else."""
     pairs = [Example(one.source, one.answer, line=one.line) for one in splits.train]
     began, learn = time.perf_counter(), partial(_learn, run, settings)
     with progress(log, "finding steps") as show:
-        found = discover(pairs, learn, settings.seed, lambda text: show(description=text))
+        found = discover(pairs, learn, settings.seed, lambda text: show(description=text), is_asked)
     record = Discovered(found.pairs, found.explained, round(time.perf_counter() - began, 2))
     return found, splits.traced(found.traces(pairs, task.added), record)
 
