@@ -24,7 +24,7 @@ Job = tuple[Dataset, Manifest]
 
 STANDARD_ERRORS = 2
 """By how much a rival's score must lead, since the likelier candidate may only be slower."""
-LOSS_SHARE, LOSS_GAP = 0.5, 0.02
+LOSS_SHARE, LOSS_GAP = 0.5, 0.05
 """With a score that is level, its loss must be below this share of the other's, less this."""
 WORTH_A_PROCESS = 100
 """Fewer updates take less time than starting another process does."""
