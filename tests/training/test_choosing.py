@@ -114,6 +114,17 @@ def test_made_up_pairs_lose_where_what_is_copied_decides_the_rest(tmp_path):
     assert run.evaluate().tests["test"].exact_match == 1
 
 
+def test_a_cipher_of_few_letters_is_learned_though_copies_could_spell_it(tmp_path):
+    rng = Random(0)
+    texts = ["".join(rng.choices("ACGT", k=rng.randint(10, 24))) for _ in range(100)]
+    rows = [(text, text.translate(str.maketrans("ACGT", "TGCA"))) for text in texts]
+    settings = {"updates": 80, "width": 16, "dropout": 0.0, "learning_rate": 0.03, "warmup": 5}
+    run = iterdec.train(rows, tmp_path, model="transducer", augment=False, quiet=True, **settings)
+    assert run.evaluate().tests["test"].exact_match == 1
+    for other in str.lower, lambda text: text[::-1]:
+        assert not resolve([(text, other(text)) for text in texts], "fast", {})[1].lockstep
+
+
 def test_a_rival_needs_a_clear_lead_or_a_level_score_with_far_less_loss():
     def verdict(right, loss):
         return Verdict(1, {str(number): number < right for number in range(20)}, loss)

@@ -145,6 +145,8 @@ class Settings(BaseModel):
     """For span: the scale of the noise on attention in training, which keeps it sharp."""
     share_layers: bool = False
     """For span: all of the encoder's layers have the same weights."""
+    lockstep: bool = False
+    """For transducer: start out writing one token for each that it reads, as in a cipher."""
     dropout: float = Field(default=0.0, ge=0, lt=1)
     """For all but span: the share of activations dropped in training."""
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)

@@ -1,15 +1,19 @@
 """The transducer, which moves a cursor over the source as it writes."""
 
+from collections import Counter
+from collections.abc import Sequence
 from statistics import fmean
 
 from iterdec.core.kinds import KindsVocabulary
 from iterdec.core.settings import Overrides
+from iterdec.core.steps import Example
 from iterdec.models.families.family import FEW_ROWS, Family, Pairs, check_float32
 
 MOST_TOKENS, MOST_WORDS = 128, 1500
 """Past either, another model is the better use of the time."""
 SHORT_ROWS = 16
 """Up to this many words a row, it is quick enough to try where another model is likelier."""
+CIPHER = 0.7
 LARGE = 3000
 BY_ROWS = {
     20_000: (64, 96, 0.1, 0.2),
@@ -59,12 +63,23 @@ def _for_pairs(pairs: Pairs) -> Overrides:
         chosen |= {"unknown_rate": 0.02, "dropout": dropout * 1.25}
     if rows >= LARGE:
         chosen["cooldown"] = 0.4
-    return chosen
+    return chosen | ({"lockstep": True} if _is_cipher(pairs.kept) else {})
+
+
+def _is_cipher(rows: Sequence[Example]) -> bool:
+    """Whether most tokens are replaced where they stand, and in the same way each time."""
+    if any(len(one.source) != len(one.answer) for one in rows):
+        return False
+    counts = Counter(pair for one in rows for pair in zip(one.source, one.answer, strict=True))
+    # A token's first use shows nothing.
+    usual = {read: (written, count - 1) for (read, written), count in counts.most_common()[::-1]}
+    replaced = sum(count for read, (one, count) in usual.items() if read.lower() != one.lower())
+    return replaced > CIPHER * (counts.total() - len(usual))
 
 
 FAMILY = Family(
     "iterdec.models.transducer.model:Transducer",
-    ("dropout",),
+    ("dropout", "lockstep"),
     check_float32,
     defaults={
         "optimiser": "adam",

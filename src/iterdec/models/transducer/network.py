@@ -16,6 +16,7 @@ from iterdec.models.user_code import UserCode
 
 SKIP, COPY, FLIP, INSERT, REPLACE = range(5)
 """What the cursor can do. `FLIP` copies a letter in its other case."""
+JUMP = 5
 NEVER = -1e4
 """The log-probability of what cannot be. Unlike -inf, it has a gradient that is a number."""
 LONGEST_MATCH = 4
@@ -78,6 +79,8 @@ class TransducerNetwork(nn.Module):
                 table.weight.mul_(0.3)
             # At first it copies from left to right, so that it finds the plainest alignment.
             self.gates.bias.copy_(torch.tensor([0, 2, 0, 0, 0, -3, 0, -2]))
+            if settings.lockstep:  # Among few letters, it would find a copy of any by skipping.
+                self.gates.bias[[SKIP, INSERT, REPLACE, JUMP]] += torch.tensor([-2, -2, 2, -2])
 
     @property
     def vocabulary(self) -> int:
