@@ -11,6 +11,7 @@ from random import Random
 import languages
 import pytest
 from languages import LANGUAGES
+from other_kinds import number_words
 
 from iterdec.core.steps import END, NOT_COPIED, Example
 from iterdec.core.trace import TraceStep
