@@ -125,12 +125,14 @@ def test_a_cipher_of_few_letters_is_learned_though_copies_could_spell_it(tmp_pat
         assert not resolve([(text, other(text)) for text in texts], "fast", {})[1].lockstep
 
 
-def test_a_rival_needs_a_clear_lead_or_a_level_score_with_far_less_loss():
+def test_a_rival_needs_a_clear_lead_in_its_score_its_loss_or_the_two_together():
     def verdict(right, loss):
         return Verdict(1, {str(number): number < right for number in range(20)}, loss)
 
     assert not verdict(13, 1.0).beats(verdict(10, 1.0))
     assert verdict(14, 1.0).beats(verdict(10, 1.0))
+    assert verdict(12, 0.9).beats(verdict(10, 1.0))
+    assert not verdict(11, 0.9).beats(verdict(10, 1.0))
     assert verdict(10, 0.3).beats(verdict(10, 1.0))
     assert not verdict(9, 0.3).beats(verdict(10, 1.0))
 

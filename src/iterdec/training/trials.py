@@ -53,6 +53,8 @@ class Verdict:
     def beats(self, other: "Verdict") -> bool:
         if self.loss is None or other.loss is None or (lead := self.lead_over(other)) < 0:
             return self.lead_over(other) >= STANDARD_ERRORS
+        if lead > STANDARD_ERRORS / 2 and self.loss < other.loss:  # Two weak signs that agree.
+            return True
         return lead >= STANDARD_ERRORS or self.loss < LOSS_SHARE * other.loss - LOSS_GAP
 
 
