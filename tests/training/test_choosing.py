@@ -199,6 +199,17 @@ def test_all_candidates_hold_out_the_same_rows_whatever_their_white_space():
     assert len({frozenset(letters(one.source) for one in own.valid) for own in splits}) == 1
 
 
+def test_the_budget_grows_with_the_rows_and_dropout_falls_with_the_lemmas():
+    def chosen(lemmas, forms):
+        rows = [(one, f"{one}{n}", f"T{n}") for one in words(lemmas) for n in range(forms)]
+        return resolve(rows, "fast", {"feature_column": 3})[1]
+
+    small, paradigms, lexicon = chosen(100, 4), chosen(100, 40), chosen(4000, 1)
+    assert small.updates < paradigms.updates == lexicon.updates
+    assert small.dropout == paradigms.dropout > lexicon.dropout
+    assert paradigms.cooldown > 0
+
+
 def test_validation_has_the_longest_sources():
     rows = [("a" * size + word, word) for size, word in enumerate(words(100))]
     splits = make_splits(*resolve(rows, "fast", {"tokens": "characters", "test": None}))

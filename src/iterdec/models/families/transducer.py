@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import filterfalse
 from statistics import fmean
 
 from iterdec.core.kinds import KindsVocabulary
 from iterdec.core.settings import Overrides
-from iterdec.core.steps import Example
+from iterdec.core.steps import Example, is_tag
 from iterdec.models.families.family import FEW_ROWS, Family, Pairs, check_float32
 
 MOST_TOKENS, MOST_WORDS = 128, 1500
@@ -14,11 +15,11 @@ MOST_TOKENS, MOST_WORDS = 128, 1500
 SHORT_ROWS = 16
 """Up to this many words a row, it is quick enough to try where another model is likelier."""
 CIPHER = 0.7
-LARGE = 3000
+SMALL, LARGE = 300, 3000
 BY_ROWS = {
     20_000: (64, 96, 0.1, 0.2),
     LARGE: (32, 80, 0.25, 0.2),
-    300: (24, 80, 0.4, 0.5),
+    SMALL: (24, 80, 0.4, 0.5),
     0: (16, 64, 0.4, 0.8),
 }
 """From so many rows: the rows in a batch, the width, the dropout and the share to redraw."""
@@ -44,7 +45,10 @@ def _for_pairs(pairs: Pairs) -> Overrides:
     """The fewer the rows, the sooner it is done, and the more it needs made-up ones."""
     rows = len(pairs.kept)
     size = fmean(max(len(one.source), len(one.answer) + 1) for one in pairs.kept)
-    batch, width, dropout, redraw = next(one for least, one in BY_ROWS.items() if rows >= least)
+    batch, width, dropout, redraw = _sized_for(rows)
+    if pairs.settings.feature_column:  # Many forms of few lemmas are soon learned by heart.
+        lemmas = len({tuple(filterfalse(is_tag, one.source)) for one in pairs.kept})
+        _, _, dropout, redraw = _sized_for(min(rows, max(lemmas, SMALL)))
     updates = min(max(round(100 * rows**0.5), 500), 4000)
     if rows >= LARGE:
         updates = max(updates, round(SEEN * min(rows, MOST_ROWS) ** 0.5 / batch))
@@ -64,6 +68,10 @@ def _for_pairs(pairs: Pairs) -> Overrides:
     if rows >= LARGE:
         chosen["cooldown"] = 0.4
     return chosen | ({"lockstep": True} if _is_cipher(pairs.kept) else {})
+
+
+def _sized_for(rows: int) -> tuple[int, int, float, float]:
+    return next(one for least, one in BY_ROWS.items() if rows >= least)
 
 
 def _is_cipher(rows: Sequence[Example]) -> bool:
