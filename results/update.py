@@ -23,7 +23,7 @@ from iterdec.models.families import uses
 RESULTS = Path("results")
 PAGES = (Path("README.md"), *sorted(Path("docs").glob("*.md")))
 MARKED = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end of table -->)", re.DOTALL)
-COSTS = ("updates", "training, s", "the winner's, s", "peak MB")
+COSTS = ("updates", "training, s", "the winner's, s", "peak MB", "rows")
 """Columns that the manual leaves to the full tables."""
 IN_BENCHMARKS = {
     **{path.stem: str(path) for path in Path("benchmarks/grids").glob("*.toml")},

@@ -17,9 +17,9 @@ from iterdec.core.settings import Overrides
 from iterdec.core.steps import Example, Unit, spell, tokenise
 from iterdec.experiments.cells import MadeFile
 from iterdec.experiments.experiment import (
+    EACH_SEED,
     Entry,
     Experiment,
-    Style,
     Target,
     of_training,
     on_test,
@@ -37,6 +37,13 @@ MOST_MB = 2048
 # A weak model runs on without end. These limits lie above all that a right trace needs.
 LIMITS = {"max_steps": 1024, "max_length": 1024}
 SHORT_LIMITS = {"max_steps": 256, "max_length": 256}
+UNSTEADY = {
+    ("SCAN MCD1", "official"),
+    ("prefix", "few"),
+    ("melodies", "clean"),
+    ("conditions", "few"),
+}
+"""The rows that get three seeds."""
 SMALL = [name for name in LANGUAGES if name not in ("listops", "parity")]
 
 
@@ -88,10 +95,10 @@ def _row(
     tokens: Unit | None = None,
 ) -> Iterator[Entry]:
     entry = Entry(label, "plain command", train, limits, on_test("test"), test_file=test)
-    entry = replace(entry, style=Style(digits=2))
+    entry = replace(entry, style=EACH_SEED, seeds=3 if label in UNSTEADY else 1)
     yield replace(entry, target=Target(least) if least else None)
     direct = {**limits, "scheme": "direct", **({"tokens": tokens} if tokens else {})}
-    yield replace(entry, column="one step", settings=direct)
+    yield replace(entry, column="one step", settings=direct, seeds=1)
     yield entry.beside("updates", of_training("updates"))
     yield entry.beside("training, s", of_training("wall_seconds"), 60 * minutes)
     yield entry.beside("peak MB", of_training("peak_mb"), MOST_MB)
@@ -142,5 +149,5 @@ experiment = Experiment(
         "The plain command has no flags. Updates, seconds and memory are its own. One step is "
         "the span model with `--scheme direct`.",
     ],
-    seeds=(0,),
+    seeds=(0, 1, 2),
 )

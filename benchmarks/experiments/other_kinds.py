@@ -1,8 +1,8 @@
-"""The plain command on kinds of task that played no part in its design.
+"""The plain command on other kinds of task.
 
     iterdec reproduce benchmarks/experiments/other_kinds.py:experiment --out OUT --data DATA
 
-DATA holds scan/, cogs/ and formats/. The other files are generated.
+DATA holds scan/, cogs/ and formats/. The other files are generated, as were the dates.
 """
 
 from collections.abc import Callable, Iterator

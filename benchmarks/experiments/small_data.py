@@ -12,7 +12,7 @@ from public_files import copied
 
 from iterdec.core.settings import Overrides
 from iterdec.experiments.cells import MadeFile
-from iterdec.experiments.experiment import Entry, Experiment, Target, of_training, on_test
+from iterdec.experiments.experiment import Entry, Experiment, Style, Target, of_training, on_test
 
 ENSEMBLE = {"scheme": "direct", "model": "transducer", "ensemble": 5}
 
@@ -41,6 +41,7 @@ def _row(
     seconds: int = 300,
 ) -> Iterator[Entry]:
     entry = Entry(label, "one model", train, settings, on_test("test"))
+    entry = replace(entry, style=Style(beside="seeds"), seeds=3 if label[1] == "dates" else 1)
     yield replace(entry, published=published, target=Target(least) if least else None)
     yield entry.beside("updates", of_training("updates"))
     yield entry.beside("training, s", of_training("wall_seconds"), seconds)
@@ -51,7 +52,7 @@ def _ensemble(
     label: tuple[str, str], train: MadeFile, settings: Overrides, published: float
 ) -> Entry:
     choices = {**settings, **ENSEMBLE}
-    return Entry(label, "5 models", train, choices, on_test("test"), published=published)
+    return Entry(label, "5 models", train, choices, on_test("test"), published=published, seeds=1)
 
 
 def _inflection(language: str, size: str) -> tuple[MadeFile, Overrides]:
@@ -98,5 +99,5 @@ experiment = Experiment(
     "Clematide, 2018; for other inflection, the ensemble of 15 by Makarov, Ruzsics and "
     "Clematide that won in 2017; for G2P, the ensemble that was the baseline of 2021",
     notes=["One model is the plain command, given only the columns and the dev and test files."],
-    seeds=(0,),
+    seeds=(0, 1, 2),
 )
