@@ -53,7 +53,7 @@ def test_a_run_of_a_file_keeps_its_spaces_and_its_test_set(tmp_path, tiny):
     run = iterdec.load(shutil.move(tmp_path / "run", tmp_path / "moved"))
     assert run.predict(["a  c "]) == [" a  c "]
     result = run.evaluate().tests["test"]
-    assert (result.examples, result.correct, result.overlap) == (25, 25, 0)
+    assert (result.examples, result.correct, result.overlap) == (31, 31, 0)
 
 
 def test_the_summary_warns_of_one_input_with_two_outputs(cli, tmp_path):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from iterdec.files.atomic import keeping_privacy
+from iterdec.models.arithmetic import computing_on
 from iterdec.models.devices import find_device
 from iterdec.models.user_code import UserCode
 from iterdec.runs import files
@@ -95,7 +96,8 @@ def _judge(
     validation = dataset.validation
     sources = (letters(one.source) for one in validation.examples)
     rights = dict(zip(sources, validation.answered(model)[1], strict=True))
-    loss = validation.loss(model.network) if len(validation.steps) else None
+    with computing_on(settings.threads):
+        loss = validation.loss(model.network) if len(validation.steps) else None
     folder.ledger.write(
         name, files.adapter(Verdict).dump_json(Verdict(progress.updates, rights, loss))
     )
