@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from iterdec.core.errors import InputError
 from iterdec.core.settings import Overrides, Settings
@@ -23,7 +24,7 @@ class Pairs:
     has_budget: bool
     """Whether the user gave one."""
 
-    @property
+    @cached_property
     def kept(self) -> Sequence[Example]:
         most = self.settings.skip_longer
         return [one for one in self.examples if most is None or one.length <= most] or self.examples
