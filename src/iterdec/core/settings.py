@@ -48,7 +48,7 @@ class Settings(BaseModel):
     scheme: str | None = None
     """How to unroll examples into steps: the task's best by default, or discovered from pairs."""
     model: str = "span"
-    """span, transducer, transformer, rnn, or file.py:name; for pairs, chosen by trial."""
+    """span, transducer, tagger, transformer, rnn, or file.py:name; for pairs, chosen by trial."""
     ensemble: int = Field(default=1, ge=1, le=64)
     """Models to train, side by side on the free cores. They answer together."""
     data: str | None = Field(default=None, min_length=1)

@@ -44,10 +44,18 @@ class Writer(NamedTuple):
 
     stepper: Callable[[Any, Vocabulary, Callable[[], Bars]], Stepper]
     """It may add to the file's vocabulary before it asks for the bars."""
-    word_layers: Callable[[Any], tuple[nn.Embedding, nn.Linear]]
-    """The layers that have a row for each word."""
+    keep_words: Callable[[Any, list[int]], None]
+    """Makes the network know only these ids, numbered in this order."""
     unseen_tags: str
     """As in the metadata."""
+
+
+def keep_rows(rows: list[int], *layers: nn.Embedding | nn.Linear) -> None:
+    """Of layers that have a row for each word."""
+    for layer in layers:
+        for name, value in [*layer.named_parameters()]:
+            setattr(layer, name, nn.Parameter(value.detach()[rows]))
+        setattr(layer, "out_features" if type(layer) is nn.Linear else "num_embeddings", len(rows))
 
 
 def array(tensor: Tensor) -> npt.NDArray[np.float32]:

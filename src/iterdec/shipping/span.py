@@ -15,6 +15,7 @@ from iterdec.shipping.layers import (
     Writer,
     Written,
     array,
+    keep_rows,
     known,
     linear,
     looked_up,
@@ -167,6 +168,6 @@ class _Decoder:
 
 WRITER = Writer(
     stepper=lambda network, _, bars: partial(step, network, bars()),
-    word_layers=lambda network: (network.embedding, network.token_logits),
+    keep_words=lambda network, ids: keep_rows(ids, network.embedding, network.token_logits),
     unseen_tags="negate",
 )

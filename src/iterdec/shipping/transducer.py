@@ -4,15 +4,12 @@ The cursor is held as probabilities, since ONNX has no running sum of logarithms
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Self
 
 import numpy as np
-import numpy.typing as npt
 
-from iterdec.core.kinds import CAPITAL, OTHER, SMALL, TAG, fold
-from iterdec.core.vocabulary import HALT, PAD, RESERVED, START, STOP, Vocabulary
+from iterdec.core.kinds import CAPITAL, OTHER, SMALL, TAG
+from iterdec.core.vocabulary import HALT, PAD, RESERVED, START, STOP
 from iterdec.models.transducer.model import Transducer
 from iterdec.models.transducer.network import (
     COPY,
@@ -23,11 +20,13 @@ from iterdec.models.transducer.network import (
     REPLACE,
     SKIP,
 )
+from iterdec.shipping.folding import Folding
 from iterdec.shipping.graph import FLOAT, INT, Value
 from iterdec.shipping.layers import (
     Bars,
     Writer,
     Written,
+    keep_rows,
     known,
     linear,
     looked_up,
@@ -36,28 +35,6 @@ from iterdec.shipping.layers import (
     through,
     zeros,
 )
-
-PLANES = 0x20000
-"""Unicode has no letter with a case, and no digit, space or mark, past this code point."""
-
-
-@dataclass(frozen=True)
-class Folding:
-    """For each id of a file's vocabulary, what `fold` says, so that a client need not know it."""
-
-    words: npt.NDArray[np.int32]
-    kinds: npt.NDArray[np.int32]
-    capitals: npt.NDArray[np.int32]
-
-    @classmethod
-    def added_to(cls, vocabulary: Vocabulary) -> Self:
-        """Adds every character that has a kind. Any token that is then unseen has none."""
-        vocabulary.add(one for one in map(chr, range(PLANES)) if fold(one)[1] != OTHER)
-        words, kinds = zip(*map(fold, vocabulary.words), strict=True)
-        capitals = [one.upper() if fold(one)[1] == SMALL else one for one in vocabulary.words]
-        ids = ([*range(RESERVED), *vocabulary.encode(one, {})] for one in (words, capitals))
-        small, capital = (np.array(one, np.int32) for one in ids)
-        return cls(small, np.array([OTHER] * RESERVED + list(kinds), np.int32), capital)
 
 
 def step(network: Transducer, folding: Folding, bars: Bars, source: Value, limit: Value) -> Written:
@@ -201,6 +178,6 @@ def _shifted(values: Value, fill: float, places: Value | None = None) -> Value:
 
 WRITER = Writer(
     stepper=lambda network, words, bars: partial(step, network, Folding.added_to(words), bars()),
-    word_layers=lambda network: (network.word, network.word_logits),
+    keep_words=lambda network, ids: keep_rows(ids, network.word, network.word_logits),
     unseen_tags="drop",
 )

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 
-from torch import nn
-
 from iterdec.core.errors import InputError
 from iterdec.core.steps import is_tag
 from iterdec.core.vocabulary import RESERVED, Vocabulary
@@ -36,10 +34,5 @@ def words_to_drop(folder: RunFolder, manifest: Manifest) -> set[str]:
 def with_words(model: NetworkStepModel, writer: Writer, words: Sequence[str]) -> NetworkStepModel:
     """A copy that knows only these of its words, in this order."""
     network, ids = deepcopy(model.network), Vocabulary(model.vocabulary.words).encode(words, {})
-    embedding, logits = writer.word_layers(network)
-    rows = [*range(RESERVED), *ids]
-    for layer in embedding, logits:
-        for name, value in [*layer.named_parameters()]:
-            setattr(layer, name, nn.Parameter(value.detach()[rows]))
-    embedding.num_embeddings = logits.out_features = len(rows)
+    writer.keep_words(network, [*range(RESERVED), *ids])
     return replace(model, network=network, vocabulary=type(model.vocabulary)(words))

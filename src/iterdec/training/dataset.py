@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -66,10 +67,11 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
     fingerprints = {fingerprint(example.source) for example in splits.train}
 
     is_unseen = kept_unseen(task, settings, splits.train)
+    thins = family.thins_repeats and not settings.start_from  # There, copies are a row's weight.
 
     def training_steps() -> Iterator[Step]:
         # One example at a time, so that the steps need not all be held as text.
-        for example in splits.train:
+        for example in _thinned(splits.train) if thins else splits.train:
             steps = unroll(scheme, example, name, settings.tokens)
             if family.longest < MAX_TOKENS:
                 _check_length(example, steps, settings, family.longest)
@@ -107,6 +109,14 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
         shared=splits.shared,
     )
     return Dataset(task, splits, table, validation, statistics, data, fingerprints)
+
+
+def _thinned(examples: Sequence[Example]) -> Iterator[Example]:
+    counts = Counter[Example]()
+    for one in examples:
+        count = counts[one] = counts[one] + 1
+        if count.bit_count() == 1:
+            yield one
 
 
 def validation_digest(examples: Sequence[Example]) -> str:

@@ -83,13 +83,16 @@ def fit(dataset: Dataset, manifest: Manifest, folder: RunFolder, context: Contex
     if context.trial and context.trial.has_checkpoint("last") and not target.has_checkpoint("last"):
         target.take_progress(context.trial)
     folder.forget_choices()
-    size = sum(value.numel() for value in model.parameters())
-    context.log.print(
-        printable(f"{settings.model} model, {size:,} parameters, on {manifest.hardware}")
-    )
-    context.group.call()
     with computing_on(settings.threads):
-        Trainer(folder, manifest, dataset, model, context.log, context.group).train(context.until)
+        if not target.has_checkpoint("last"):
+            model.study(dataset.steps)
+        context.group.call()
+        trainer = Trainer(folder, manifest, dataset, model, context.log, context.group)
+        size = sum(value.numel() for value in model.parameters())
+        context.log.print(
+            printable(f"{settings.model} model, {size:,} parameters, on {manifest.hardware}")
+        )
+        trainer.train(context.until)
 
 
 def fit_inner(
@@ -132,7 +135,10 @@ def _take_weights(model: Model, earlier: RunFolder, member: int) -> None:
     folder = [earlier, *earlier.members(earlier.read_manifest())][member]
     weights = read_checkpoint(folder, "best").weights
     for name, value in model.state_dict().items():
-        value[tuple(map(slice, weights[name].shape))] = weights[name]
+        if value.numel():  # Else `study` gives it its size.
+            value[tuple(map(slice, weights[name].shape))] = weights[name]
+            weights[name] = value
+    model.load_state_dict(weights)
 
 
 def _rewind(folder: RunFolder, log: Console) -> None:

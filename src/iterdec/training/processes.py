@@ -79,10 +79,10 @@ class ProcessGroup:
         return values[0]
 
     def share_weights(self, model: nn.Module) -> None:
-        """A user's model may start from random numbers that we do not seed."""
+        """Only the leader's model has studied, and a user's may start from unseeded numbers."""
         if self.size > 1:
-            for value in model.state_dict().values():
-                dist.broadcast(value, src=0)
+            weights = {name: value.cpu() for name, value in model.state_dict().items()}
+            model.load_state_dict(self.from_leader(weights))
 
     def total(self, *numbers: float) -> Sequence[float]:
         """Each number's sum over the group."""

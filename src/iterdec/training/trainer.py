@@ -60,6 +60,7 @@ class Trainer:
         self.settings, self.group = manifest.seeded, group
         self.device = find_device(self.settings.device)
         self.model = model.to(self.device)
+        group.share_weights(model)
         self.optimiser = Optimiser(model, self.settings, group)
         self.average = Average(model, span) if (span := self.settings.average) else None
         self.answering = self.average.model if self.average else model
@@ -74,7 +75,6 @@ class Trainer:
             self.progress = checkpoint.progress
             # A kill between two writes can leave metrics that are ahead of the checkpoint.
             self.history = [m for m in folder.read_metrics() if m.update <= self.progress.updates]
-        group.share_weights(model)
         if folder.has_checkpoint("best"):
             self.best = read_checkpoint(folder, "best").progress.metrics
 

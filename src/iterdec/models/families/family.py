@@ -26,8 +26,9 @@ class Pairs:
 
     @cached_property
     def kept(self) -> Sequence[Example]:
-        most = self.settings.skip_longer
-        return [one for one in self.examples if most is None or one.length <= most] or self.examples
+        """The different rows that are not too long."""
+        rows, most = [*dict.fromkeys(self.examples)], self.settings.skip_longer
+        return [one for one in rows if most is None or one.length <= most] or rows
 
     @property
     def transcribes(self) -> bool:
@@ -50,6 +51,8 @@ class Family:
     for_found_steps: Overrides = field(default_factory=dict)
     copies: bool = False
     """Whether it can always write a word that it does not know."""
+    thins_repeats: bool = False
+    """Whether a row that a file repeats is trained on once for each doubling of its count."""
     vocabulary: type[Vocabulary] = Vocabulary
     longest: int = MAX_TOKENS
     """The most tokens on either side of a step that it can be trained on."""

@@ -103,10 +103,11 @@ class NetworkStepModel:
         return barred_words(self.alphabet, self.vocabulary.words, has_cases)
 
     def _start(self, inputs: list[list[int]], unseen: Unseen) -> Decoder:
-        decoder = self.network.start(inputs)
+        network = self.network
         if not self.alphabet:
-            return decoder
-        return BarredDecoder(decoder, with_unseen(self._barred, self.alphabet, unseen))
+            return network.start(inputs)
+        barred = with_unseen(self._barred, self.alphabet, unseen)
+        return network.start_barred(inputs, barred) or BarredDecoder(network.start(inputs), barred)
 
     def _is_barred(self, found: Hypothesis, unseen: dict[str, int]) -> bool:
         alphabet, spell = self.alphabet, self.vocabulary.decode

@@ -12,8 +12,9 @@ from iterdec.models.families.transducer import FAMILY
 from iterdec.models.ids import known, padded
 from iterdec.models.interface import AttentionMap, Model, matrices_of
 from iterdec.models.kernels import Kernels
+from iterdec.models.lstm import recur, transducer_kernels
 from iterdec.models.transducer import cursor
-from iterdec.models.transducer.compiled import Lattice, recur, transducer_kernels
+from iterdec.models.transducer.compiled import Lattice
 from iterdec.models.transducer.network import (
     COPY,
     FLIP,

@@ -11,7 +11,7 @@ from iterdec.core.settings import Settings
 from iterdec.core.vocabulary import PAD, STOP, UNKNOWN
 from iterdec.models.dropout import Dropout
 from iterdec.models.ids import known, padded
-from iterdec.models.transducer.compiled import recur
+from iterdec.models.lstm import both_ways
 from iterdec.models.user_code import UserCode
 
 SKIP, COPY, FLIP, INSERT, REPLACE = range(5)
@@ -93,7 +93,7 @@ class TransducerNetwork(nn.Module):
         ids, tags = ids.to(device), tags.to(device)
         words, kinds, present = ids % PLACES, ids // PLACES, ids != PAD
         tokens = self.drop(self._embed(words, kinds, may_hide=present))
-        context = self.drop(self._context(tokens, present))
+        context = self.drop(both_ways(self.forwards, self.backwards, tokens, present))
         states, keys = self.from_source(torch.cat([context, tokens], -1)).chunk(2, -1)
         states = states + self._summary(words, present)[:, None]
         return Source(words, kinds, present, states, keys, self._tags(tags % PLACES))
@@ -151,13 +151,6 @@ class TransducerNetwork(nn.Module):
         is_known = (words != PAD) & (words < self.vocabulary)
         total = self.drop_less((self.word(words * is_known) * is_known[..., None]).sum(1))
         return total + self.tag_mix(total)
-
-    def _context(self, tokens: Tensor, present: Tensor) -> Tensor:
-        # Each row is reversed within its own length, which is quicker than packing.
-        rows, places = (torch.arange(size, device=tokens.device) for size in present.shape)
-        mirror = rows[:, None], (present.sum(1, keepdim=True) - 1 - places) % len(places)
-        backwards = recur(self.backwards, tokens[mirror])[mirror]
-        return torch.cat([recur(self.forwards, tokens), backwards], -1)
 
     def _summary(self, words: Tensor, present: Tensor) -> Tensor:
         """Which runs of three tokens the source holds, in any place and in any case."""

@@ -1,0 +1,65 @@
+"""The tagger, which needs many rows whose answers follow the order of their sources."""
+
+from iterdec.core.errors import InputError
+from iterdec.core.kinds import KindsVocabulary
+from iterdec.core.settings import Overrides, Settings
+from iterdec.models.families import transducer
+from iterdec.models.families.family import Family, Pairs, check_float32
+
+SEEN, MOST_TOKENS = 11_000, 4_000_000
+"""Training sees this many tokens times the square root of their number."""
+BY_TOKENS = {400_000: (2048, 3, 0.1), 150_000: (1536, 2, 0.2), 0: (1024, 2, 0.3)}
+"""From so many tokens: those in a batch, the layers and the dropout."""
+
+
+def _check(settings: Settings) -> None:
+    check_float32(settings)
+    if settings.scheme not in (None, "direct"):
+        raise InputError("the tagger answers in one step; pass --scheme direct")
+
+
+def _promise(pairs: Pairs) -> float:
+    """Only for sounds from letters is it ahead of the transducer, which can reorder."""
+    notation = pairs.settings.notation
+    suits = notation.source == "characters" and notation.columns == 1
+    if not (suits and len(pairs.kept) >= transducer.LARGE and transducer.FAMILY.promise(pairs)):
+        return 0
+    return 0.9 if pairs.transcribes else 0.7
+
+
+def _for_pairs(pairs: Pairs) -> Overrides:
+    tokens = min(sum(len(one.source) for one in pairs.kept), MOST_TOKENS)
+    batch, layers, dropout = next(one for least, one in BY_TOKENS.items() if tokens >= least)
+    updates = max(round(SEEN * tokens**0.5 / batch, -2), 100)
+    return {
+        "scheme": "direct",
+        "updates": int(updates),
+        "valid_every": int(max(updates // 1000, 1) * 100),
+        "patience": 6,
+        "batch_tokens": batch,
+        "layers": layers,
+        "dropout": dropout,
+    }
+
+
+FAMILY = Family(
+    "iterdec.models.tagger.model:Tagger",
+    ("dropout", "layers"),
+    _check,
+    defaults={
+        "learning_rate": 8e-3,
+        "schedule": "flat",
+        "cooldown": 0.7,
+        "width": 96,
+        "layers": 2,
+        "dropout": 0.3,
+        "unknown_rate": 0.005,
+    },
+    promise=_promise,
+    for_pairs=_for_pairs,
+    copies=True,
+    thins_repeats=True,
+    vocabulary=KindsVocabulary,
+    longest=256,
+    onnx="iterdec.shipping.tagger:WRITER",
+)

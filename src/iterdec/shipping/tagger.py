@@ -1,0 +1,110 @@
+"""The tagger as a graph. It follows models/tagger/, for a single input."""
+
+from functools import partial
+
+import numpy as np
+import torch
+
+from iterdec.core.kinds import CAPITAL, OTHER, TAG
+from iterdec.core.vocabulary import HALT, PAD, UNKNOWN
+from iterdec.models.tagger import labels, ngrams
+from iterdec.models.tagger.model import CHANGES, NETWORK, NEVER, NGRAMS, SETS, WAYS, Tagger
+from iterdec.shipping.folding import Folding
+from iterdec.shipping.graph import FLOAT, INT, Value
+from iterdec.shipping.layers import (
+    Bars,
+    Writer,
+    Written,
+    array,
+    keep_rows,
+    looked_up,
+    recurrent_weights,
+)
+
+
+def step(network: Tagger, folding: Folding, bars: Bars, source: Value, limit: Value) -> Written:
+    g = source.graph
+    # Tables with a first row for an unseen tag, and a last one for any other unseen token.
+    rows = g.Clip(source + 1, 0, len(folding.words) + 1)
+    words = np.array([UNKNOWN, *folding.words, UNKNOWN], np.int32)
+    kinds = np.array([TAG, *folding.kinds, OTHER], np.int32)
+    own = g.Gather(np.where(words < network.vocabulary, words, np.int32(UNKNOWN)), rows)
+    states = looked_up(own, network.word) + looked_up(g.Gather(kinds, rows), network.kind)
+    log_probs = _log_probs(network, states)
+    ids, codes = np.arange(len(folding.words)), network.labels.numpy()
+    flips = np.where(folding.kinds == CAPITAL, folding.words, folding.capitals)
+    flipped = g.Gather(np.array([0, *flips - ids, 0], np.int32), rows).to(INT) + source
+    for code, tokens in (labels.COPY, source), (labels.FLIP, flipped):
+        if bars.words.any() and (copies := (codes == code).any(1)).any():
+            barred = g.Slice(bars.of(tokens), [0], [1], [1])
+            log_probs = g.Where(barred & copies, NEVER, log_probs)
+    numbers, offered = _likeliest(
+        g.Where(codes[:, 0] == labels.OTHER, NEVER, log_probs), len(codes)
+    )
+    counted = _counted(network, own, numbers)
+    share, way = g.several(2, "TopK", g.LogSoftmax(offered * NETWORK + counted * NGRAMS), [1])
+    score = g.Min(share + g.ReduceLogSumExp(offered), 0.0)
+
+    spelled = np.where(codes % 2, folding.capitals[codes // 2], codes // 2)
+    chosen = g.Gather(
+        np.where(codes > labels.FLIP, spelled, -codes), g.Gather(numbers, way, axis=1)
+    )
+    written = g.Where(chosen.equals(-labels.COPY), source.view(-1, 1, 1), chosen)
+    written = g.Where(chosen.equals(-labels.FLIP), flipped.view(-1, 1, 1), written).view(-1)
+    output = g.Compress(written, written > 0)
+    return Written(output, g.Where(output.size() < limit, HALT, PAD), score.view())
+
+
+def _log_probs(network: Tagger, states: Value) -> Value:
+    g, width = states.graph, network.weight.shape[1] // 2
+    for pair in network.layers:
+        inputs = states.view(0, 1, -1), *recurrent_weights(*pair)
+        states = g.LSTM(*inputs, hidden_size=width, direction="bidirectional")
+    return g.LogSoftmax(g.Gemm(states.view(0, -1), array(network.weight.T), array(network.bias)))
+
+
+def _likeliest(log_probs: Value, count: int) -> tuple[Value, Value]:
+    """[places, ways] and [ways]."""
+    g = log_probs.graph
+    tops, best = g.several(2, "TopK", log_probs, [1])
+    gains = g.Where(best.equals(np.arange(count)), NEVER, log_probs - tops).view(-1)
+    gains, changes = g.several(2, "TopK", g.join(gains, [NEVER] * CHANGES), [CHANGES])
+    at = g.Range(0, best.size(), 1).view(-1, 1).equals(changes / count).to(FLOAT)
+    clashes = g.Relu(g.ReduceMax(at @ SETS.T, axes=[0], keepdims=0) - 1.0)
+    gains, chosen = g.several(2, "TopK", gains @ SETS.T + clashes * NEVER, [WAYS])
+    moves = at * (g.Mod(changes, count) - best).to(FLOAT)
+    moves = g.Gemm(moves, g.Gather(SETS, chosen), transB=1)
+    return g.Clip(best + moves.to(INT), 0, count - 1), gains + g.ReduceSum(tops, keepdims=0)
+
+
+def _counted(network: Tagger, words: Value, numbers: Value) -> Value:
+    g, table = words.graph, network.ngrams.numpy()
+    units = g.Gather(network.ranks.numpy()[:, None] * labels.MOST, words) + numbers
+    before = np.array([ngrams.OUTSIDE] * (ngrams.ORDER - 1) + [ngrams.OPENING])[:, None]
+    closing = np.full((1, WAYS), ngrams.CLOSING)
+    units = g.join(before.repeat(WAYS, 1), units, closing)
+    places = g.Range(0, words.size() + 2, 1) + np.arange(ngrams.ORDER)[::-1, None].copy()
+    hashes = g.CumSum(units[places] * ngrams.FACTORS[:, None, None], 0).view(1, -1)
+    starts, sizes = np.array(ngrams.halves(len(table))).T[..., None].copy()
+    terms = g.Gather(table, g.Mod(hashes, sizes) + starts).to(INT)
+    terms = (terms - g.Mod(hashes, ngrams.MARKS) * ngrams.VALUES).to(FLOAT)
+    terms = terms * (g.Abs(terms) < ngrams.VALUES / 2).to(FLOAT)
+    return g.ReduceSum(terms.view(-1, WAYS), [0], keepdims=0) / float(ngrams.SCALE)
+
+
+def _keep_words(network: Tagger, ids: list[int]) -> None:
+    """A label with a word that is left out is never chosen."""
+    renumbered = torch.full((network.vocabulary,), -1)
+    renumbered[ids] = torch.arange(len(ids))
+    codes = network.labels
+    codes = codes.where(codes <= labels.OTHER, 2 * renumbered[codes // 2] + codes % 2)
+    network.labels = codes.where((codes >= 0).all(1, True), torch.from_numpy(labels.FIRST[0]))
+    network.ranks = network.ranks[ids]
+    keep_rows(ids, network.word)
+
+
+WRITER = Writer(
+    stepper=lambda network, words, bars: partial(step, network, Folding.added_to(words), bars()),
+    keep_words=_keep_words,
+    unseen_tags="negate",
+)
