@@ -48,6 +48,7 @@ class Writer(NamedTuple):
     """Makes the network know only these ids, numbered in this order."""
     unseen_tags: str
     """As in the metadata."""
+    always_halts: bool = False
 
 
 def keep_rows(rows: list[int], *layers: nn.Embedding | nn.Linear) -> None:

@@ -18,7 +18,10 @@ def joining_words(feedback: Feedback) -> Tokens:
     return () if feedback.rule == "rewrite" else (SEP2, *feedback.separator, *feedback.joiner)
 
 
-def whole_loop(step: Stepper, feedback: Feedback, vocabulary: Vocabulary) -> onnx.ModelProto:
+def whole_loop(
+    step: Stepper, feedback: Feedback, vocabulary: Vocabulary, once: bool
+) -> onnx.ModelProto:
+    """With `once`, no step asks for another, so the graph is spared the loop."""
     g = Graph()
     source = Value(g, "source")
     max_steps = source.size() * PER_TOKEN + STEPS
@@ -45,7 +48,11 @@ def whole_loop(step: Stepper, feedback: Feedback, vocabulary: Vocabulary) -> onn
         return going, after, mark, history, answer, closing.equals(HALT), score + gain
 
     first = source if feedback.rule == "rewrite" else g.join(source, vocabulary.encode([SEP2], {}))
-    *_, answer, halted, score = g.repeat(take_step, first, first, [], [], False, 0.0)
+    if once:
+        answer, closing, score = step(first, max_length)
+        halted = closing.equals(HALT)
+    else:
+        *_, answer, halted, score = g.repeat(take_step, first, first, [], [], False, 0.0)
     halted = halted & (source.size() > 0)
     answer = g.Slice(answer, [0], (answer.size() * halted.to(INT)).view(1))
     info = helper.make_tensor_value_info

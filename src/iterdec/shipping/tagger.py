@@ -107,4 +107,5 @@ WRITER = Writer(
     stepper=lambda network, words, bars: partial(step, network, Folding.added_to(words), bars()),
     keep_words=_keep_words,
     unseen_tags="negate",
+    always_halts=True,
 )

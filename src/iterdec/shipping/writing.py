@@ -49,7 +49,7 @@ def to_onnx(
     def step(source: Value, limit: Value) -> Written:
         return write(mapped(source, table, source) if recased else source, limit)
 
-    graph = whole_loop(step, feedback, vocabulary)
+    graph = whole_loop(step, feedback, vocabulary, writer.always_halts)
     graph.producer_name, graph.producer_version = "iterdec", __version__
     metadata = Metadata(
         vocabulary, layout, writer.unseen_tags, min(network.longest_input, MAX_TOKENS), known

@@ -6,10 +6,15 @@ from iterdec.core.settings import Overrides, Settings
 from iterdec.models.families import transducer
 from iterdec.models.families.family import Family, Pairs, check_float32
 
-SEEN, MOST_TOKENS = 11_000, 4_000_000
-"""Training sees this many tokens times the square root of their number."""
-BY_TOKENS = {400_000: (2048, 3, 0.1), 150_000: (1536, 2, 0.2), 0: (1024, 2, 0.3)}
-"""From so many tokens: those in a batch, the layers and the dropout."""
+SEEN, GROWTH, MOST_TOKENS = 520, 0.75, 4_000_000
+"""Training sees this many tokens times their number to that power."""
+BY_TOKENS = {
+    1_500_000: (4096, 128, 0.1),
+    400_000: (2048, 96, 0.1),
+    150_000: (1536, 96, 0.2),
+    0: (1024, 96, 0.3),
+}
+"""From so many tokens in the sources: those in a batch, the width and the dropout."""
 
 
 def _check(settings: Settings) -> None:
@@ -29,15 +34,15 @@ def _promise(pairs: Pairs) -> float:
 
 def _for_pairs(pairs: Pairs) -> Overrides:
     tokens = min(sum(len(one.source) for one in pairs.kept), MOST_TOKENS)
-    batch, layers, dropout = next(one for least, one in BY_TOKENS.items() if tokens >= least)
-    updates = max(round(SEEN * tokens**0.5 / batch, -2), 100)
+    batch, width, dropout = next(one for least, one in BY_TOKENS.items() if tokens >= least)
+    updates = max(round(SEEN * tokens**GROWTH / batch, -2), 100)
     return {
         "scheme": "direct",
         "updates": int(updates),
         "valid_every": int(max(updates // 1000, 1) * 100),
         "patience": 6,
         "batch_tokens": batch,
-        "layers": layers,
+        "width": width,
         "dropout": dropout,
     }
 
@@ -47,7 +52,7 @@ FAMILY = Family(
     ("dropout", "layers"),
     _check,
     defaults={
-        "learning_rate": 8e-3,
+        "learning_rate": 7e-3,
         "schedule": "flat",
         "cooldown": 0.7,
         "width": 96,

@@ -15,7 +15,7 @@ from iterdec.models.interface import AttentionMap, Model, matrices_of
 from iterdec.models.tagger import labels, ngrams
 from iterdec.models.tagger.network import TaggerNetwork
 
-WAYS, CHANGES, AT_ONCE = 16, 10, 3
+WAYS, CHANGES, AT_ONCE = 12, 8, 3
 """It offers so many labellings: the likeliest, with a few of the cheapest changes at a time."""
 SETS = np.array(
     [
