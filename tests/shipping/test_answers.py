@@ -32,6 +32,7 @@ TAGGED = [(word, tags, word + end) for word in WORDS[:30] for tags, end in FORMS
 TAGS = ["N;NOM(PL)", "N;ABL(PSS(1,SG);SG)", "N|DAT(PL); $(", " N ;ABL( SG ;PSS(1,,SG)x);A,B()"]
 SPAN = {"model": "span", "layers": 1}
 TRANSDUCER = {"model": "transducer", "dropout": 0.0}
+TAGGER = {"model": "tagger", "dropout": 0.0}
 
 KINDS = {  # The rows, the settings, and lines to answer.
     "words": (
@@ -53,6 +54,8 @@ KINDS = {  # The rows, the settings, and lines to answer.
     ),
     "span-sounds": (SOUNDS, {**UNITS, **SPAN}, ["gabu", "DIK7Z"]),
     "transducer-sounds": (SOUNDS, {**UNITS, **TRANSDUCER}, ["gabu", "DIK7Z"]),
+    "tagger-columns": (STOPPED, {**COLUMNS, **TAGGER}, ACROSS),
+    "tagger-sounds": (SOUNDS, {**UNITS, **TAGGER}, ["gabu", "DIK7Z"]),
     "decomposed": (
         [(word + "é한", word + "è") for word in WORDS],
         {**TRANSDUCER, "tokens": "characters", "decompose": True},
@@ -101,7 +104,7 @@ def answers(cli, model, lines):
     return [one["answer"] for one in predicted(cli, model, lines)[0]]
 
 
-@pytest.mark.parametrize("family", ["span", "transducer", "transformer"])
+@pytest.mark.parametrize("family", ["span", "transducer", "tagger", "transformer"])
 def test_no_answer_holds_a_separator_or_a_tag(cli, trained, shipped, family):
     run = trained(kind := f"{family}-columns")
     traces = [run.trace(line, max_length=20) for line in ACROSS]
@@ -119,7 +122,7 @@ def test_a_tab_that_training_answers_hold_can_be_written(tmp_path):
     assert run.predict(["bag\tk"]) == ["bag\tk"]
 
 
-@pytest.mark.parametrize("family", ["span", "transducer"])
+@pytest.mark.parametrize("family", ["span", "transducer", "tagger"])
 def test_sounds_are_those_of_training_whatever_the_letters(cli, trained, shipped, family):
     kind = f"{family}-sounds"
     for model in trained(kind).path, shipped(kind):

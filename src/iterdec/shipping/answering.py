@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 import numpy as np
+from boltons.iterutils import chunked_iter
 
 from iterdec.core.errors import InputError
 from iterdec.core.steps import Tokens, normalised
@@ -14,6 +15,8 @@ from iterdec.core.trace import Trace, TraceStep
 from iterdec.files.text import open_binary
 from iterdec.loop.threads import Check, check_threads, in_threads
 from iterdec.shipping.metadata import FORMAT, FORMATS, Metadata
+
+AT_A_TIME = 256
 
 
 def from_extra(name: str) -> ModuleType:
@@ -58,9 +61,13 @@ class OnnxModel:
         return in_threads(self._traces, sources, len, self._threads)
 
     def _traces(self, sources: Iterable[Tokens], check: Check) -> Iterator[Trace]:
-        for source in sources:
+        def trace(source: Tokens) -> Trace:
             check()
-            yield self._trace(source)
+            return self._trace(source)
+
+        # In turns with the caller's work, each would push the other out of the processor's cache.
+        for together in chunked_iter(sources, AT_A_TIME):
+            yield from [*map(trace, together)]
 
     def _trace(self, source: Tokens) -> Trace:
         if not source:

@@ -17,41 +17,44 @@ from iterdec.shipping.layers import (
     Written,
     array,
     keep_rows,
-    looked_up,
+    mapped,
     recurrent_weights,
 )
 
 
 def step(network: Tagger, folding: Folding, bars: Bars, source: Value, limit: Value) -> Written:
-    g = source.graph
-    # Tables with a first row for an unseen tag, and a last one for any other unseen token.
+    """An operator takes longer to start than to run, so tables do all that they can."""
+    g, codes = source.graph, network.labels.numpy()
+    # Their first row is for an unseen tag, and their last for any other unseen token.
     rows = g.Clip(source + 1, 0, len(folding.words) + 1)
-    words = np.array([UNKNOWN, *folding.words, UNKNOWN], np.int32)
-    kinds = np.array([TAG, *folding.kinds, OTHER], np.int32)
-    own = g.Gather(np.where(words < network.vocabulary, words, np.int32(UNKNOWN)), rows)
-    states = looked_up(own, network.word) + looked_up(g.Gather(kinds, rows), network.kind)
-    log_probs = _log_probs(network, states)
-    ids, codes = np.arange(len(folding.words)), network.labels.numpy()
     flips = np.where(folding.kinds == CAPITAL, folding.words, folding.capitals)
-    flipped = g.Gather(np.array([0, *flips - ids, 0], np.int32), rows).to(INT) + source
-    for code, tokens in (labels.COPY, source), (labels.FLIP, flipped):
-        if bars.words.any() and (copies := (codes == code).any(1)).any():
-            barred = g.Slice(bars.of(tokens), [0], [1], [1])
-            log_probs = g.Where(barred & copies, NEVER, log_probs)
-    numbers, offered = _likeliest(
-        g.Where(codes[:, 0] == labels.OTHER, NEVER, log_probs), len(codes)
+    words = np.array([UNKNOWN, *folding.words, UNKNOWN])
+    facts = (
+        np.where(words < network.vocabulary, words, UNKNOWN),
+        [TAG, *folding.kinds, OTHER],
+        *([True, *bars.words[ids, 0], bars.unseen] for ids in (np.arange(len(flips)), flips)),
     )
-    counted = _counted(network, own, numbers)
-    share, way = g.several(2, "TopK", g.LogSoftmax(offered * NETWORK + counted * NGRAMS), [1])
+    (words, kinds, *barred), sorts = np.unique(facts, axis=1, return_inverse=True)
+    own = g.Gather(sorts.ravel().astype(np.int32), rows)
+    is_out = codes[:, 0] == labels.OTHER
+    for code, flags in zip((labels.COPY, labels.FLIP), barred, strict=True):
+        is_out = is_out | (flags[:, None] > 0) & (codes == code).any(1)
+    embedded = array(network.word.weight)[words] + array(network.kind.weight)[kinds]
+    log_probs = _log_probs(network, g.Gather(embedded, own))
+    numbers, offered = _likeliest(g.Where(g.Gather(is_out, own), NEVER, log_probs), len(codes))
+    units = g.Gather(network.ranks.numpy()[words, None] * labels.MOST, own) + numbers
+    shares = g.LogSoftmax(offered * NETWORK + _counted(network, units) * NGRAMS)
+    share, way = g.several(2, "TopK", shares, [1])
     score = g.Min(share + g.ReduceLogSumExp(offered), 0.0)
 
     spelled = np.where(codes % 2, folding.capitals[codes // 2], codes // 2)
-    chosen = g.Gather(
-        np.where(codes > labels.FLIP, spelled, -codes), g.Gather(numbers, way, axis=1)
-    )
+    spelled = np.where(codes > labels.FLIP, spelled, -codes)
+    chosen = g.Gather(spelled, g.Gather(numbers, way, axis=1))
     written = g.Where(chosen.equals(-labels.COPY), source.view(-1, 1, 1), chosen)
-    written = g.Where(chosen.equals(-labels.FLIP), flipped.view(-1, 1, 1), written).view(-1)
-    output = g.Compress(written, written > 0)
+    if (codes == labels.FLIP).any():
+        flipped = mapped(source, flips, source).view(-1, 1, 1)
+        written = g.Where(chosen.equals(-labels.FLIP), flipped, written)
+    output = g.Compress(written, written.view(-1) > 0)
     return Written(output, g.Where(output.size() < limit, HALT, PAD), score.view())
 
 
@@ -77,13 +80,12 @@ def _likeliest(log_probs: Value, count: int) -> tuple[Value, Value]:
     return g.Clip(best + moves.to(INT), 0, count - 1), gains + g.ReduceSum(tops, keepdims=0)
 
 
-def _counted(network: Tagger, words: Value, numbers: Value) -> Value:
-    g, table = words.graph, network.ngrams.numpy()
-    units = g.Gather(network.ranks.numpy()[:, None] * labels.MOST, words) + numbers
+def _counted(network: Tagger, units: Value) -> Value:
+    g, table = units.graph, network.ngrams.numpy()
     before = np.array([ngrams.OUTSIDE] * (ngrams.ORDER - 1) + [ngrams.OPENING])[:, None]
     closing = np.full((1, WAYS), ngrams.CLOSING)
+    places = g.Range(0, units.size() / WAYS + 2, 1) + np.arange(ngrams.ORDER)[::-1, None].copy()
     units = g.join(before.repeat(WAYS, 1), units, closing)
-    places = g.Range(0, words.size() + 2, 1) + np.arange(ngrams.ORDER)[::-1, None].copy()
     hashes = g.CumSum(units[places] * ngrams.FACTORS[:, None, None], 0).view(1, -1)
     starts, sizes = np.array(ngrams.halves(len(table))).T[..., None].copy()
     terms = g.Gather(table, g.Mod(hashes, sizes) + starts).to(INT)

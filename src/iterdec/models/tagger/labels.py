@@ -17,7 +17,8 @@ from iterdec.models.tagger.alignment import LONGEST, MULTIPLIER, Ints, Scores, S
 NOTHING, COPY, FLIP, OTHER = 0, 1, 2, 2 * UNKNOWN + 1
 """`FLIP` copies a letter in its other case. A label with `OTHER` is any that is not listed."""
 FIRST = np.pad(np.array([[OTHER], [NOTHING], [COPY]]), ((0, 0), (0, LONGEST - 1)))
-"""The labels that every model has."""
+COPIED = 2
+"""The labels that every model has, and the number of the last."""
 MOST = 1024
 
 

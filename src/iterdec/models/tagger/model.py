@@ -34,8 +34,9 @@ class Tagger(TaggerNetwork, Model):
     def loss(self, steps: Sequence[EncodedStep]) -> Tensor:
         """Only the network trains. Otherwise, an output that search offers has search's score."""
         ids, pairs = self._ids([one.input for one in steps]), labels.Pairs(steps)
-        log_probs = self.log_probs(ids)
-        own = log_probs.gather(-1, self.labelled(pairs)[..., None])[..., 0]
+        wanted = self.labelled(pairs)
+        log_probs = self.log_probs(ids, wanted if self.training else None)
+        own = log_probs.gather(-1, wanted[..., None])[..., 0]
         totals = own.where(ids != PAD, 0).sum(1)
         if not self.training:
             offer = Offer(self, ids, log_probs)

@@ -40,6 +40,7 @@ class TaggerNetwork(nn.Module):
         self.unknown_rate, self.drop = settings.unknown_rate, Dropout(settings.dropout)
         self.seed = settings.seed
         self.word, self.kind = nn.Embedding(vocabulary, EMBEDDING), nn.Embedding(KINDS, EMBEDDING)
+        nn.init.zeros_(self.kind.weight)  # So a kind that training lacks adds nothing.
         sizes = [EMBEDDING] + [2 * settings.width] * (settings.layers - 1)
         self.readers = nn.ModuleList(
             nn.LSTM(size, settings.width, batch_first=True) for size in sizes for _ in range(2)
@@ -61,11 +62,14 @@ class TaggerNetwork(nn.Module):
         own = [one for one in self.readers if isinstance(one, nn.LSTM)]
         return list(zip(own[::2], own[1::2], strict=True))
 
-    def log_probs(self, ids: Tensor) -> Tensor:
-        """[rows, places, label]."""
+    def log_probs(self, ids: Tensor, wanted: Tensor | None = None) -> Tensor:
+        """[rows, places, label]. Training gives the right labels, to choose tokens to hide."""
         words = known(ids % PLACES, self.vocabulary)
-        if self.training:  # So that a token's kind is enough to copy it by.
-            words = words.masked_fill(torch.rand_like(words.float()) < self.unknown_rate, UNKNOWN)
+        if wanted is not None:  # Where most tokens are copied, an unseen one always is.
+            copied = wanted == labels.COPIED
+            may_hide = copied | (2 * copied.sum() < ids.count_nonzero())
+            hidden = may_hide & (torch.rand_like(words.float()) < self.unknown_rate)
+            words = words.masked_fill(hidden, UNKNOWN)
         states = self.word(words) + self.kind(ids // PLACES)
         for forwards, backwards in self.layers:
             states = self.drop(both_ways(forwards, backwards, states, ids != PAD))
