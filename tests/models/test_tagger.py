@@ -170,8 +170,7 @@ def test_the_offered_labellings_are_the_likeliest():
         }
         ways = [tuple(one[:size].tolist()) for one in offered[: len(every)]]
         assert found[: len(ways)].tolist() == pytest.approx([*map(every.get, ways)], abs=1e-4)
-        assert ways[:9] == sorted(every, key=every.get, reverse=True)[:9]
-        assert len(set(ways)) == len(ways)
+        assert ways == sorted(every, key=every.get, reverse=True)[:WAYS]
 
 
 def test_scores_agree_between_search_loss_and_batches():
@@ -201,6 +200,16 @@ def test_its_onnx_file_answers_alike(cli, run, tmp_path):
     words = [*WORDS[-20:], "h", "", "Xa龘 É7", "hexabce" * 100]
     out = cli("predict", file, stdin="\n".join(words).encode()).out
     assert out.splitlines() == run.predict(words)
+
+
+def test_its_onnx_file_leaves_out_rare_codes_and_their_labels(cli, tmp_path):
+    rows = [(" ".join(source), " ".join(answer)) for source, answer in ROWS]
+    rows += [("a q", "a C4711"), ("b q", "b C4711")]
+    settings = QUICK | {"tokens": "words", "hold_out": "none", "updates": 60, "grouped": False}
+    run, file = iterdec.train(rows, tmp_path / "run", **settings), tmp_path / "model.onnx"
+    assert cli("onnx", run.path, "--out", file).status == 0
+    assert b"C4711" not in file.read_bytes()
+    assert cli("predict", file, stdin=b"x a Bob h e").out == "k s a Bob e\n"
 
 
 def test_it_resumes_exactly(run, tmp_path):

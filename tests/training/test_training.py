@@ -18,9 +18,9 @@ from iterdec.core.settings import Settings
 from iterdec.loop.options import Options
 from iterdec.models.span.model import SpanModel
 from iterdec.runs.folder import RunFolder
-from iterdec.runs.records import Metrics
+from iterdec.runs.records import Metrics, Progress
 from iterdec.training.checkpoints import read_checkpoint
-from iterdec.training.ending import beats, is_level_with
+from iterdec.training.ending import beats, is_level_with, stalled_at
 from iterdec.training.optimiser import Optimiser
 from iterdec.training.trainer import Trainer
 from iterdec.training.validation import Validation
@@ -104,6 +104,25 @@ def test_a_cooldown_begins_when_patience_runs_out(tmp_path, stalling, monkeypatc
     iterdec.train(TASK, tmp_path, **stalling)
     assert rates == pytest.approx([1] * 13 + [0.75, 0.5, 0.25])
     assert RunFolder(tmp_path).read_manifest().finished
+
+
+@pytest.mark.parametrize(
+    ("score", "loss", "changes", "stalled"),
+    [
+        (1.0, 0.005, {}, 40),
+        (0.998, 0.005, {}, None),
+        (1.0, 0.1, {}, None),
+        (1.0, 0.005, {"valid_longest": 0.0}, None),
+        (1.0, 0.005, {"cooldown": 0.0}, None),
+        (1.0, 0.005, {"patience": None}, None),
+    ],
+)
+def test_a_model_that_is_right_and_sure_cools_down_at_once(score, loss, changes, stalled):
+    settings = Settings(patience=5, cooldown=0.5, valid_longest=0.1).changed(changes)
+    history = [
+        Metrics(update=40, seconds=1, train_loss=1, valid_loss=loss, valid_exact_match=score)
+    ]
+    assert stalled_at(settings, Progress(updates=40), history) == stalled
 
 
 def validating(monkeypatch, *scores):

@@ -134,7 +134,7 @@ class Settings(BaseModel):
     width: int = Field(default=64, ge=2, le=4096)
     """The size of a token's state; a multiple of the number of heads."""
     layers: int = Field(default=3, ge=1, le=64)
-    """Layers in the encoder, and for transformer and rnn in the decoder too."""
+    """Layers in the encoder or the tagger, and for transformer and rnn in the decoder too."""
     feed_forward: int = Field(default=128, ge=1, le=16384)
     """The hidden size of feed-forward blocks."""
     heads: int = Field(default=4, ge=1)

@@ -9,6 +9,7 @@ from iterdec.core.kinds import CAPITAL, OTHER, TAG
 from iterdec.core.vocabulary import HALT, PAD, UNKNOWN
 from iterdec.models.tagger import labels, ngrams
 from iterdec.models.tagger.model import CHANGES, NETWORK, NEVER, NGRAMS, SETS, WAYS, Tagger
+from iterdec.models.tagger.network import EMBEDDING, REACH
 from iterdec.shipping.folding import Folding
 from iterdec.shipping.graph import FLOAT, INT, Value
 from iterdec.shipping.layers import (
@@ -17,6 +18,7 @@ from iterdec.shipping.layers import (
     Written,
     array,
     keep_rows,
+    linear,
     mapped,
     recurrent_weights,
 )
@@ -60,6 +62,9 @@ def step(network: Tagger, folding: Folding, bars: Bars, source: Value, limit: Va
 
 def _log_probs(network: Tagger, states: Value) -> Value:
     g, width = states.graph, network.weight.shape[1] // 2
+    windows = g.Range(0, states.size() / EMBEDDING, 1).view(-1, 1) + np.arange(2 * REACH + 1)
+    states = g.Pad(states, [REACH, 0, REACH, 0])[windows]
+    states = g.Relu(linear(states.view(0, -1), network.window))
     for pair in network.layers:
         inputs = states.view(0, 1, -1), *recurrent_weights(*pair)
         states = g.LSTM(*inputs, hidden_size=width, direction="bidirectional")

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from iterdec.core.settings import Settings
 from iterdec.runs.records import Metrics, Progress
 
+SURE = 0.01
+
 
 def since_gain(history: Sequence[Metrics]) -> int:
     """How many validations have followed the last to raise the score or clearly lower the loss."""
@@ -19,8 +21,17 @@ def since_gain(history: Sequence[Metrics]) -> int:
 
 def stalled_at(settings: Settings, progress: Progress, history: Sequence[Metrics]) -> int | None:
     """The update at which patience ran out."""
-    is_out = settings.patience and since_gain(history) >= settings.patience
+    is_out = settings.patience and (
+        since_gain(history) >= settings.patience or _is_solved(settings, history)
+    )
     return progress.stalled or (progress.updates if is_out else None)
+
+
+def _is_solved(settings: Settings, history: Sequence[Metrics]) -> bool:
+    """Right and sure on held-out rows, the longest among them. A cooldown is still to come."""
+    if not (history and settings.cooldown and settings.valid_longest):
+        return False
+    return history[-1].valid_exact_match == 1 and history[-1].valid_loss < SURE
 
 
 def share_spent(settings: Settings, progress: Progress, history: Sequence[Metrics]) -> float:

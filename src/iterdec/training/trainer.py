@@ -130,7 +130,7 @@ class Trainer:
             self.group.by_leader(self._save)
             if self.spent >= 1 > settings.spent(progress.updates, progress.seconds):
                 ending = "cooled down and stopped" if settings.cooldown else "stopped"
-                self.log.print(f"{ending}, since {settings.patience} validations brought no gain")
+                self.log.print(f"{ending}, since validation brought no more gain")
             if self.spent < 1:
                 self.log.print(f"saved at update {progress.updates:,}; continue with --resume")
             [stopping] = self.group.total(interrupted())

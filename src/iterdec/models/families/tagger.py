@@ -6,11 +6,11 @@ from iterdec.core.settings import Overrides, Settings
 from iterdec.models.families import transducer
 from iterdec.models.families.family import Family, Pairs, check_float32
 
-SEEN, GROWTH, MOST_TOKENS = 520, 0.75, 4_000_000
+SEEN, GROWTH, MOST_TOKENS = 430, 0.75, 4_000_000
 """Training sees this many tokens times their number to that power."""
 BY_TOKENS = {
     1_500_000: (4096, 128, 0.1),
-    400_000: (2048, 96, 0.1),
+    400_000: (2048, 96, 0.12),
     150_000: (1536, 96, 0.2),
     0: (1024, 96, 0.3),
 }
@@ -39,8 +39,8 @@ def _for_pairs(pairs: Pairs) -> Overrides:
     return {
         "scheme": "direct",
         "updates": int(updates),
-        "valid_every": int(max(updates // 1000, 1) * 100),
-        "patience": 6,
+        "valid_every": int(max(updates // 1500, 2) * 50),
+        "patience": 5,
         "batch_tokens": batch,
         "width": width,
         "dropout": dropout,
@@ -53,6 +53,7 @@ FAMILY = Family(
     _check,
     defaults={
         "learning_rate": 7e-3,
+        "warmup": 20,
         "schedule": "flat",
         "cooldown": 0.7,
         "width": 96,

@@ -15,8 +15,8 @@ from iterdec.models.interface import AttentionMap, Model, matrices_of
 from iterdec.models.tagger import labels, ngrams
 from iterdec.models.tagger.network import TaggerNetwork
 
-WAYS, CHANGES, AT_ONCE = 12, 8, 3
-"""It offers so many labellings: the likeliest, with a few of the cheapest changes at a time."""
+WAYS, CHANGES, AT_ONCE = 8, 7, 3
+"""The likeliest labellings differ from the best by at most 3 of its 7 cheapest changes."""
 SETS = np.array(
     [
         [change in chosen for change in range(CHANGES)]
@@ -71,7 +71,7 @@ class Tagger(TaggerNetwork, Model):
         return matrices_of(self.modules())
 
     def _ids(self, inputs: Sequence[Sequence[int]]) -> Tensor:
-        return padded([one or [PAD] for one in inputs]).to(self.bias.device)
+        return padded(inputs).to(self.bias.device)
 
 
 class Offer:
@@ -84,7 +84,7 @@ class Offer:
         # They share what the network gives them all, so none is sure where it is not.
         scores = (NETWORK * offered + NGRAMS * counted).log_softmax(-1)
         scores = (scores + offered.logsumexp(-1, keepdim=True)).clamp(max=0)
-        self.scores = scores.masked_fill(scores < NGRAMS * NEVER / 2, -torch.inf)
+        self.scores = scores.masked_fill(offered < offered[:, :1] + NEVER / 2, -torch.inf)
         self._written = labels.written(model.labels[numbers], labels.tokens_of(ids)[:, None])
         self._listed = self._written.flatten(2).cpu().numpy()
         self._rows = torch.arange(len(ids), device=ids.device)
@@ -112,7 +112,7 @@ class Offer:
 
 
 def likeliest(log_probs: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
-    """About the `WAYS` likeliest labellings, [rows, ways, places], and their log-probabilities."""
+    """The `WAYS` likeliest labellings, [rows, ways, places], and their log-probabilities."""
     tops, best = log_probs.max(-1)
     gains = (log_probs - tops[..., None]).scatter(-1, best[..., None], NEVER)
     gains = gains.masked_fill(~present[..., None], NEVER).flatten(1)

@@ -19,7 +19,8 @@ from iterdec.models.tagger.alignment import Ints
 from iterdec.models.tagger.labels import Pairs
 from iterdec.models.user_code import UserCode
 
-EMBEDDING = 32
+EMBEDDING, REACH, FEATURES = 32, 2, 128
+"""The first layer makes so many features of a token and of those in reach on each side."""
 SAMPLE, BATCH_TOKENS = 8000, 8192
 """So many steps take part in every round of alignment, and the others only in the last."""
 
@@ -41,7 +42,8 @@ class TaggerNetwork(nn.Module):
         self.seed = settings.seed
         self.word, self.kind = nn.Embedding(vocabulary, EMBEDDING), nn.Embedding(KINDS, EMBEDDING)
         nn.init.zeros_(self.kind.weight)  # So a kind that training lacks adds nothing.
-        sizes = [EMBEDDING] + [2 * settings.width] * (settings.layers - 1)
+        self.window = nn.Linear((2 * REACH + 1) * EMBEDDING, FEATURES)
+        sizes = [FEATURES] + [2 * settings.width] * (settings.layers - 1)
         self.readers = nn.ModuleList(
             nn.LSTM(size, settings.width, batch_first=True) for size in sizes for _ in range(2)
         )
@@ -70,7 +72,9 @@ class TaggerNetwork(nn.Module):
             may_hide = copied | (2 * copied.sum() < ids.count_nonzero())
             hidden = may_hide & (torch.rand_like(words.float()) < self.unknown_rate)
             words = words.masked_fill(hidden, UNKNOWN)
-        states = self.word(words) + self.kind(ids // PLACES)
+        states = (self.word(words) + self.kind(ids // PLACES)) * (ids != PAD)[..., None]
+        states = nn.functional.pad(states, (0, 0, REACH, REACH)).unfold(1, 2 * REACH + 1, 1)
+        states = self.drop(self.window(states.mT.flatten(2)).relu())
         for forwards, backwards in self.layers:
             states = self.drop(both_ways(forwards, backwards, states, ids != PAD))
         return nn.functional.linear(states, self.weight, self.bias).log_softmax(-1)
