@@ -122,9 +122,10 @@ def test_the_table_ranks_rows_as_kneser_ney_does_in_both_directions():
     def row(size):
         return (ngrams.OPENING, *rng.choices([4, 5, 6], k=size), ngrams.CLOSING)
 
-    rows = [row(rng.randint(1, 8)) for _ in range(30)] * 2
+    rows = [row(rng.randint(1, 8)) for _ in range(50)]
     sources = np.repeat(np.arange(len(rows)), [*map(len, rows)])
-    table = torch.from_numpy(ngrams.tabled(*ngrams.count(np.concatenate(rows), sources)))
+    orders = ngrams.count(np.concatenate(rows), sources)
+    table = torch.from_numpy(ngrams.tabled(*ngrams.terms_of(orders, to_share=False)))
     forwards, backwards = kneser_ney(rows), kneser_ney([one[::-1] for one in rows])
     asked = [row(7) for _ in range(12)] + [one for one in rows if len(one) == 9]
     wanted = np.array([forwards(one) + backwards(one[::-1]) for one in asked]) / 2
@@ -141,11 +142,12 @@ def test_the_table_holds_every_term_and_nothing_else():
     assert found == [*terms, *[0] * 5000]
 
 
-def test_of_what_one_source_has_only_short_pieces_with_shared_ends_are_counted():
+def test_of_what_one_source_has_only_short_pieces_with_shared_ends_are_safe():
     def hashes(*rows):
         rows = [(source, (ngrams.OPENING, *row, ngrams.CLOSING)) for source, row in rows]
         sources = [source for source, row in rows for _ in row]
-        return set(ngrams.count(np.concatenate([row for _, row in rows]), np.array(sources))[0])
+        orders = ngrams.count(np.concatenate([row for _, row in rows]), np.array(sources))
+        return set(ngrams.terms_of(orders, to_share=True)[0])
 
     def is_in(found, gram):
         return gram[::-1] @ ngrams.FACTORS[: len(gram)] in found
@@ -196,19 +198,21 @@ def test_it_learns_and_copies_what_it_never_saw(run):
 
 def test_its_onnx_file_answers_alike(cli, run, tmp_path):
     file = tmp_path / "model.onnx"
-    assert cli("onnx", run.path, "--out", file).status == 0
+    assert cli("onnx", run.path, "--out", file, "--with-rows").status == 0
     words = [*WORDS[-20:], "h", "", "Xa龘 É7", "hexabce" * 100]
     out = cli("predict", file, stdin="\n".join(words).encode()).out
     assert out.splitlines() == run.predict(words)
 
 
-def test_its_onnx_file_leaves_out_rare_codes_and_their_labels(cli, tmp_path):
+def test_its_onnx_file_leaves_out_rare_codes_and_the_ngrams_of_single_rows(cli, tmp_path):
     rows = [(" ".join(source), " ".join(answer)) for source, answer in ROWS]
     rows += [("a q", "a C4711"), ("b q", "b C4711")]
     settings = QUICK | {"tokens": "words", "hold_out": "none", "updates": 60, "grouped": False}
     run, file = iterdec.train(rows, tmp_path / "run", **settings), tmp_path / "model.onnx"
     assert cli("onnx", run.path, "--out", file).status == 0
-    assert b"C4711" not in file.read_bytes()
+    weights, content = read_checkpoint(RunFolder(run.path), "best").weights, file.read_bytes()
+    tables = (weights[name].numpy().tobytes() for name in ("ngrams", "safe_ngrams"))
+    assert [one in content for one in (b"C4711", *tables)] == [False, False, True]
     assert cli("predict", file, stdin=b"x a Bob h e").out == "k s a Bob e\n"
 
 

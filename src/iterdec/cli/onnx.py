@@ -67,6 +67,9 @@ def onnx(
     if private:
         model = with_words(model, writer, [word for word in words if word not in private])
         note(f"left out {counted(len(private), 'word')} of few rows; the file reads them as unseen")
+    if writer.without_rows and not with_rows:
+        model = replace(model, network=writer.without_rows(model.network))
+        note("left out the n-grams of single rows, so a few answers differ; --with-rows keeps them")
     rows = known if with_rows else Table()
     content = to_onnx(model, writer, feedback, layout_of(manifest.settings), rows)
     written = replace(loaded.predictor, model=model)

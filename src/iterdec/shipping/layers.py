@@ -49,6 +49,8 @@ class Writer(NamedTuple):
     unseen_tags: str
     """As in the metadata."""
     always_halts: bool = False
+    without_rows: Callable[[Any], Any] | None = None
+    """For a network from which its training rows can be read, a copy that is fit to share."""
 
 
 def keep_rows(rows: list[int], *layers: nn.Embedding | nn.Linear) -> None:

@@ -1,5 +1,6 @@
 """The tagger as a graph. It follows models/tagger/, for a single input."""
 
+from copy import deepcopy
 from functools import partial
 
 import numpy as np
@@ -36,7 +37,7 @@ def step(network: Tagger, folding: Folding, bars: Bars, source: Value, limit: Va
         [TAG, *folding.kinds, OTHER],
         *([True, *bars.words[ids, 0], bars.unseen] for ids in (np.arange(len(flips)), flips)),
     )
-    (words, kinds, *barred), sorts = np.unique(facts, axis=1, return_inverse=True)
+    (words, kinds, *barred), sorts = np.unique(np.array(facts), axis=1, return_inverse=True)
     own = g.Gather(sorts.ravel().astype(np.int32), rows)
     is_out = codes[:, 0] == labels.OTHER
     for code, flags in zip((labels.COPY, labels.FLIP), barred, strict=True):
@@ -110,9 +111,16 @@ def _keep_words(network: Tagger, ids: list[int]) -> None:
     keep_rows(ids, network.word)
 
 
+def _without_rows(network: Tagger) -> Tagger:
+    network = deepcopy(network)
+    network.ngrams = network.safe_ngrams
+    return network
+
+
 WRITER = Writer(
     stepper=lambda network, words, bars: partial(step, network, Folding.added_to(words), bars()),
     keep_words=_keep_words,
     unseen_tags="negate",
     always_halts=True,
+    without_rows=_without_rows,
 )

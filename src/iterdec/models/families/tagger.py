@@ -6,7 +6,7 @@ from iterdec.core.settings import Overrides, Settings
 from iterdec.models.families import transducer
 from iterdec.models.families.family import Family, Pairs, check_float32
 
-SEEN, GROWTH, MOST_TOKENS = 430, 0.75, 4_000_000
+SEEN, GROWTH, MOST_TOKENS = 400, 0.75, 4_000_000
 """Training sees this many tokens times their number to that power."""
 BY_TOKENS = {
     1_500_000: (4096, 128, 0.1),

@@ -25,7 +25,7 @@ SETS = np.array(
     ],
     np.float32,
 )
-NETWORK, NGRAMS = 0.45, 0.55
+NETWORK, NGRAMS = 0.5, 0.5
 """The weights of the two log-probabilities."""
 NEVER = -1e4
 

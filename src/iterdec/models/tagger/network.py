@@ -35,6 +35,8 @@ class TaggerNetwork(nn.Module):
     ranks: Tensor
     """What stands for each word in an n-gram. It tells neither the rows' order nor any digit."""
     ngrams: Tensor
+    safe_ngrams: Tensor
+    """A table to share in its place, since the rows can be read back from the whole one."""
 
     def __init__(self, settings: Settings, vocabulary: int, code: UserCode) -> None:
         super().__init__()
@@ -50,8 +52,8 @@ class TaggerNetwork(nn.Module):
         self.weight = nn.Parameter(torch.zeros(0, 2 * settings.width))
         self.bias = nn.Parameter(torch.zeros(0))
         self.register_buffer("labels", torch.zeros(0, alignment.LONGEST, dtype=torch.int64))
-        self.register_buffer("scores", torch.zeros(0))
-        for name, kind in ("slots", torch.int64), ("ranks", torch.int64), ("ngrams", torch.int32):
+        kinds = {"slots": torch.int64, "scores": torch.float32, "ranks": torch.int64}
+        for name, kind in (kinds | dict.fromkeys(("ngrams", "safe_ngrams"), torch.int32)).items():
             self.register_buffer(name, torch.zeros(0, dtype=kind))
         self.register_load_state_dict_pre_hook(_take_sizes)  # type: ignore[no-untyped-call]
 
@@ -131,8 +133,11 @@ class TaggerNetwork(nn.Module):
             units = self.units(words, numbers[:, None])[:, 0].numpy()
             rows.append(units[inside := units != ngrams.OUTSIDE])
             sources.append(labels.keys_of(pairs.inputs // 2).repeat(inside.sum(1)))
-        counted = ngrams.count(np.concatenate(rows), np.concatenate(sources))
-        self.ngrams = torch.from_numpy(ngrams.tabled(*counted))
+        orders = ngrams.count(np.concatenate(rows), np.concatenate(sources))
+        self.ngrams, self.safe_ngrams = (
+            torch.from_numpy(ngrams.tabled(*ngrams.terms_of(orders, to_share)))
+            for to_share in (False, True)
+        )
 
     @cached_property
     def _alignment(self) -> alignment.Scores:

@@ -16,6 +16,7 @@ from torch import Tensor
 from iterdec.models.tagger.alignment import Ints
 
 Floats = npt.NDArray[np.float64]
+Flags = npt.NDArray[np.bool_]
 
 FACTORS = np.array([535400173, 294203267, 431990123, 367841621, 481523893, 329178011, 403719137])
 """An n-gram's hash is the sum of its numbers, from the last, times these. They are below 2**30."""
@@ -29,18 +30,20 @@ SLOTS_EACH, MOST_MOVES = 1.2, 200
 
 
 @dataclass(frozen=True)
-class _Order:
+class Order:
     """The different n-grams of one length."""
 
     hashes: Ints
     counts: Ints
-    is_kept: npt.NDArray[np.bool_]
+    is_safe: Flags
+    """Whether several sources have it, or it is short and several have its head and its tail.
+    So the safe n-grams of a single source form no chain from which to read it."""
     heads: Ints
     """Among those that are one shorter, each without its last number."""
     tails: Ints
     """And without its first."""
-    opens: npt.NDArray[np.bool_]
-    closes: npt.NDArray[np.bool_]
+    opens: Flags
+    closes: Flags
 
 
 def scores_of(rows: Tensor, table: Tensor) -> Tensor:
@@ -73,12 +76,8 @@ def tabled(hashes: Ints, terms: Floats) -> npt.NDArray[np.int32]:
     return np.append(hashes % MARKS * VALUES + values, 0).astype(np.int32)[owners]
 
 
-def count(numbers: Ints, sources: Ints) -> tuple[Ints, Floats]:
-    """The hash and the term of each n-gram in these joined rows, but none that gives a row away.
-
-    `sources` names that of each number's row. What only one source has is kept only if it is
-    short, and if others have both its beginning and its end. So such pieces form no chain.
-    """
+def count(numbers: Ints, sources: Ints) -> list[Order]:
+    """The n-grams in these joined rows. `sources` names that of each number's row."""
     starts = np.flatnonzero(numbers == OPENING)
     places = np.arange(len(numbers)) - np.repeat(starts, np.diff(starts, append=len(numbers)))
     hashes, ranks, orders = np.zeros_like(numbers), np.zeros_like(numbers), []
@@ -92,24 +91,30 @@ def count(numbers: Ints, sources: Ints) -> tuple[Ints, Floats]:
         is_safe = is_shared[heads] & is_shared[tails] & (back < LONGEST_OF_ONE)
         is_shared = np.bincount(own, sources[ends] != sources[at][own]) > 0
         opens, closes = places[at] == back, numbers[at] == CLOSING
-        orders.append(_Order(found, counts, is_shared | is_safe, heads, tails, opens, closes))
+        orders.append(Order(found, counts, is_shared | is_safe, heads, tails, opens, closes))
         ranks[ends] = own
-    terms = (_terms(orders, backwards=False) + _terms(orders, backwards=True)) / 2
-    is_kept = np.concatenate([one.is_kept for one in orders])
+    return orders
+
+
+def terms_of(orders: list[Order], to_share: bool) -> tuple[Ints, Floats]:
+    """The hash and the term of each n-gram, or only of those that give no row away."""
+    kept = [one.is_safe | (not to_share) for one in orders]
+    terms = (_terms(orders, kept, backwards=False) + _terms(orders, kept, backwards=True)) / 2
+    is_kept = np.concatenate(kept)
     return np.concatenate([one.hashes for one in orders])[is_kept], terms[is_kept]
 
 
-def _terms(orders: list[_Order], backwards: bool) -> Floats:
+def _terms(orders: list[Order], kept: list[Flags], backwards: bool) -> Floats:
     terms = [np.zeros(1)]
     chances = np.array([1 / len(orders[0].hashes)])
-    for length, own in enumerate(orders, 1):
+    for length, (own, is_kept) in enumerate(zip(orders, kept, strict=True), 1):
         contexts, shorter = (own.tails, own.heads) if backwards else (own.heads, own.tails)
         counts = own.counts
         if length < len(orders):  # How many different numbers lead to it, unless none can.
             longer = orders[length].heads if backwards else orders[length].tails
             leads = np.bincount(longer, minlength=len(counts))
             counts = np.where(own.closes if backwards else own.opens, counts, leads)
-        shares = (counts - _discounts(counts)) * own.is_kept
+        shares = (counts - _discounts(counts)) * is_kept
         totals = np.maximum(np.bincount(contexts, counts, len(chances)), 1)
         withheld = 1 - np.bincount(contexts, shares, len(chances)) / totals
         inherited = withheld[contexts] * chances[shorter]
