@@ -41,8 +41,8 @@ class Tagger(TaggerNetwork, Model):
         if not self.training:
             offer = Offer(self, ids, log_probs)
             for row, output in enumerate(pairs.outputs.tolist()):
-                wanted = [token for token in output if token]
-                ways = [way for way in range(WAYS) if offer.tokens(row, way) == wanted]
+                tokens = [token for token in output if token]
+                ways = [way for way in range(WAYS) if offer.tokens(row, way) == tokens]
                 if (score := offer.scores[row, ways].logsumexp(0)) > -torch.inf:
                     totals[row] = score
         return -totals
