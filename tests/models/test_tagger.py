@@ -190,6 +190,11 @@ def test_scores_agree_between_search_loss_and_batches():
     assert all(map(math.isfinite, model.score([step("x", "aaaa"), step("x", "a" * 9)])))
 
 
+def test_rows_too_short_for_the_longest_ngrams_and_empty_answers():
+    network, table = studied([("a", "b"), ("a", "b"), ("c", ""), ("c", "")])
+    assert network.loss(list(table)).isfinite().all()
+
+
 def test_it_learns_and_copies_what_it_never_saw(run):
     words = [*WORDS[-5:], "ab7Ж x", "hexabce" * 100]
     assert run.predict(words) == [*map(respelled, words)]
