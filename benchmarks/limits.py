@@ -185,6 +185,26 @@ def million(folder: Path) -> Iterator[Row]:
     yield Row("a million rows, with the log piped", found, "30 s", run.longest_silence <= 30)
 
 
+def scaling(folder: Path) -> Iterator[Row]:
+    """The plain command, on made-up words with a few rules of pronunciation."""
+    sounds = {"th": "TH", "ce": "S EH", "c": "K", "x": "K S", "h": "", "ee": "IY"}
+
+    def pairs(rng: Random, count: int) -> Iterator[Pair]:
+        for _ in range(count):
+            word = "".join(rng.choices(ascii_lowercase + "aeiou", k=rng.randint(5, 11)))
+            parts = re.findall("|".join([*sounds, "."]), word)
+            yield word, " ".join(" ".join(sounds.get(one, one.upper()) for one in parts).split())
+
+    small, large = (
+        measure(write(folder / "words.tsv", pairs(Random(0), count), ""))
+        for count in (50_000, 500_000)
+    )
+    for name, spec, unit in ("seconds", ".0f", "s"), ("gigabytes", ".2f", "GB"):
+        less, more = getattr(small, name), getattr(large, name)
+        found = f"{more:{spec}} {unit} against {less:{spec}} {unit}"
+        yield Row("500,000 rows against 50,000", found, "at most 10 times", more <= 10 * less)
+
+
 CHECKS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "reversed": partial(long_row, "reversed", lambda source: source[::-1]),
     "unrelated": partial(long_row, "with an unrelated answer", lambda one: letters(len(one), 2)),
@@ -192,8 +212,9 @@ CHECKS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "outlier": outlier,
     "endless": endless,
     "million": million,
+    "scaling": scaling,
 }
-SLOW = ("unrelated", "million")
+SLOW = ("unrelated", "million", "scaling")
 
 
 def main(names: tuple[str, ...] = (), /, slow: bool = False) -> None:

@@ -1,5 +1,6 @@
 """Rewrite every table in results/ and in the manual from the measured cells: `make results`."""
 
+import json
 import math
 import re
 import shutil
@@ -9,7 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
+from matplotlib.figure import Figure
+
 from iterdec.experiments.experiment import Entry, Experiment, Style
+from iterdec.experiments.figures import as_image
 from iterdec.experiments.formats import markdown_body
 from iterdec.experiments.named.defaults import LANGUAGE, LANGUAGE_SEEDS, SEEDS, accuracy
 from iterdec.experiments.named.paper import PUBLISHED_CARTESIAN, PUBLISHED_CFQ, PUBLISHED_PCFG
@@ -55,6 +59,15 @@ SMALL_ROWS = {
     "strings 5": "names and phone numbers from 5 rows, mean of 10 tasks",
     "formats 20": "camelCase to snake_case from 20 rows",
     "formats 50": "dates in 8 formats from 50 rows",
+}
+BESIDE = {"cmudict": "CMUdict", "translit-hindi": "Hindi"}
+BESIDE_COLUMNS = {
+    "dev": ("dev", ".1f"),
+    "test": ("test", ".1f"),
+    "training, CPU s": ("cpu_seconds", ".0f"),
+    "peak MB": ("peak_mb", ",.0f"),
+    "model, MB": ("model_mb", ".1f"),
+    "answering, s": ("answering_seconds", ".1f"),
 }
 
 
@@ -116,6 +129,37 @@ def small_data() -> str:
     return markdown_body([["data", *columns], *rows], [note])
 
 
+def measured_beside() -> Iterator[tuple[str, list[dict]]]:
+    for path in sorted((RESULTS / "beside-others").glob("*.json")):
+        yield BESIDE[path.stem], json.loads(path.read_text())["rows"]
+
+
+def beside_others() -> str:
+    rows = [
+        [title, f"{row['tool']}, {row['budget']}"]
+        + [format(row[key], spec) for key, spec in BESIDE_COLUMNS.values()]
+        for title, own in measured_beside()
+        for row in own
+    ]
+    return markdown_body([["file", "tool", *BESIDE_COLUMNS], *rows], [])
+
+
+def draw_beside_others() -> Figure:
+    figure = Figure(figsize=(8, 2.9), layout="constrained")
+    for (title, rows), axes in zip(measured_beside(), figure.subplots(1, 2), strict=False):
+        for tool, style in ("iterdec", "o-"), ("Phonetisaurus", "s"), ("yoyodyne", "^"):
+            own = [row for row in rows if row["tool"] == tool and "ONNX" not in row["budget"]]
+            axes.plot(
+                *([row[key] for row in own] for key in ("cpu_seconds", "test")), style, label=tool
+            )
+        axes.set(title=title, xlabel="training, CPU seconds", xlim=(0, None))
+        axes.margins(y=0.15)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].set_ylabel("exact match on the test file, %")
+    figure.axes[0].legend(frameon=False, loc="lower left")
+    return figure
+
+
 def committed_tables() -> Iterator[tuple[Path, Plan]]:
     """Each table's Markdown file, whose name tells the experiment and the budget."""
     for path in sorted(RESULTS.glob("*/*.md")):
@@ -136,6 +180,8 @@ def flags_that_repeat(records: Records) -> Iterator[str]:
 def manual_table(name: str) -> str:
     if name == "headline-small-data":
         return small_data()
+    if name == "beside-others":
+        return beside_others()
     if name in HEADLINES:
         entries, seeds = HEADLINES[name]
         experiment = Experiment(name, "", ("test",), list(entries()), seeds=seeds)
@@ -161,3 +207,4 @@ if __name__ == "__main__":
     for page in PAGES:
         page.write_text(filled(page), "utf-8")
     shutil.copyfile(RESULTS / "defaults" / "length-cpu.png", "docs/images/length.png")
+    Path("docs/images/beside-others.png").write_bytes(as_image(draw_beside_others(), "png"))

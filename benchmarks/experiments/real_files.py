@@ -2,7 +2,8 @@
 
     iterdec reproduce benchmarks/experiments/real_files.py:experiment --out OUT --data DATA
 
-DATA holds large/ and paradigms/. Training does not see the dev or the test file.
+DATA holds large/ and paradigms/. Training does not see the dev or the test file. CMUdict and
+Hindi are in benchmarks/beside_others.py.
 """
 
 from collections.abc import Iterator
@@ -16,13 +17,11 @@ from iterdec.experiments.experiment import Entry, Experiment, of_training, on_te
 from iterdec.experiments.records import Record
 
 LARGE = {
-    "cmudict": ("pronunciation", "CMUdict", None),
     "g2p-bul": ("pronunciation", "Bulgarian", 81.7),
     "g2p-dut": ("pronunciation", "Dutch", 85.3),
     "g2p-fre": ("pronunciation", "French", 91.5),
     "g2p-hun": ("pronunciation", "Hungarian", 98.2),
     "g2p-kor": ("pronunciation", "Korean", 83.7),
-    "translit-hindi": ("transliteration", "Hindi", None),
     "segments-mongolian": ("segments", "Mongolian", None),
     "spelling-german": ("old spelling", "German", None),
     "spelling-icelandic": ("old spelling", "Icelandic", None),
