@@ -95,10 +95,12 @@ def _row(
     tokens: Unit | None = None,
 ) -> Iterator[Entry]:
     entry = Entry(label, "plain command", train, limits, on_test("test"), test_file=test)
+    if label[0].startswith(("SCAN", "ListOps")):  # The rules could make up their test sources.
+        entry = replace(entry, settings={**limits, "test": test}, test_file=None)
     entry = replace(entry, style=EACH_SEED, seeds=3 if label in UNSTEADY else 1)
     yield replace(entry, target=Target(least) if least else None)
     direct = {**limits, "scheme": "direct", **({"tokens": tokens} if tokens else {})}
-    yield replace(entry, column="one step", settings=direct, seeds=1)
+    yield replace(entry, column="one step", settings=direct, seeds=1, test_file=test)
     yield entry.beside("updates", of_training("updates"))
     yield entry.beside("training, s", of_training("wall_seconds"), 60 * minutes)
     yield entry.beside("peak MB", of_training("peak_mb"), MOST_MB)
@@ -146,8 +148,9 @@ experiment = Experiment(
     notes=[
         "A small language has 10,000 pairs (clean), the same with 2% wrong answers (noisy), "
         "or 1,000 (few). It is tested at 4 times the trained size, and parity at 10 times.",
-        "The plain command has no flags. Updates, seconds and memory are its own. One step is "
-        "the span model with `--scheme direct`.",
+        "The plain command has no flags, except `--test` for SCAN and ListOps, so that no made-up "
+        "source is a test source. Updates, seconds and memory are its own. One step is the span "
+        "model with `--scheme direct`.",
     ],
     seeds=(0, 1, 2),
 )

@@ -10,7 +10,7 @@ from iterdec.cli.options import ExportFlags, given
 from iterdec.core.errors import InputError
 from iterdec.core.plugins import file_of
 from iterdec.core.steps import Reformatted, between_steps, spell
-from iterdec.core.task import FOUND_STEPS
+from iterdec.core.task import FOUND_STEPS, MADE_UP
 from iterdec.core.terminal import printable
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.guard import guarding
@@ -66,8 +66,9 @@ def _export_run(run: Path, out: Path, form: Form, has_flags: bool) -> None:
             f"{run}: has its own settings and only training traces; pass --as and --out alone"
         )
     notation = manifest.settings.notation
+    traces = [one for one in folder.read_traces() if one.case != MADE_UP]
     with guarding(out, [], [run]):
-        count = write_examples(folder.read_traces(), FOUND_STEPS, notation, form, out)
+        count = write_examples(traces, FOUND_STEPS, notation, form, out)
     print(printable(f"wrote {count:,} {form} to {out}"), file=sys.stderr)
     if notation.source == "characters":
         print("train on them with --tokens characters", file=sys.stderr)

@@ -15,6 +15,8 @@ TaskKind = Literal["built-in", "file", "python"]
 
 DISCOVERED = "discovered"
 """The scheme that every task has. Only a training example is given steps, by discovery."""
+MADE_UP = "made up"
+"""The case of an example that discovery made from its rules."""
 FOUND_STEPS = Scheme(outputs=lambda example: [*map(Output, example.outputs, example.origins)])
 NOT_YET_FOUND = "training finds these steps; see them with `iterdec export RUN --as traces`"
 

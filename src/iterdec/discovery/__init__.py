@@ -4,11 +4,13 @@
    one of those with them, or a class of words with the same neighbours. Blanking them gives a
    source's shape, such as `_ - _ * _`. If no shape holds another, there are no steps.
 2. Add rules, from short pairs to long ones. A shape at which sources get stuck becomes a rule.
-3. Learn what each rule computes: a template, a table, a fold or a shuffle. Pairs vote, so a few
-   wrong answers are outvoted. A small network fills a table that is too large for the pairs.
-4. Make rules wait. `_ - _` is banned before `*` if that mends many pairs and spoils few.
+3. Learn what each rule computes: a template, a table or a fold. Pairs vote, so a few wrong answers
+   are outvoted. A small network fills a table that is too large for the pairs.
+4. Give each rule a level of precedence. `_ - _` waits before `*`, whose level is higher.
 5. Write the traces, one rule a step, from the left or from the right. Values that would run
-   together are put between `⟦` and `⟧`.
+   together are put between `⟦` and `⟧`. Do the same for sources that are made up from the rules.
+
+Steps 2 to 4 choose by the bits of the rules and of the answers given the rules, in `objective.py`.
 """
 
 from iterdec.discovery.description import describe

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from statistics import fmean
+from functools import partial
 from typing import NamedTuple
+
+from boltons.iterutils import unique
 
 from iterdec.core.steps import Tokens
 from iterdec.discovery.grammar import Fold, Function, Grammar, Table, arguments_of
-from iterdec.discovery.reading import SLOT, Pair
+from iterdec.discovery.objective import Objective, marking
+from iterdec.discovery.reading import SLOT, Pair, spread
 from iterdec.discovery.templates import Arguments, Template, fit_template
 
 DEEPEST = 2
@@ -15,8 +18,8 @@ DEEPEST = 2
 LONGEST_SEARCHED = 24
 """The longest answer among whose stretches an inner value is sought."""
 MOST_SEARCHES = 600
-TEMPLATE_CASES = 40
-RELIABLE = 0.85
+TEMPLATE_CASES = 20
+"""The shortest, which are the least likely to be parsed wrongly, and as many of the rest."""
 MARGIN = 0.3
 """By how much an entry's best value must lead. A pair's vote is 1, split among its values."""
 
@@ -31,15 +34,16 @@ class Observation(NamedTuple):
 
 
 def refit(
-    grammar: Grammar,
-    pairs: Sequence[Pair],
-    answers: Sequence[Tokens] | None,
-    rules: Collection[str],
-) -> None:
-    """Gives `rules` the functions that suit `pairs`, which are in order of length."""
-    observed = _Observer(grammar, answers, rules).observe(pairs)
+    grammar: Grammar, pairs: Sequence[Pair], objective: Objective, only: str | None = None
+) -> Grammar:
+    """Gives one rule, or all, the functions that suit `pairs`, which are in order of length."""
+    rules = [only] if only else grammar.rules
+    observed = _Observer(grammar, objective.answers, rules).observe(pairs)
     for rule in sorted(observed, key=len):
-        grammar.rules[rule] = _fit(rule, observed[rule], grammar.rules)
+        functions = _functions(rule, observed[rule], grammar.rules)
+        length = partial(_length, observed[rule], objective, len(pairs))
+        grammar = grammar.changed(rule, min(functions, key=length))
+    return grammar
 
 
 class _Observer:
@@ -108,34 +112,28 @@ class _Observer:
         return list(dict.fromkeys([*stretches, *(one[::-1] for one in stretches)]))
 
 
-def _fit(rule: str, observed: Sequence[Observation], known: Mapping[str, Function]) -> Function:
-    """A template or a fold if one does as well as a table does on arguments that it has met."""
-    tables = [_table(observed, symmetric) for symmetric in (False, True)[: rule.count(SLOT) or 1]]
-    certain = [one for one in observed if len(one.values) == 1]
-    merits = [_merit(table, certain) for table in tables]
-    table = tables[-1] if merits[-1] > merits[0] else tables[0]
-    for function in _general_functions(rule, certain, known):
-        right = [function(one.arguments) == one.values[0] for one in certain]
-        # The shortest pairs are the least likely to be parsed wrongly.
-        share = max(fmean(right), fmean(right[:TEMPLATE_CASES]))
-        if share >= RELIABLE and sum(right) >= max(merits):
-            return function
-    return table
+def _length(
+    observed: Sequence[Observation], objective: Objective, pairs: int, function: Function
+) -> float:
+    """The part of the objective that one rule's function decides, if the others are right."""
+    missed = [(one, got) for one in observed if (got := function(one.arguments)) not in one.values]
+    wrong = sum(got is not None for _, got in missed)
+    spelt = sum(objective.spelt(one.values) for one, _ in missed)
+    return objective.of(function) + spelt + marking(wrong, max(pairs, len(observed)))
 
 
-def _general_functions(
-    rule: str, certain: Sequence[Observation], known: Mapping[str, Function]
-) -> Iterator[Template | Fold]:
-    distinct = list({one.arguments: one for one in reversed(certain)}.values())[::-1]
-    if len(distinct) < 2:
-        return
-    if isinstance(current := known[rule], Template) and all(
-        current(one.arguments) == one.values[0] for one in distinct
-    ):
+def _functions(
+    rule: str, observed: Sequence[Observation], known: Mapping[str, Function]
+) -> Iterator[Function]:
+    if isinstance(current := known[rule], Template):
         yield current
-    half = TEMPLATE_CASES // 2
-    cases = distinct[:half] + distinct[half :: max(len(distinct) // half, 1)]
-    if template := fit_template([(one.arguments, one.values[0]) for one in cases]):
+        if all(current(one.arguments) in one.values for one in observed):
+            return
+    yield from (_table(observed, symmetric) for symmetric in (False, True)[: rule.count(SLOT) or 1])
+    certain = unique((one for one in observed if len(one.values) == 1), lambda one: one.arguments)
+    cases = [(one.arguments, one.values[0]) for one in certain]
+    cases = [*cases[:TEMPLATE_CASES], *spread(cases[TEMPLATE_CASES:], TEMPLATE_CASES)]
+    if len(cases) > 1 and (template := fit_template(cases)):
         yield template
     if rule.count(SLOT) > 2:
         # The same rule with only its first two arguments.
@@ -150,7 +148,7 @@ def _table(observed: Sequence[Observation], symmetric: bool) -> Table:
     groups: dict[Arguments, list[Observation]] = defaultdict(list)
     for one in observed:
         groups[key(one.arguments)].append(one)
-    entries, witnesses = {}, {}
+    entries = {}
     for arguments, group in groups.items():
         votes: dict[Tokens, float] = defaultdict(float)
         for one in group:
@@ -161,19 +159,4 @@ def _table(observed: Sequence[Observation], symmetric: bool) -> Table:
         best, *others = sorted(votes, key=votes.__getitem__, reverse=True)
         if votes[best] - (votes[others[0]] if others else 0) >= MARGIN:
             entries[arguments] = best
-            voters = {one.pair for one in group if best in one.values}
-            if len(voters) == 1:
-                [witnesses[arguments]] = voters
-    return Table(entries, witnesses, symmetric)
-
-
-def _merit(table: Table, certain: Sequence[Observation]) -> int:
-    """How many observations the others bear out, less those that they contradict."""
-    merit = 0
-    for one in certain:
-        key = table.key(one.arguments)
-        if table.entries.get(key) != one.values[0]:
-            merit -= 1
-        elif key not in table.witnesses:
-            merit += 1
-    return merit
+    return Table(entries, symmetric)

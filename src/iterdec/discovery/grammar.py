@@ -1,7 +1,7 @@
-"""Rules, the neighbours beside which each must wait, and what they make of a source."""
+"""Rules, their levels of precedence, and what they make of a source."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -10,9 +10,8 @@ from iterdec.core.steps import MAX_TOKENS, Tokens
 from iterdec.discovery.reading import SLOT, Pair
 from iterdec.discovery.templates import Arguments, Template
 
-EDGE = "#"
-CONTEXT = 3
-"""The most neighbours that a ban looks at. By characters, the nearest may be only a space."""
+Entry = tuple[str, Arguments]
+"""A rule, and a key of its table."""
 
 
 @dataclass(frozen=True)
@@ -20,9 +19,9 @@ class Table:
     """A rule's values, one for each combination of arguments."""
 
     entries: Mapping[Arguments, Tokens] = field(default_factory=dict)
-    witnesses: Mapping[Arguments, Pair] = field(default_factory=dict)
-    """For each entry that rests on a single pair, that pair."""
     symmetric: bool = False
+    guessed: frozenset[Arguments] = frozenset()
+    """The entries that a network derived from the others."""
 
     def key(self, arguments: Arguments) -> Arguments:
         return tuple(sorted(arguments)) if self.symmetric else arguments
@@ -44,25 +43,15 @@ class Fold:
         return value
 
 
-@dataclass(frozen=True)
-class Shuffle:
-    """A rule that computes nothing but leaves its values in another order, as on a stack."""
-
-    order: tuple[int, ...]
-
-    def __call__(self, arguments: Arguments) -> Tokens | None:
-        return None
+Function = Table | Template | Fold
 
 
-Function = Table | Template | Fold | Shuffle
+class Level(NamedTuple):
+    """Of two rules that want one value, the higher gets it."""
 
-
-class Ban(NamedTuple):
-    """A rule does not apply after `before` or before `after`. One of the two is empty."""
-
-    rule: str
-    before: str
-    after: str
+    height: float = 0
+    from_right: bool = False
+    """Whether, within the level, the rule on the right gets it."""
 
 
 class Node(NamedTuple):
@@ -72,8 +61,6 @@ class Node(NamedTuple):
     children: tuple[int, ...]
     at: int
     """Where it starts, in the shape that the nodes before it leave."""
-    before: str
-    after: str
 
 
 class Parse(NamedTuple):
@@ -87,75 +74,88 @@ class Parse(NamedTuple):
 
 
 class Grammar:
-    """Parses are cached, so `rules` may be given other functions but no other keys or shuffles."""
-
-    def __init__(self, rules: Mapping[str, Function], bans: Sequence[Ban] = ()) -> None:
-        self.rules = dict(rules)
-        self.bans = [ban for ban in dict.fromkeys(bans) if ban.rule in rules]
+    def __init__(self, rules: Mapping[str, Function], levels: Mapping[str, Level]) -> None:
+        self.rules, self.levels = rules, {rule: levels.get(rule, Level()) for rule in rules}
         self._parses: dict[str, Parse] = {}
+        self._answers: dict[Pair, Tokens | None] = {}
 
-    def banning(self, bans: Sequence[Ban]) -> "Grammar":
-        return Grammar(self.rules, [*self.bans, *bans])
+    def changed(
+        self, rule: str, function: Function | None, level: Level | None = None
+    ) -> "Grammar":
+        """Without a function, the rule is dropped. What it cannot touch is not worked out again."""
+        rules = {one: new for one, new in {**self.rules, rule: function}.items() if new}
+        new = Grammar(rules, self.levels | ({rule: level} if level else {}))
+        mark = rule.removeprefix(SLOT)[:1].strip(SLOT)
+        new._answers = {pair: one for pair, one in self._answers.items() if mark not in pair.shape}
+        new._parses = self._parses
+        if new.levels != self.levels:
+            new._parses = {shape: one for shape, one in self._parses.items() if mark not in shape}
+        return new
 
     def parse(self, shape: str) -> Parse:
-        """Reduces the leftmost part that is allowed, and the longest of those, until none is."""
+        """Reduces the leftmost part that need not wait, and the longest of those, until none is."""
         if shape not in self._parses:
             self._parses[shape] = self._parse(shape)
         return self._parses[shape]
 
-    def values(self, pair: Pair, held_out: bool = False) -> list[Tokens | None]:
-        """The source's values and then each node's, with None for those that are not known.
-
-        With `held_out`, what was learned from this pair alone counts as not known.
-        """
+    def values(self, pair: Pair) -> list[Tokens | None]:
+        """The source's values and then each node's, with None for those that are not known."""
         values: list[Tokens | None] = list(pair.values)
         for node in self.parse(pair.shape).nodes:
-            function, arguments = self.rules[node.rule], arguments_of(node, values)
-            if arguments is None or (held_out and _rests_on(function, arguments, pair)):
-                values.append(None)
-            else:
-                value = function(arguments)
-                values.append(value if len(value or ()) <= MAX_TOKENS else None)
+            arguments = arguments_of(node, values)
+            value = None if arguments is None else self.rules[node.rule](arguments)
+            values.append(value if len(value or ()) <= MAX_TOKENS else None)
         return values
 
-    def answer(self, pair: Pair, held_out: bool = False) -> Tokens | None:
-        return self.values(pair, held_out)[-1] if self.parse(pair.shape).complete else None
+    def answer(self, pair: Pair) -> Tokens | None:
+        if pair not in self._answers:
+            self._answers[pair] = self.values(pair)[-1] if self.parse(pair.shape).complete else None
+        return self._answers[pair]
 
-    def _parse(self, shape: str) -> Parse:
+    def explains(self, pair: Pair) -> bool:
+        return self.answer(pair) == pair.example.answer
+
+    def lookups(self, pair: Pair) -> Iterator[tuple[Entry, Table]]:
+        """The entries that a pair needs, as far as their arguments are known."""
+        parse, values = self.parse(pair.shape), self.values(pair)
+        for node in parse.nodes if parse.complete else ():
+            table, arguments = self.rules[node.rule], arguments_of(node, values)
+            if isinstance(table, Table) and arguments is not None:
+                yield (node.rule, table.key(arguments)), table
+
+    @cached_property
+    def pattern(self) -> str:
+        """A regular expression for the parts that need not wait."""
+        rules = sorted(self.rules, key=len, reverse=True)
+        return "|".join(rule + "".join(self._waits(rule)) for rule in rules) or "(?!)"
+
+    def _waits(self, rule: str) -> Iterator[str]:
+        """For a rule that would take its last value, and for a longer one that it is an end of."""
+        value, level = f"[{SLOT}{''.join(one[0] for one in self.rules)}]", self.levels[rule]
+        for other, its in self.levels.items():
+            is_higher = its > level or (its == level and level.from_right)
+            if is_higher and rule[-1] == other[0] == SLOT:
+                operators, slot, _ = other[1:].partition(SLOT)
+                yield f"(?!{operators}{value * bool(slot)})"
+            if other.startswith(rule) and (operators := other[len(rule) :].partition(SLOT)[0]):
+                yield f"(?!{operators})"
+            if other[1:].endswith(rule) and rule[0] != SLOT:
+                yield f"(?<!{other})"
+
+    def _parse(self, state: str) -> Parse:
         nodes: list[Node] = []
-        state, leaves = EDGE + shape + EDGE, shape.count(SLOT)
-        slots, start = list(range(leaves)), 0
-        while match := self._pattern.search(state, start):
+        leaves, reach = state.count(SLOT), 2 * max(map(len, self.rules), default=0)
+        slots, start, search = list(range(leaves)), 0, re.compile(self.pattern).search
+        while match := search(state, start):
             at, stop = match.span()
             first = state.count(SLOT, 0, at)
             taken = slice(first, first + match[0].count(SLOT))
-            before, after = state[max(at - CONTEXT, 0) : at], state[stop : stop + CONTEXT]
-            children, function = tuple(slots[taken]), self.rules[match[0]]
-            left = [leaves + len(nodes)]
-            if isinstance(function, Shuffle):
-                left = [children[one] for one in function.order]
-            slots[taken] = left
-            nodes.append(Node(match[0], children, at - 1, before, after))
-            state, start = state[:at] + SLOT * len(left) + state[stop:], max(at - self._reach, 0)
-        return Parse(tuple(nodes), state[1:-1])
-
-    @cached_property
-    def _reach(self) -> int:
-        """How far to its left a reduction can make another possible."""
-        return max(map(len, self.rules)) + CONTEXT
-
-    @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        options = {rule: rule for rule in sorted(self.rules, key=len, reverse=True)}
-        for rule, before, after in self.bans:
-            options[rule] += f"(?<!{before}{rule})" if before else f"(?!{after})"
-        return re.compile("|".join(options.values()) or "(?!)")
+            nodes.append(Node(match[0], tuple(slots[taken]), at))
+            slots[taken] = [leaves + len(nodes) - 1]
+            state, start = state[:at] + SLOT + state[stop:], max(at - reach, 0)
+        return Parse(tuple(nodes), state)
 
 
 def arguments_of(node: Node, values: Sequence[Tokens | None]) -> Arguments | None:
     known = tuple([value for child in node.children if (value := values[child]) is not None])
     return known if len(known) == len(node.children) else None
-
-
-def _rests_on(function: Function, arguments: Arguments, pair: Pair) -> bool:
-    return isinstance(function, Table) and function.witnesses.get(function.key(arguments)) is pair

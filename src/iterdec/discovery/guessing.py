@@ -1,19 +1,15 @@
 """Filling tables with a network, where the values are too many for the pairs to show each entry."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
 from iterdec.core.steps import Example, Feedback, Tokens, without_end
-from iterdec.discovery.grammar import Grammar, Table, arguments_of
+from iterdec.discovery.grammar import Entry, Grammar, Table
 from iterdec.discovery.reading import Pair, Reading
-from iterdec.discovery.templates import Arguments
 from iterdec.loop.predictor import Predictor
 from iterdec.loop.step_model import StepModel
 
 Learn = Callable[[Sequence[Example], int], StepModel]
 """Trains a fresh model on the examples' outputs, for a number of updates."""
-
-Entry = tuple[str, Arguments]
 
 UPDATES = 800
 MOST_GUESSES = 60_000
@@ -51,29 +47,19 @@ def fill_tables(
                 guesses[entry] = without_end(step.output)
             say(f"guessed {len(guesses):,} steps")
         trial = _with_entries(grammar, guesses)
-    right = (pair for pair in pairs if trial.answer(pair) == pair.example.answer)
-    used = (entry for pair in right for entry, _ in _entries(trial, pair))
+    used = (entry for pair in filter(trial.explains, pairs) for entry, _ in trial.lookups(pair))
     return _with_entries(grammar, {entry: guesses[entry] for entry in used if entry in guesses})
 
 
 def _missing(grammar: Grammar, pairs: Sequence[Pair]) -> list[Entry]:
-    entries = (entry for pair in pairs for entry, known in _entries(grammar, pair) if not known)
-    return list(dict.fromkeys(entries))
-
-
-def _entries(grammar: Grammar, pair: Pair) -> Iterator[tuple[Entry, bool]]:
-    """The entries that a pair looks up, and whether each is there."""
-    parse, values = grammar.parse(pair.shape), grammar.values(pair)
-    for node in parse.nodes if parse.complete else ():
-        function, arguments = grammar.rules[node.rule], arguments_of(node, values)
-        if isinstance(function, Table) and arguments is not None:
-            yield (node.rule, function.key(arguments)), function(arguments) is not None
+    lookups = (one for pair in pairs for one in grammar.lookups(pair))
+    return list(dict.fromkeys(entry for entry, table in lookups if entry[1] not in table.entries))
 
 
 def _with_entries(grammar: Grammar, entries: dict[Entry, Tokens]) -> Grammar:
-    rules = dict(grammar.rules)
-    for rule, function in rules.items():
-        if isinstance(function, Table):
+    for rule, old in grammar.rules.items():
+        if isinstance(old, Table):
             added = {key: value for (one, key), value in entries.items() if one == rule}
-            rules[rule] = replace(function, entries={**function.entries, **added})
-    return Grammar(rules, grammar.bans)
+            new = Table({**old.entries, **added}, old.symmetric, old.guessed.union(added))
+            grammar = grammar.changed(rule, new)
+    return grammar

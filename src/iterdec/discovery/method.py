@@ -7,14 +7,14 @@ from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
-from iterdec.core.steps import NOT_COPIED, Example, Output, Tokens
+from iterdec.core.steps import NOT_COPIED, Example, Tokens
 from iterdec.discovery.evidence import Evidence
 from iterdec.discovery.grammar import Grammar, Table
 from iterdec.discovery.guessing import Learn, fill_tables
-from iterdec.discovery.judge import spread
+from iterdec.discovery.making_up import make_up
 from iterdec.discovery.nesting import nested_readings
-from iterdec.discovery.reading import SLOT, Pair, Reading, common_answers
-from iterdec.discovery.search import find_grammar
+from iterdec.discovery.reading import SLOT, Pair, Reading, common_answers, spread
+from iterdec.discovery.search import Search
 from iterdec.discovery.traces import Tracer
 
 Say = Callable[[str], None]
@@ -25,12 +25,14 @@ MOST_TOKENS = 1_500_000
 LONGEST_SOURCE = 512
 MOST_TRACED_TOKENS = 20_000_000
 """In all the steps' outputs. With their origins, these take about 500 MB."""
-MOST_READINGS = 3
+MOST_READINGS, MOST_SEARCHES = 3, 4
+STUDIED = 2000
+"""How many examples show what made-up sources should look like."""
 GUESSING_ROUNDS = 2
-WORTH_GUESSING = 0.02
-"""Guessing takes minutes, so unless steps were asked for, this share must confirm some first."""
+WORTH_MORE = 0.02
+"""What rules must save to earn another search or, unless steps were asked for, a network."""
 ENOUGH = 0.9
-"""The share of pairs explained at which no other reading, and no network, is tried."""
+"""The share of pairs explained at which the rules are trusted, and need no other reading."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Discovery:
     """What the final model needs."""
     from_left: bool = False
     """Whether each step rewrites the first part that it can, so that what follows cannot matter."""
+    tracer: Tracer | None = field(default=None, repr=False)
+    """Where the rules are trusted with other sources."""
 
     @property
     def found(self) -> bool:
@@ -74,10 +78,11 @@ class Discovery:
             untraced = set(added) - {one.source for one in traces}
             pairs = [one for one in pairs if one.source in untraced]
             traces = [one for one in traces if untraced.isdisjoint(one.outputs[:-1])]
-        return traces + [
-            replace(one, outputs=(one.answer,), origins=((NOT_COPIED,) * len(one.answer),))
-            for one in pairs
-        ]
+        return traces + [_answered(one) for one in pairs]
+
+    def made_up(self, seed: int) -> Iterator[Example]:
+        if self.tracer:
+            yield from make_up(self.tracer, self.examples[:STUDIED], Random(f"made up {seed}"))
 
 
 class _Attempt(NamedTuple):
@@ -91,18 +96,18 @@ def discover(
     examples: Sequence[Example], learn: Learn, seed: int, say: Say, is_asked: bool = True
 ) -> Discovery:
     """Finds rewrite steps from sources and answers alone. The same seed gives the same steps."""
-    sample = _sample(examples, Random(f"discovery {seed}"))
+    sample = _sample(examples, rng := Random(f"discovery {seed}"))
     say(f"looking for steps in {len(sample):,} pairs")
     # A pair that is given twice must not count as its own confirmation.
     distinct = list({(one.source, one.answer): one for one in sample}.values())
-    best = max(_attempts(distinct, say), key=_promise, default=None)
+    best = max(_attempts(distinct, rng, say), key=_promise, default=None)
     if best is None:
         return Discovery(len(sample))
     reading, pairs, grammar, evidence = best
     few = common_answers(distinct) is not None
-    may_guess = not few and (is_asked or evidence.confirmed >= WORTH_GUESSING)
+    may_guess = not few and (is_asked or evidence.saved >= WORTH_MORE)
     for _ in range(GUESSING_ROUNDS * may_guess):
-        if evidence.unknown > 1 - ENOUGH and evidence.nested > 0.25 and evidence.consistent:
+        if evidence.right < ENOUGH <= evidence.right + evidence.unknown:
             grammar = fill_tables(grammar, reading, pairs, learn, say)
             before, evidence = evidence, Evidence.of(grammar, pairs)
             if evidence.right < before.right + 0.05:
@@ -111,7 +116,7 @@ def discover(
         return Discovery(len(sample))
     short = [pair for pair in pairs if len(pair.shape) <= LONGEST_SOURCE // 4]
     tracer = Tracer(reading, grammar).suited_to(spread(short, 300))
-    found = _trace(tracer, sample, keep_stuck=evidence.stuck > 0.05, say=say)
+    found = _trace(tracer, sample, evidence.right >= ENOUGH, say)
     return replace(found, updates=_updates(grammar, few), from_left=not tracer.from_right)
 
 
@@ -128,26 +133,32 @@ def _sample(examples: Sequence[Example], rng: Random) -> list[Example]:
     return usable
 
 
-def _attempts(examples: Sequence[Example], say: Say) -> Iterator[_Attempt]:
+def _attempts(examples: Sequence[Example], rng: Random, say: Say) -> Iterator[_Attempt]:
+    """The best for each reading. A search can stick, so it is run until one matches the best."""
     for reading in nested_readings(examples)[:MOST_READINGS]:
-        pairs = [reading.read(example) for example in examples]
-        grammar = find_grammar(pairs, say)
-        evidence = Evidence.of(grammar, pairs)
-        yield _Attempt(reading, pairs, grammar, evidence)
-        if evidence.convincing and evidence.right >= ENOUGH:
+        pairs, tried = [reading.read(example) for example in examples], list[_Attempt]()
+        for _ in range(MOST_SEARCHES):
+            grammar = Search(pairs, rng, say).run()
+            tried.append(_Attempt(reading, pairs, grammar, Evidence.of(grammar, pairs)))
+            best = max(tried, key=_promise)
+            times = sum(one.grammar.rules.keys() == best.grammar.rules.keys() for one in tried)
+            if times > 1 or best.evidence.saved < WORTH_MORE:
+                break
+        yield best
+        if best.evidence.convincing and best.evidence.right >= ENOUGH:
             return
 
 
-def _promise(attempt: _Attempt) -> tuple[bool, float]:
-    """Where tables are too sparse to confirm anything, a grammar that parses may still be right."""
+def _promise(attempt: _Attempt) -> tuple[float, bool]:
+    """Where tables are too sparse to save anything, the first grammar that parses may be right."""
     evidence = attempt.evidence
-    return evidence.consistent, evidence.confirmed - evidence.wrong - evidence.stuck / 2
+    return max(evidence.saved, WORTH_MORE), evidence.right + evidence.unknown >= ENOUGH
 
 
-def _trace(tracer: Tracer, examples: Sequence[Example], keep_stuck: bool, say: Say) -> Discovery:
+def _trace(tracer: Tracer, examples: Sequence[Example], is_trusted: bool, say: Say) -> Discovery:
     """Leaves out the pairs that the rules contradict, whose answers are likely to be mistakes.
 
-    With `keep_stuck`, a source that the rules cannot finish goes on to its answer in one step.
+    Unless the rules are trusted, a source that they cannot finish gets its answer in one step.
     """
     traced: list[Example] = []
     counts: Counter[str] = Counter()
@@ -158,23 +169,18 @@ def _trace(tracer: Tracer, examples: Sequence[Example], keep_stuck: bool, say: S
             say(f"traced {number:,} of {len(examples):,} pairs")
         pair = tracer.reading.read(example)
         # A bare value takes no rule. It may be spelt otherwise as an answer.
-        explained = pair.shape == SLOT or tracer.grammar.answer(pair) == example.answer
+        explained = pair.shape == SLOT or tracer.grammar.explains(pair)
         if not explained:
             unexplained.append(example)
         stuck = not tracer.grammar.parse(pair.shape).complete
-        if room <= 0 or not (explained or (stuck and keep_stuck)):
+        if room <= 0 or not (explained or (stuck and not is_trusted)):
             continue
-        reductions = list(tracer.trace(pair))
-        counts.update(rule for rule, _ in reductions)
-        outputs = [output for _, output in reductions]
-        states = pairwise([example.source, *(output.tokens for output in outputs)])
-        for (rule, _), step in zip(reductions, states, strict=True):
+        trace, rules = tracer.traced(pair)
+        counts.update(rules)
+        for rule, step in zip(rules, pairwise([example.source, *trace.outputs]), strict=True):
             shown[rule] = _clearer(rule, shown.get(rule, step), step)
-        if stuck or not outputs:
-            outputs.append(Output(example.answer, (NOT_COPIED,) * len(example.answer)))
-        tokens = tuple(output.tokens for output in outputs)
-        traced.append(replace(example, outputs=tokens, origins=tuple(o.origins for o in outputs)))
-        room -= sum(map(len, tokens))
+        traced.append(trace if rules and not stuck else _answered(trace))
+        room -= sum(map(len, trace.outputs))
     return Discovery(
         pairs=len(examples),
         explained=len(examples) - len(unexplained),
@@ -184,7 +190,14 @@ def _trace(tracer: Tracer, examples: Sequence[Example], keep_stuck: bool, say: S
             for rule, count in counts.most_common()
         ],
         unexplained=min(unexplained, key=lambda one: len(one.source), default=None),
+        tracer=tracer if is_trusted else None,
     )
+
+
+def _answered(example: Example) -> Example:
+    """With one more step, which writes the answer."""
+    origins = (*example.origins, (NOT_COPIED,) * len(example.answer))
+    return replace(example, outputs=(*example.outputs, example.answer), origins=origins)
 
 
 def _clearer(rule: str, *steps: tuple[Tokens, Tokens]) -> tuple[Tokens, Tokens]:

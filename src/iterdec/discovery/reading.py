@@ -9,8 +9,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import TypeVar
 
 from iterdec.core.steps import Example, Tokens
+
+T = TypeVar("T")
 
 SLOT = "_"
 FIRST_CODE = 0x10000
@@ -127,6 +130,11 @@ def common_answers(examples: Sequence[Example]) -> list[Tokens] | None:
     return (
         [answer for answer, count in common if count >= len(examples) / 2000] if covered else None
     )
+
+
+def spread(items: Sequence[T], count: int) -> Sequence[T]:
+    """At most `count` items, evenly spaced."""
+    return items[:: len(items) // count + 1]
 
 
 def atom(shapes: Sequence[str]) -> str:

@@ -5,22 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple, Self
 
-from iterdec.core.steps import NOT_COPIED, Output, Tokens
-from iterdec.discovery.grammar import Fold, Grammar, Shuffle, Table
+from iterdec.core.steps import NOT_COPIED, Example, Output, Tokens
+from iterdec.discovery.grammar import Fold, Grammar, Table
 from iterdec.discovery.reading import Pair, Reading
 from iterdec.discovery.templates import Template
 
 OPEN, CLOSE = "⟦", "⟧"
 LONG_COPY = 8
-
-_Simple = Table | Template | Shuffle
-
-
-class Reduction(NamedTuple):
-    """One step: the rule that it applies, and the whole state after it."""
-
-    rule: str
-    output: Output
 
 
 class _Cell(NamedTuple):
@@ -32,13 +23,13 @@ class _Cell(NamedTuple):
 
 
 class _Move(NamedTuple):
-    """`function` turns `cells[part]` into `results`."""
+    """`function` turns `cells[part]` into `result`."""
 
     rule: str
     cells: list[_Cell]
     part: slice
-    function: _Simple
-    results: list[_Cell]
+    function: Table | Template
+    result: _Cell
 
 
 @dataclass(frozen=True)
@@ -55,18 +46,22 @@ class Tracer:
         A model finds an end at any length. But it must also copy what it passes over, and if
         that is always a few tokens in training, it learns to stop after a few.
         """
-        tracer, mirrored = self, replace(self, from_right=True)
-        # After a shuffle the parse is no tree, and only its own order is valid.
-        if not any(isinstance(one, Shuffle) for one in self.grammar.rules.values()):
-            left, right = (one._passed(pairs) for one in (self, mirrored))
-            long = sum(sum(len(cell.text) for cell in cells) >= LONG_COPY for cells in right)
-            if _operators(right) < 0.8 * _operators(left) and long >= 0.01 * len(right):
-                tracer = mirrored
+        mirrored = replace(self, from_right=True)
+        left, right = (one._passed(pairs) for one in (self, mirrored))
+        long = sum(sum(len(cell.text) for cell in cells) >= LONG_COPY for cells in right)
+        is_nearer = _operators(right) < 0.8 * _operators(left)
+        tracer = mirrored if is_nearer and long >= 0.01 * len(right) else self
         return replace(tracer, marked=sum(map(tracer._runs_together, pairs)) > 0.01 * len(pairs))
 
-    def trace(self, pair: Pair) -> Iterator[Reduction]:
-        """The pair's steps, as far as the grammar knows them."""
-        return (Reduction(move.rule, _output(move)) for move in self._moves(pair))
+    def traced(self, pair: Pair) -> tuple[Example, list[str]]:
+        """The example with its steps, as far as the grammar knows them, and each step's rule."""
+        moves = list(self._moves(pair))
+        outputs = [_output(move) for move in moves]
+        tokens, origins = (
+            tuple(one.tokens for one in outputs),
+            tuple(one.origins for one in outputs),
+        )
+        return replace(pair.example, outputs=tokens, origins=origins), [one.rule for one in moves]
 
     def _passed(self, pairs: Sequence[Pair]) -> list[list[_Cell]]:
         """For each step, what lies between its part and the end from which the steps go."""
@@ -90,16 +85,13 @@ class Tracer:
         ]
         for start, rule in self._in_order(pair):
             for part, function in self._parts(rule, cells, start):
-                taken = [cell for cell in cells[part] if cell.value is not None]
-                if isinstance(function, Shuffle):
-                    results = [taken[at] for at in function.order]
-                elif (value := function(tuple(cell.value or () for cell in taken))) is None:
+                value = function(tuple(one.value for one in cells[part] if one.value is not None))
+                if value is None:
                     return
-                else:
-                    marked = self.marked and len(cells[part]) < len(cells)
-                    results = [_Cell((OPEN, *value, CLOSE) if marked else value, value, True)]
-                yield _Move(rule, cells, part, function, results)
-                cells = [*cells[: part.start], *results, *cells[part.stop :]]
+                marked = self.marked and len(cells[part]) < len(cells)
+                result = _Cell((OPEN, *value, CLOSE) if marked else value, value, True)
+                yield _Move(rule, cells, part, function, result)
+                cells = [*cells[: part.start], result, *cells[part.stop :]]
 
     def _in_order(self, pair: Pair) -> list[tuple[int, str]]:
         """The rules in the order of the steps, each with the cell at which it starts."""
@@ -116,7 +108,7 @@ class Tracer:
 
     def _parts(
         self, rule: str, cells: Sequence[_Cell], start: int
-    ) -> Iterator[tuple[slice, _Simple]]:
+    ) -> Iterator[tuple[slice, Table | Template]]:
         """The cells that each step replaces. A fold takes a step for each further argument."""
         function, stop = self.grammar.rules[rule], start + len(rule)
         if isinstance(function, Fold):
@@ -137,8 +129,7 @@ def _output(move: _Move) -> Output:
     state = [word for cell in cells for word in cell.text]
     bounds = list(accumulate((len(cell.text) for cell in cells), initial=0))
     start, stop = bounds[part.start], bounds[part.stop]
-    written = [word for cell in move.results for word in cell.text]
-    tokens = (*state[:start], *written, *state[stop:])
+    tokens = (*state[:start], *move.result.text, *state[stop:])
     origins = _origins(move, [range(*ends) for ends in pairwise(bounds)][part])
     if origins is None:
         return Output(tokens, (NOT_COPIED,) * len(tokens))
@@ -149,17 +140,14 @@ def _origins(move: _Move, positions: Sequence[range]) -> list[int] | None:
     """Of the words that a move writes, or None if the model must align the step for itself."""
     placed = zip(move.cells[move.part], positions, strict=True)
     taken = [(cell, where) for cell, where in placed if cell.value is not None]
-    if isinstance(move.function, Shuffle):
-        return [position for at in move.function.order for position in taken[at][1]]
-    [result] = move.results
-    value = result.value or ()
+    value = move.result.value or ()
     if isinstance(move.function, Template):
         origins = move.function.origins([_value_positions(*one) for one in taken])
     elif len(value) > 1 and set(value) <= {word for cell, _ in taken for word in cell.text}:
         return None  # It may well be a copy, but a table does not know of what.
     else:
         origins = [NOT_COPIED] * len(value)
-    marks = [NOT_COPIED] * (result.text != value)
+    marks = [NOT_COPIED] * (move.result.text != value)
     return [*marks, *origins, *marks]
 
 

@@ -14,7 +14,7 @@ from iterdec.core.errors import InputError, counted, quoted, unknown_name
 from iterdec.core.notes import note
 from iterdec.core.settings import GENERATED, GENERATED_EXAMPLES, IN_PYTHON, OFFICIAL, Settings
 from iterdec.core.steps import Example, Tokens
-from iterdec.core.task import Discovered, Draw, Task, draw_until
+from iterdec.core.task import MADE_UP, Discovered, Draw, Task, draw_until
 from iterdec.files.pairs import layout_of
 from iterdec.tasks.groups import group_sources, letters
 from iterdec.tasks.official import read_for, read_group, read_official
@@ -36,7 +36,7 @@ class Splits:
     dropped: int = 0
     """Training examples left out because a validation or test set has their source."""
     augmented: int = 0
-    """How many of `train` the task's augmentation added."""
+    """How many of `train` the task's augmentation added, or discovery made up."""
     shared: int = 0
     """How many rows have a source that the user's validation or test examples have too."""
     skipped: int = 0
@@ -63,7 +63,10 @@ class Splits:
             return [one for one in examples if one.source not in states] or examples
 
         tests = {name: others(one) if self.own_tests else one for name, one in self.tests.items()}
-        new = replace(self, train=traces, valid=others(self.valid), tests=tests)
+        augmented = self.augmented + sum(one.case == MADE_UP for one in traces)
+        new = replace(
+            self, train=traces, valid=others(self.valid), tests=tests, augmented=augmented
+        )
         released = self.held_out_sources() - new.held_out_sources()
         held = (one for one in chain(self.valid, *self.tests.values()) if one.source in released)
         rows = [row for one in held for row in (*one.alternatives, replace(one, alternatives=()))]

@@ -12,7 +12,7 @@ from iterdec.core.errors import InputError, quoted
 from iterdec.core.notation import Notation
 from iterdec.core.settings import Settings
 from iterdec.core.steps import MAX_TOKENS, Example, Scheme, Step, Unit, fingerprint, spell
-from iterdec.core.task import DISCOVERED, Task
+from iterdec.core.task import DISCOVERED, MADE_UP, Task
 from iterdec.core.terminal import console, progress
 from iterdec.core.vocabulary import Vocabulary
 from iterdec.evaluation.diagnosis import gold_steps
@@ -65,7 +65,8 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
     held_out = {scheme.feedback.next_input(source, []) for source in splits.held_out_sources()}
     fingerprints = {fingerprint(example.source) for example in splits.train}
 
-    is_unseen = kept_unseen(task, settings, splits.train)
+    # Made-up sources repeat the user's words, which would make a rare one look common.
+    is_unseen = kept_unseen(task, settings, [one for one in splits.train if one.case != MADE_UP])
 
     def training_steps() -> Iterator[Step]:
         # One example at a time, so that the steps need not all be held as text.

@@ -1,24 +1,29 @@
 """Discovery as training calls it: on a split's training rows, with a network where it wants one."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 from rich.console import Console
 
 from iterdec.core.settings import Settings
-from iterdec.core.steps import Example, direct
+from iterdec.core.steps import MAX_TOKENS, Example, direct
 from iterdec.core.task import Discovered, Task
 from iterdec.core.terminal import progress
 from iterdec.discovery import Discovery, discover
 from iterdec.loop.step_model import StepModel
 from iterdec.models.devices import find_device
+from iterdec.models.families import family_of
 from iterdec.models.user_code import UserCode
 from iterdec.runs.folder import RunFolder
 from iterdec.tasks.splits import Splits
 from iterdec.training.dataset import prepare
 from iterdec.training.fit import fit_inner, new_manifest
 from iterdec.training.networks import load_networks
+
+MADE_UP_TOKENS, MOST_MADE_UP = 250, 500_000
+"""In the inputs of made-up steps: for each update of the budget, and in all."""
 
 
 def find_steps(
@@ -30,7 +35,28 @@ def find_steps(
     with progress(log, "finding steps") as show:
         found = discover(pairs, learn, settings.seed, lambda text: show(description=text), is_asked)
     record = Discovered(found.pairs, found.explained, round(time.perf_counter() - began, 2))
-    return found, splits.traced(found.traces(pairs, task.added), record)
+    traces = found.traces(pairs, task.added)
+    if settings.augment:
+        with progress(log, "making up sources"):
+            traces += list(_made_up(found, task, settings, splits.traced(traces, record)))
+    return found, splits.traced(traces, record)
+
+
+def _made_up(found: Discovery, task: Task, settings: Settings, splits: Splits) -> Iterator[Example]:
+    """No source that the run was given is made up, and no held-out one is passed through."""
+    given = {one.source for one in chain(splits.pairs, splits.valid, *splits.tests.values())}
+    barred = splits.held_out_sources().union(task.added)  # A correction may be against the rules.
+    longest = min(settings.skip_longer or MAX_TOKENS, family_of(settings).longest)
+    room = min(MADE_UP_TOKENS * (settings.updates or found.updates), MOST_MADE_UP)
+    for one in found.made_up(settings.seed):
+        if (room := room - sum(map(len, (one.source, *one.outputs[:-1])))) < 0:
+            return
+        if (
+            one.source not in given
+            and barred.isdisjoint(one.outputs[:-1])
+            and one.length <= longest
+        ):
+            yield one
 
 
 def _learn(run: RunFolder, outer: Settings, examples: Sequence[Example], updates: int) -> StepModel:

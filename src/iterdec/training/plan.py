@@ -235,7 +235,8 @@ def _checked(candidate: Candidate) -> Candidate:
                 f"{name} is a setting of --model {' or '.join(readers_of(name))}, "
                 f"not of {settings.model}; change the model or omit it"
             )
-        if name == "augment" and task.augment is None and task.kind != "file":
+        makes_up = task.augment or task.kind == "file" or settings.scheme == DISCOVERED
+        if name == "augment" and not makes_up:
             raise InputError(f"{task.name} has no augmentation to turn off; omit that setting")
         if name == "min_sources" and not settings.unknown_rate:
             raise InputError("min_sources needs a model that copies, and an unknown_rate above 0")
