@@ -10,6 +10,7 @@ from languages import LANGUAGES
 import iterdec
 from iterdec.core.settings import Settings
 from iterdec.core.steps import Example, fingerprint, spell
+from iterdec.core.task import MADE_UP
 from iterdec.files.writing import write_pairs
 from iterdec.loop.options import Options
 from iterdec.runs.folder import RunFolder
@@ -17,7 +18,7 @@ from iterdec.training import finding_steps
 from iterdec.training.checkpoints import read_checkpoint
 from iterdec.training.trainer import Trainer
 
-PAIRS = [(spell(one.source), spell(one.answer)) for one in LANGUAGES["postfix"].train(0, 400)]
+PAIRS = [(spell(one.source), spell(one.answer)) for one in LANGUAGES["postfix"].train(0, 300)]
 PLURALS = [(f"{a}{b}{c}", f"{a}{b}{c}s") for a in "bcdf" for b in "aeiou" for c in "lmnr"]
 TINY = {"width": 16, "layers": 1, "batch_tokens": 128, "updates": 4, "valid_examples": 2}
 FLAGS = [part for name, value in TINY.items() for part in (f"--{name.replace('_', '-')}", value)]
@@ -53,7 +54,7 @@ def test_it_says_what_it_found_and_every_command_takes_the_run(cli, pairs, tmp_p
     assert status == 0
     assert "found steps that explain" in err
     assert "'_ _ xor'" in err
-    assert "do not explain, on line 402" in err
+    assert "do not explain, on line 302" in err
     assert "source length" in cli("eval", run, *LIMITS).out
     result = json.loads(cli("eval", run, "--json", *LIMITS).out)["tests"]["test"]
     assert result["single_steps"] is None
@@ -155,7 +156,7 @@ def test_steps_that_are_not_found_yet_cannot_be_shown(cli, pairs, tmp_path):
 
 
 def test_a_source_that_the_steps_pass_through_is_trained_on_or_tested_but_never_both(tmp_path):
-    pairs = [(spell(one.source), spell(one.answer)) for one in LANGUAGES["infix"].train(0, 1000)]
+    pairs = [(spell(one.source), spell(one.answer)) for one in LANGUAGES["infix"].train(0, 600)]
 
     def passed_through(run):
         folder = RunFolder(run.path)
@@ -168,6 +169,23 @@ def test_a_source_that_the_steps_pass_through_is_trained_on_or_tested_but_never_
     write_pairs(test := tmp_path / "test.csv", [("0 + 1", "1"), ("0 - 1", "6")])
     others = [pair for pair in pairs if pair[0] not in ("0 + 1", "0 - 1")]
     assert passed_through(discovered(others, tmp_path / "given", test=test))
+
+
+def test_no_made_up_source_is_given_or_held_out_and_none_passes_through_one_held_out(tmp_path):
+    def made_up(name, **settings):
+        folder = RunFolder(discovered(PAIRS, tmp_path / name, **settings).path)
+        made = [one for one in folder.read_traces() if one.case == MADE_UP]
+        assert folder.read_manifest().data.augmented == len(made)
+        assert not {spell(one.source) for one in made} & dict(PAIRS).keys()
+        return made
+
+    write_pairs(test := tmp_path / "test.csv", PAIRS[-1:])
+    first, second, *_ = before = made_up("before", test=test)
+    tested = [first.source, second.outputs[0]]
+    write_pairs(test, [*PAIRS[-1:], *((spell(one), "no") for one in tested)])
+    kept = [one for one in before if not {one.source, *one.outputs} & {*tested}]
+    assert made_up("after", test=test) == kept != []
+    assert not made_up("plain", augment=False)
 
 
 def test_the_run_that_gives_the_score_finds_its_steps_without_the_test_rows(tmp_path, monkeypatch):

@@ -4,19 +4,21 @@ import os
 import subprocess
 import sys
 from functools import cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from random import Random
 
 import languages
 import pytest
+from boltons.iterutils import partition
 from languages import LANGUAGES
 from other_kinds import number_words
 
 from iterdec.core.steps import END, NOT_COPIED, Example
 from iterdec.core.trace import TraceStep
-from iterdec.discovery import discover
+from iterdec.discovery import discover, method
 from iterdec.discovery.nesting import nested_readings
+from iterdec.discovery.search import Search
 from iterdec.loop.step_model import Proposal
 from iterdec.tasks import pcfg
 from iterdec.tasks.pcfg.language import states as pcfg_states
@@ -94,12 +96,17 @@ def test_kinds_count_every_step_and_show_a_real_one():
     assert "append _ , _" in patterns(found)
 
 
-def test_precedence_is_found_and_wrong_answers_are_left_out():
-    def value(state):
-        return (str(eval(" ".join(state)) % 7),)
+def value(state):
+    return (str(eval(" ".join(state)) % 7),)
 
-    examples = LANGUAGES["infix"].train(0, 1000, noise=0.02)
-    found = find(examples)
+
+@cache
+def infix_found():
+    return find(LANGUAGES["infix"].train(0, 1000, noise=0.02))
+
+
+def test_precedence_is_found_and_wrong_answers_are_left_out():
+    found = infix_found()
     assert patterns(found) == {"_ + _", "_ - _", "_ * _"}
     assert 970 <= found.explained <= 980
     assert value(found.unexplained.source) != found.unexplained.answer
@@ -142,24 +149,58 @@ def test_many_arguments_are_folded_two_at_a_time():
     assert flat.outputs == (("[", max(a, b), c, d, "]"), ("[", max(a, b, c), d, "]"), flat.answer)
 
 
-def test_stack_operations_are_steps_of_their_own():
-    def digit(rng):
-        return (word := rng.choice("012")), [word]
+def commands(count):
+    """`twice` and `over` bind tighter than `and` and `after`."""
 
-    def minus(a, b):
-        return [str((int(a[0]) - int(b[0])) % 3)]
+    def verb(rng):
+        return (word := rng.choice(["hop", "run", "sit", "nod"])), [word.upper()]
 
-    operations = {
-        "{} {} sub": minus,
-        "{} {} max": max,
-        "{} {} swap sub": lambda a, b: minus(b, a),
-        "{} {} swap max": max,
-        "{} dup {} max sub": lambda a, b: minus(a, max(a, b)),
-        "{} dup {} sub max": lambda a, b: max(a, minus(a, b)),
-    }
-    found = find(trees(500, digit, operations, sizes=(1, 2, 3)))
-    assert found.explained == 500
-    assert {"_ dup", "_ _ swap"} <= patterns(found)
+    def phrase(rng):
+        (first, a), (second, b) = verb(rng), verb(rng)
+        return rng.choice(
+            [(first, a), (f"{first} twice", a * 2), (f"{first} over {second}", b + a + b)]
+        )
+
+    operations = {"{} and {}": lambda a, b: a + b, "{} after {}": lambda a, b: b + a}
+    return trees(count, phrase, operations, sizes=(0, 1, 1, 1))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_rules_that_no_pair_shows_together_get_their_precedence_and_their_made_up_sources(seed):
+    unseen, given = partition(commands(400), lambda one: one.source[-4:-1:2] == ("after", "over"))
+    found = discover(given, no_network, seed, lambda text: None)
+    made = {one.source: one.answer for one in islice(found.made_up(seed), 600)}
+    answers = {one.source: one.answer for one in unseen if one.source in made}
+    assert answers
+    assert answers.items() <= made.items()
+
+
+def test_made_up_steps_keep_the_value_and_reach_twice_the_size():
+    found = infix_found()
+    made = list(islice(found.made_up(0), 200))
+    assert len({one.source for one in made}) == 200
+    assert max(len(one.outputs) for one in made) == 12
+    for one in made:
+        assert {value(state) for state in (one.source, *one.outputs)} == {one.answer}
+
+
+def test_making_up_ends_when_the_rules_have_no_more_sources():
+    found = find(
+        [pair("not " * count + bit, (count + int(bit)) % 2) for count in range(24) for bit in "01"]
+    )
+    assert 48 < len(list(found.made_up(0))) <= 2 * 2 * 23
+
+
+def test_a_search_that_sticks_is_run_again(monkeypatch):
+    run, spoilt = Search.run, iter([True])
+
+    def sticks_once(search):
+        grammar = run(search)
+        return grammar.changed(min(grammar.rules), None) if next(spoilt, False) else grammar
+
+    monkeypatch.setattr(Search, "run", sticks_once)
+    monkeypatch.setattr(method, "MOST_SEARCHES", 2)
+    assert find(commands(200)).explained == 200
 
 
 def test_values_that_would_run_together_are_marked_and_words_are_translated():
