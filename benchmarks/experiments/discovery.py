@@ -147,7 +147,9 @@ experiment = Experiment(
     list(_entries()),
     notes=[
         "A small language has 10,000 pairs (clean), the same with 2% wrong answers (noisy), "
-        "or 1,000 (few). It is tested at 4 times the trained size, and parity at 10 times.",
+        "or 1,000 (few). It is tested at 4 times their size, and parity at 10 times. Made-up "
+        "sources reach twice their size. A task with no augmented examples below was measured "
+        "without them.",
         "The plain command has no flags, except `--test` for SCAN and ListOps, so that no made-up "
         "source is a test source. Updates, seconds and memory are its own. One step is the span "
         "model with `--scheme direct`.",

@@ -6,6 +6,7 @@ DATA holds scan/, cogs/ and formats/. The other files are generated, as were the
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -83,7 +84,10 @@ FILES = {
 
 def _entries() -> Iterator[Entry]:
     for name, (train, test) in FILES.items():
-        yield (entry := Entry((name,), "plain command", train, {}, on_test("test"), test_file=test))
+        entry = Entry((name,), "plain command", train, {}, on_test("test"), test_file=test)
+        if name == "SCAN simple":
+            entry = replace(entry, settings={"test": test}, test_file=None)
+        yield entry
         yield entry.beside("rows", lambda record: record.counts.examples)
         yield entry.beside("training, s", of_training("wall_seconds"))
         yield entry.beside("the winner's, s", of_training("seconds"))
@@ -94,5 +98,6 @@ experiment = Experiment(
     "The plain command on other kinds of task: exact match, in %",
     ("task",),
     list(_entries()),
+    notes=["SCAN has `--test`, so that no made-up source is a test source."],
     seeds=(0,),
 )
