@@ -18,7 +18,7 @@ from iterdec.training import finding_steps
 from iterdec.training.checkpoints import read_checkpoint
 from iterdec.training.trainer import Trainer
 
-PAIRS = [(spell(one.source), spell(one.answer)) for one in LANGUAGES["postfix"].train(0, 300)]
+PAIRS = [(spell(one.source), spell(one.answer)) for one in LANGUAGES["postfix"].train(0, 400)]
 PLURALS = [(f"{a}{b}{c}", f"{a}{b}{c}s") for a in "bcdf" for b in "aeiou" for c in "lmnr"]
 TINY = {"width": 16, "layers": 1, "batch_tokens": 128, "updates": 4, "valid_examples": 2}
 FLAGS = [part for name, value in TINY.items() for part in (f"--{name.replace('_', '-')}", value)]
@@ -54,7 +54,7 @@ def test_it_says_what_it_found_and_every_command_takes_the_run(cli, pairs, tmp_p
     assert status == 0
     assert "found steps that explain" in err
     assert "'_ _ xor'" in err
-    assert "do not explain, on line 302" in err
+    assert "do not explain, on line 402" in err
     assert "source length" in cli("eval", run, *LIMITS).out
     result = json.loads(cli("eval", run, "--json", *LIMITS).out)["tests"]["test"]
     assert result["single_steps"] is None

@@ -191,6 +191,13 @@ def test_making_up_ends_when_the_rules_have_no_more_sources():
     assert 48 < len(list(found.made_up(0))) <= 2 * 2 * 23
 
 
+def test_one_stray_row_does_not_become_a_rule_that_spoils_the_rest():
+    found = find(
+        [pair("T F nand", "yes"), pair("T F and", "T"), *LANGUAGES["postfix"].train(0, 400)]
+    )
+    assert found.explained > 360
+
+
 def test_a_search_that_sticks_is_run_again(monkeypatch):
     run, spoilt = Search.run, iter([True])
 
@@ -288,7 +295,8 @@ def test_odd_files_have_no_steps(examples):
 def test_the_result_does_not_depend_on_the_hash_seed():
     code = (
         "from iterdec.discovery import discover; from languages import LANGUAGES;"
-        "print(discover(LANGUAGES['postfix'].train(0, 200, 0.02), None, 0, str))"
+        "found = discover(LANGUAGES['postfix'].train(0, 200, 0.02), None, 0, str);"
+        "print(found, [*zip(range(20), found.made_up(0))])"
     )
     first, second = (
         subprocess.check_output(

@@ -75,9 +75,14 @@ class Search:
             tried.add(shape := min(options)[-1])
             trials = [self._with_rule(grammar, rule) for rule in (shape, *_inner(grammar, shape))]
             best = self._shortest(grammar, trials)
-            # A table cannot pay until longer pairs use it, so a source's own shape gets credit.
-            grammar = trials[0] if best is grammar and shape in self._shapes else best
+            is_lent = best is grammar and self._has_credit(shape, trials[0], grammar)
+            grammar = trials[0] if is_lent else best
         return grammar
+
+    def _has_credit(self, rule: str, grammar: Grammar, without: Grammar) -> bool:
+        """A table pays only once longer pairs use it, so a source's shape need only do no harm."""
+        own = self._objective.length(grammar, ()) - self._objective.length(without, ())
+        return rule in self._shapes and self._length(grammar) - own < self._length(without) + 1
 
     def _with_rule(self, grammar: Grammar, rule: str) -> Grammar:
         """What a rule computes depends on what it is given, so it is fitted at each level."""
@@ -110,7 +115,7 @@ class Search:
             if (parse := trial.parse(rule)).complete:  # Shorter rules may learn to do its work.
                 used = (node.rule for node in parse.nodes)
                 grammar = self._shortest(grammar, accumulate(used, self._with_rule, initial=trial))
-            elif rule not in self._shapes:
+            elif not self._has_credit(rule, grammar, trial):
                 grammar = self._shortest(grammar, [trial])
         return grammar
 
