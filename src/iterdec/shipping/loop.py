@@ -24,7 +24,6 @@ def whole_loop(
     """With `once`, no step asks for another, so the graph is spared the loop."""
     g = Graph()
     source = Value(g, "source")
-    max_steps = source.size() * PER_TOKEN + STEPS
     max_length = g.Min(source.size() * PER_TOKEN + LENGTH, MAX_TOKENS)
 
     def appended(turn: Value, so_far: Value, between: Tokens, output: Value) -> Value:
@@ -52,6 +51,7 @@ def whole_loop(
         answer, closing, score = step(first, max_length)
         halted = closing.equals(HALT)
     else:
+        max_steps = source.size() * PER_TOKEN + STEPS
         *_, answer, halted, score = g.repeat(take_step, first, first, [], [], False, 0.0)
     halted = halted & (source.size() > 0)
     answer = g.Slice(answer, [0], (answer.size() * halted.to(INT)).view(1))

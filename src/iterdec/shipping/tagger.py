@@ -44,7 +44,8 @@ def step(network: Tagger, folding: Folding, bars: Bars, source: Value, limit: Va
         is_out = is_out | (flags[:, None] > 0) & (codes == code).any(1)
     embedded = array(network.word.weight)[words] + array(network.kind.weight)[kinds]
     log_probs = _log_probs(network, g.Gather(embedded, own))
-    numbers, offered = _likeliest(g.Where(g.Gather(is_out, own), NEVER, log_probs), len(codes))
+    log_probs = log_probs + g.Gather(np.float32(NEVER) * is_out, own)
+    numbers, offered = _likeliest(log_probs, len(codes))
     units = g.Gather(network.ranks.numpy()[words, None] * labels.MOST, own) + numbers
     shares = g.LogSoftmax(offered * NETWORK + _counted(network, units) * NGRAMS)
     share, way = g.several(2, "TopK", shares, [1])
@@ -76,8 +77,9 @@ def _likeliest(log_probs: Value, count: int) -> tuple[Value, Value]:
     """[places, ways] and [ways]."""
     g = log_probs.graph
     tops, best = g.several(2, "TopK", log_probs, [1])
-    gains = g.Where(best.equals(np.arange(count)), NEVER, log_probs - tops).view(-1)
-    gains, changes = g.several(2, "TopK", g.join(gains, [NEVER] * CHANGES), [CHANGES])
+    gains = g.ScatterElements(log_probs - tops, best, tops + NEVER, axis=1).view(-1)
+    gains = g.join(gains, [NEVER] * CHANGES) if count <= CHANGES else gains
+    gains, changes = g.several(2, "TopK", gains, [CHANGES])
     at = g.Range(0, best.size(), 1).view(-1, 1).equals(changes / count).to(FLOAT)
     clashes = g.Relu(g.ReduceMax(at @ SETS.T, axes=[0], keepdims=0) - 1.0)
     gains, chosen = g.several(2, "TopK", gains @ SETS.T + clashes * NEVER, [WAYS])
