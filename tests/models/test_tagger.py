@@ -4,6 +4,8 @@ from itertools import product
 from random import Random
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 import torch
 
@@ -190,6 +192,16 @@ def test_scores_agree_between_search_loss_and_batches():
     assert all(map(math.isfinite, model.score([step("x", "aaaa"), step("x", "a" * 9)])))
 
 
+def test_a_long_row_is_scored_without_aligning_it(monkeypatch):
+    network, table = studied(ROWS)
+    model = NetworkStepModel(network, table.vocabulary)
+    [[found]] = model.propose([StepRequest(("a", "x") * 200, 9999)], Search())
+    monkeypatch.delattr(alignment.Stretches, "best")
+    steps = [step(found.step.input, one) for one in (found.step.output[:-1], "b")]
+    offered, other = model.score(steps)
+    assert other < found.step.score <= offered + 1e-2
+
+
 def test_rows_too_short_for_the_longest_ngrams_and_empty_answers():
     network, table = studied([("a", "b"), ("a", "b"), ("c", ""), ("c", "")])
     assert network.loss(list(table)).isfinite().all()
@@ -209,9 +221,9 @@ def test_its_onnx_file_answers_alike(cli, run, tmp_path):
     assert out.splitlines() == run.predict(words)
 
 
-def test_its_onnx_file_leaves_out_rare_codes_and_the_ngrams_of_single_rows(cli, tmp_path):
+def test_its_onnx_file_leaves_out_rare_codes_and_what_single_rows_taught(cli, tmp_path):
     rows = [(" ".join(source), " ".join(answer)) for source, answer in ROWS]
-    rows += [("a q", "a C4711"), ("b q", "b C4711")]
+    rows += [("a q", "a C4711"), ("b q", "b C4711"), *[("z", "e e b a s")] * 9]
     settings = QUICK | {"tokens": "words", "hold_out": "none", "updates": 60, "grouped": False}
     run, file = iterdec.train(rows, tmp_path / "run", **settings), tmp_path / "model.onnx"
     assert cli("onnx", run.path, "--out", file).status == 0
@@ -219,6 +231,13 @@ def test_its_onnx_file_leaves_out_rare_codes_and_the_ngrams_of_single_rows(cli, 
     tables = (weights[name].numpy().tobytes() for name in ("ngrams", "safe_ngrams"))
     assert [one in content for one in (b"C4711", *tables)] == [False, False, True]
     assert cli("predict", file, stdin=b"x a Bob h e").out == "k s a Bob e\n"
+    graph = onnx.load(file).graph
+    tables = (onnx.numpy_helper.to_array(one) for one in graph.initializer)
+    [spelled] = (one for one in tables if one.shape == weights["labels"].shape)
+    longest = (np.count_nonzero(one, 1).max() for one in (weights["labels"].numpy(), spelled))
+    assert [*longest] == [5, 2]
+    session = onnxruntime.InferenceSession(file)
+    assert not session.run(["halted"], {"source": np.array([], np.int64)})[0]
 
 
 def test_it_resumes_exactly(run, tmp_path):
@@ -248,6 +267,7 @@ def test_it_is_a_candidate_for_many_different_rows_and_thins_their_repeats():
     assert once.settings == often.settings
     steps = [len(prepare(one.task, one.settings).steps) for one in (once, often)]
     assert steps[1] == 3 * steps[0]
+    assert plan(many, {"model": "tagger", "schedule": "linear"})[0].settings.cooldown == 0
 
 
 def test_it_refuses_several_steps(tmp_path):

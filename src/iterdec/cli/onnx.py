@@ -69,7 +69,7 @@ def onnx(
         note(f"left out {counted(len(private), 'word')} of few rows; the file reads them as unseen")
     if writer.without_rows and not with_rows:
         model = replace(model, network=writer.without_rows(model.network))
-        note("left out the n-grams of single rows, so a few answers differ; --with-rows keeps them")
+        note("left out what single rows taught, so a few answers differ; --with-rows keeps it")
     rows = known if with_rows else Table()
     content = to_onnx(model, writer, feedback, layout_of(manifest.settings), rows)
     written = replace(loaded.predictor, model=model)

@@ -47,8 +47,9 @@ def whole_loop(
         return going, after, mark, history, answer, closing.equals(HALT), score + gain
 
     first = source if feedback.rule == "rewrite" else g.join(source, vocabulary.encode([SEP2], {}))
-    if once:
-        answer, closing, score = step(first, max_length)
+    if once:  # An empty source gets no answer, but the step needs a token to read.
+        filled = g.Pad(first, first.size().equals(0).to(INT) * [0, 1])
+        answer, closing, score = step(filled, max_length)
         halted = closing.equals(HALT)
     else:
         max_steps = source.size() * PER_TOKEN + STEPS

@@ -114,7 +114,10 @@ def _keep_words(network: Tagger, ids: list[int]) -> None:
 
 
 def _without_rows(network: Tagger) -> Tagger:
+    """A label of several tokens that only one source uses may be most of its answer."""
     network = deepcopy(network)
+    is_private = (network.sources < 2) & ((network.labels > labels.OTHER).sum(1) > 1)
+    network.labels[is_private] = torch.from_numpy(labels.FIRST[0])
     network.ngrams = network.safe_ngrams
     return network
 

@@ -68,11 +68,11 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
 
     # Made-up sources repeat the user's words, which would make a rare one look common.
     is_unseen = kept_unseen(task, settings, [one for one in splits.train if one.case != MADE_UP])
-    thins = family.thins_repeats and not settings.start_from  # There, copies are a row's weight.
+    examples = _thinned(splits.train, set(task.repeated)) if family.thins_repeats else splits.train
 
     def training_steps() -> Iterator[Step]:
         # One example at a time, so that the steps need not all be held as text.
-        for example in _thinned(splits.train) if thins else splits.train:
+        for example in examples:
             steps = unroll(scheme, example, name, settings.tokens)
             if family.longest < MAX_TOKENS:
                 _check_length(example, steps, settings, family.longest)
@@ -112,11 +112,11 @@ def _encode(task: Task, settings: Settings, splits: Splits, on_done: Callable[[]
     return Dataset(task, splits, table, validation, statistics, data, fingerprints)
 
 
-def _thinned(examples: Sequence[Example]) -> Iterator[Example]:
+def _thinned(examples: Sequence[Example], on_purpose: set[Example]) -> Iterator[Example]:
     counts = Counter[Example]()
     for one in examples:
         count = counts[one] = counts[one] + 1
-        if count.bit_count() == 1:
+        if count.bit_count() == 1 or one in on_purpose:
             yield one
 
 

@@ -41,6 +41,8 @@ def _for_pairs(pairs: Pairs) -> Overrides:
         "updates": int(updates),
         "valid_every": int(max(updates // 1500, 2) * 50),
         "patience": 5,
+        "schedule": "flat",
+        "cooldown": 0.7,
         "batch_tokens": batch,
         "width": width,
         "dropout": dropout,
@@ -54,8 +56,6 @@ FAMILY = Family(
     defaults={
         "learning_rate": 7e-3,
         "warmup": 20,
-        "schedule": "flat",
-        "cooldown": 0.7,
         "width": 96,
         "layers": 2,
         "dropout": 0.3,

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from iterdec.core.kinds import CAPITAL, PLACES
 from iterdec.core.vocabulary import HALT, PAD
 from iterdec.models.batching import EncodedStep
+from iterdec.models.families.tagger import FAMILY
 from iterdec.models.ids import padded
 from iterdec.models.interface import AttentionMap, Model, matrices_of
 from iterdec.models.tagger import labels, ngrams
@@ -34,10 +35,12 @@ class Tagger(TaggerNetwork, Model):
     def loss(self, steps: Sequence[EncodedStep]) -> Tensor:
         """Only the network trains. Otherwise, an output that search offers has search's score."""
         ids, pairs = self._ids([one.input for one in steps]), labels.Pairs(steps)
-        wanted = self.labelled(pairs)
+        # Alignment takes quadratic time, so it is not for rows longer than training takes.
+        wanted = self.labelled(pairs) if self.training or ids.shape[1] <= FAMILY.longest else None
         log_probs = self.log_probs(ids, wanted if self.training else None)
-        own = log_probs.gather(-1, wanted[..., None])[..., 0]
-        totals = own.where(ids != PAD, 0).sum(1)
+        totals = log_probs.new_full((len(ids),), NEVER)
+        if wanted is not None:
+            totals = log_probs.gather(-1, wanted[..., None])[..., 0].where(ids != PAD, 0).sum(1)
         if not self.training:
             offer = Offer(self, ids, log_probs)
             for row, output in enumerate(pairs.outputs.tolist()):

@@ -29,6 +29,8 @@ class TaggerNetwork(nn.Module):
     """The sizes of its tables and of its last layer come from `study`, or from a checkpoint."""
 
     labels: Tensor  # [labels, code]
+    sources: Tensor
+    """For each label, how many different sources use it."""
     slots: Tensor
     scores: Tensor
     """With `slots`, the alignment's scores that are finite."""
@@ -52,7 +54,9 @@ class TaggerNetwork(nn.Module):
         self.weight = nn.Parameter(torch.zeros(0, 2 * settings.width))
         self.bias = nn.Parameter(torch.zeros(0))
         self.register_buffer("labels", torch.zeros(0, alignment.LONGEST, dtype=torch.int64))
-        kinds = {"slots": torch.int64, "scores": torch.float32, "ranks": torch.int64}
+        kinds = dict.fromkeys(("sources", "slots", "ranks"), torch.int64) | {
+            "scores": torch.float32
+        }
         for name, kind in (kinds | dict.fromkeys(("ngrams", "safe_ngrams"), torch.int32)).items():
             self.register_buffer(name, torch.zeros(0, dtype=kind))
         self.register_load_state_dict_pre_hook(_take_sizes)  # type: ignore[no-untyped-call]
@@ -126,13 +130,17 @@ class TaggerNetwork(nn.Module):
         self.bias.data = nn.functional.pad(self.bias, (0, more))
 
     def _count(self, batches: list[Pairs], used: list[Ints]) -> None:
-        rows, sources = [], []
+        rows, sources, uses = [], [], []
         for pairs, own in zip(batches, used, strict=True):
             numbers = torch.from_numpy(labels.numbers_of(own, self.labels.numpy()))
             words = torch.from_numpy(pairs.inputs // 2)
             units = self.units(words, numbers[:, None])[:, 0].numpy()
             rows.append(units[inside := units != ngrams.OUTSIDE])
-            sources.append(labels.keys_of(pairs.inputs // 2).repeat(inside.sum(1)))
+            keys = labels.keys_of(pairs.inputs // 2)
+            sources.append(keys.repeat(inside.sum(1)))
+            uses.append((keys[:, None] * labels.MOST + numbers.numpy())[pairs.inputs != PAD])
+        different = torch.from_numpy(np.concatenate(uses)).unique()
+        self.sources = (different % labels.MOST).bincount(minlength=len(self.labels))
         orders = ngrams.count(np.concatenate(rows), np.concatenate(sources))
         self.ngrams, self.safe_ngrams = (
             torch.from_numpy(ngrams.tabled(*ngrams.terms_of(orders, to_share)))
