@@ -115,7 +115,8 @@ def trace(run: str, source: str, /, decoding: Options, loading: LoadOptions) -> 
     notation = loaded.settings.notation
     [taken] = loaded.predictor.trace([notation.read_source(source)], decoding)
     taken, known = marked(taken, loaded.model.vocabulary), loaded.known.traces(taken.source)
-    display.trace(taken.reported(), notation, known[0] if known else None)
+    hidden = loaded.model.hidden_steps(taken.source)
+    display.trace(taken.reported(), notation, known[0] if known else None, hidden)
 
 
 def score(predictions: str, gold: str, /, tokens: Unit = "words", json: bool = False) -> None:

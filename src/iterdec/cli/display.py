@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterable, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -18,6 +20,9 @@ from iterdec.core.trace import Trace, TraceStep
 from iterdec.evaluation.confidence import Confidence
 from iterdec.evaluation.evaluate import Evaluation, Origin, Result
 from iterdec.evaluation.scores import ANSWERED, Score, percent
+
+if TYPE_CHECKING:
+    from iterdec.models.interface import HiddenStep
 
 BREAKDOWN_ROWS = 8
 FAILURES_SHOWN, CONFUSIONS_SHOWN = 3, 4
@@ -47,15 +52,22 @@ def gold_steps(steps: Sequence[Step], notation: Notation) -> None:
             print(f"{source}  ->  {_shown(step.output, notation.answer)}")
 
 
-def trace(trace: Trace, notation: Notation, known: Trace | None = None) -> None:
+def trace(
+    trace: Trace,
+    notation: Notation,
+    known: Trace | None = None,
+    hidden: Sequence[tuple["HiddenStep", Tokens]] = (),
+) -> None:
     """`known` has the training file's answer, which stands whatever the model's steps lead to."""
     first = trace.steps[0].input if trace.steps else trace.source
     # An input that merely adds to the source is not worth showing, but a new format is.
     start = trace.source if first[: len(trace.source)] == trace.source else first
     out, unit = console(), notation.answer
     # Where the two sides are written differently, all of the output is a change.
-    rewrites = _rewrites(start, trace.steps) and notation.is_plain
+    rewrites = _rewrites(start, trace.steps) and notation.is_plain and not hidden
     out.print(f"{'source':<13}{printable(notation.spell_source(start))}")
+    if hidden:
+        out.print(Padding.indent(_hidden_table(trace.source, hidden), 13))
     for number, step in enumerate(trace.steps, 1):
         out.print(f"{number:>4} {math.exp(step.score):>6.1%}  ", end="")
         if rewrites:
@@ -72,6 +84,16 @@ def trace(trace: Trace, notation: Notation, known: Trace | None = None) -> None:
         out.print(f"{'guess':<13}{_shown(trace.answer, unit)}  ({trace.status})")
     else:
         out.print(ENDINGS[trace.status])
+
+
+def _hidden_table(source: Tokens, steps: Sequence[tuple["HiddenStep", Tokens]]) -> Table:
+    headings = "cursor A", "cursor B", "state", "register", "writes"
+    table = Table(*headings, box=None, padding=(0, 2, 0, 0))
+    seen = [*(f"{at}: {quoted(one)}" for at, one in enumerate(source, 1)), "end", "start"]
+    for step, written in steps:
+        cells = *(seen[at] for at in step.places), step.state, step.register, *map(quoted, written)
+        table.add_row(*(Text(printable(str(one))) for one in cells))
+    return table
 
 
 def _shown(tokens: Tokens, unit: Unit) -> str:

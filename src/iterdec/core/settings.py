@@ -48,7 +48,7 @@ class Settings(BaseModel):
     scheme: str | None = None
     """How to unroll examples into steps: the task's best by default, or discovered from pairs."""
     model: str = "span"
-    """span, transducer, tagger, transformer, rnn, or file.py:name; for pairs, chosen by trial."""
+    """span, transducer, tagger, cursors, transformer, rnn or file.py:name; for pairs, by trial."""
     ensemble: int = Field(default=1, ge=1, le=64)
     """Models to train, side by side on the free cores. They answer together."""
     data: str | None = Field(default=None, min_length=1)
@@ -147,6 +147,8 @@ class Settings(BaseModel):
     """For span: all of the encoder's layers have the same weights."""
     lockstep: bool = False
     """For transducer: start out writing one token for each that it reads, as in a cipher."""
+    rounds: int = Field(default=36, ge=1)
+    """For cursors: the most rounds of search for a program, each of a few seconds."""
     dropout: float = Field(default=0.0, ge=0, lt=1)
     """For all but span: the share of activations dropped in training."""
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)

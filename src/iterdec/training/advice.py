@@ -9,6 +9,7 @@ from iterdec.core.settings import IN_PYTHON
 from iterdec.evaluation.evaluate import Advice
 from iterdec.evaluation.scores import percent
 from iterdec.loop.predictor import Predictor
+from iterdec.models.families import family_of
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Manifest, Metrics
 from iterdec.training.own_rows import mistakes
@@ -24,6 +25,8 @@ def advise(
     """`shown` spells each path in the command."""
     if not folder.is_finished(manifest):
         return Advice(["training is unfinished"], _resuming(folder, manifest, {}, shown))
+    if family_of(manifest.settings).is_searched:
+        return None
     failing = _fails_own_rows(folder, manifest, predictor)
     if not (reasons := [one for one in (_was_improving(folder.read_metrics()), failing) if one]):
         return None

@@ -3,15 +3,18 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from statistics import fmean
 
 from iterdec.core.errors import InputError, counted
 from iterdec.core.task import DISCOVERED, Discovered
 from iterdec.core.terminal import printable, progress
 from iterdec.discovery import Discovery, describe
 from iterdec.evaluation.scores import percent
+from iterdec.models.families import family_of
 from iterdec.models.redrawing import changes_any
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Manifest, SavedChoices, Trial
@@ -20,7 +23,13 @@ from iterdec.training.dataset import Dataset, prepare, split
 from iterdec.training.finding_steps import find_steps
 from iterdec.training.fit import Context, new_manifest
 from iterdec.training.folds import count_folds, make_folds
-from iterdec.training.plan import Candidate, after_discovery, for_a_race, not_augmented
+from iterdec.training.plan import (
+    Candidate,
+    after_discovery,
+    for_a_glance,
+    for_a_race,
+    not_augmented,
+)
 from iterdec.training.trials import Job, Verdict, together, try_out
 
 MAX_WORDS = 100_000
@@ -140,6 +149,8 @@ def _enter(candidate: Candidate, run: RunFolder, context: Context) -> Entrant:
 def _entrants(candidates: Sequence[Candidate], run: RunFolder, context: Context) -> list[Entrant]:
     """Those that can be trained and are not ruled out, the likeliest first."""
     in_one_step, entrants = [one for one in candidates if not one.searches], []
+    programs = [one for one in in_one_step[1:] if family_of(one.settings).is_searched]
+    in_one_step = [one for one in in_one_step if one not in programs]
     is_asked = in_one_step[0].settings.scheme == DISCOVERED
     for candidate in (one for one in candidates if one.searches):
         try:
@@ -153,15 +164,41 @@ def _entrants(candidates: Sequence[Candidate], run: RunFolder, context: Context)
         for line in describe(found, candidate.settings.notation):
             context.log.print(printable(line))
         is_enough = found.explained >= EXPLAINED * found.pairs
-        if is_asked or (is_enough and not entrant.splits.validates_on_train):
+        if is_asked:
             return [entrant]
+        if is_enough and not entrant.splits.validates_on_train:
+            return _fitting([*map(for_a_glance, programs)], 1, run, context) or [entrant]
         found, entrant = _search(for_a_race(candidate), run, context)
         entrants += [entrant] * found.found
         break
     if is_asked:
         context.log.print("found no steps in these pairs, so the model will answer in one step")
     is_decided = is_asked or (in_one_step[0].settings.updates or LEAST_BUDGET) < LEAST_BUDGET
-    return list(islice(_trainable(in_one_step, run, context), 1 if is_decided else None)) + entrants
+    fitting = [] if is_decided else _fitting(programs, EXPLAINED, run, context)
+    if fitting and all(fitting[0].result.rights.values()):
+        return fitting
+    networks = islice(_trainable(in_one_step, run, context), 1 if is_decided else None)
+    return [*fitting, *networks, *entrants]
+
+
+def _fitting(
+    candidates: list[Candidate], least: float, run: RunFolder, context: Context
+) -> list[Entrant]:
+    """The likeliest, if its whole search finds a program with this share of right answers.
+
+    What a program gets right it gets right at any length, so it is likelier than any network.
+    """
+    for candidate in candidates[:1]:
+        with suppress(InputError), progress(context.log, "searching for a program"):
+            entrant = _enter(candidate, run, context)
+            dataset, manifest = entrant.trials[0]
+            if seconds := manifest.settings.seconds:
+                budget = {"seconds": seconds * MOST_SECONDS / 2}
+                manifest = replace(manifest, settings=manifest.settings.changed(budget))
+            [entrant.verdict] = try_out([(dataset, manifest)], 1, run, context)
+            if fmean(entrant.result.rights.values()) >= least:
+                return [entrant]
+    return []
 
 
 def _trainable(candidates: list[Candidate], run: RunFolder, context: Context) -> Iterator[Entrant]:

@@ -1,5 +1,6 @@
 """Train one model in one folder. Every model that iterdec trains goes through `fit`."""
 
+import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import torch
 from rich.console import Console
 
 from iterdec.core.alphabet import alphabet_of
+from iterdec.core.errors import counted
 from iterdec.core.settings import Settings
 from iterdec.core.steps import Feedback
 from iterdec.core.terminal import console, printable
@@ -14,6 +16,7 @@ from iterdec.core.version import __version__
 from iterdec.models.arithmetic import computing_on
 from iterdec.models.build import build_model
 from iterdec.models.devices import describe_hardware, find_device
+from iterdec.models.families import family_of
 from iterdec.models.interface import Model
 from iterdec.models.user_code import UserCode, try_out
 from iterdec.runs.folder import CALIBRATION, RunFolder
@@ -84,14 +87,16 @@ def fit(dataset: Dataset, manifest: Manifest, folder: RunFolder, context: Contex
         target.take_progress(context.trial)
     folder.forget_choices()
     with computing_on(settings.threads):
+        began = time.perf_counter()
         if not target.has_checkpoint("last"):
             model.study(dataset.steps)
+        searched = (time.perf_counter() - began) * family_of(settings).is_searched
         context.group.call()
         trainer = Trainer(folder, manifest, dataset, model, context.log, context.group)
+        trainer.progress.seconds += searched
         size = sum(value.numel() for value in model.parameters())
-        context.log.print(
-            printable(f"{settings.model} model, {size:,} parameters, on {manifest.hardware}")
-        )
+        about = f"{settings.model} model, {counted(size, 'parameter')}, on {manifest.hardware}"
+        context.log.print(printable(about))
         trainer.train(context.until)
 
 

@@ -29,6 +29,7 @@ FOR_FILES = {"radius": 8}
 """Users' text is often laid out by position, as dates are, so attention tells more of it apart."""
 LONGEST = 0.125
 """The share of validation that shows whether a candidate holds on sources longer than it saw."""
+GLANCE = 2
 NOT_INHERITED = {"valid", "test", "examples", "patience", "device", "threads", "tensorboard"}
 LEAST_UPDATES, SHARE_OF_UPDATES = 100, 0.1
 """For a run that starts from another."""
@@ -107,6 +108,11 @@ def for_a_race(candidate: Candidate) -> Candidate:
     return candidate.laid("pairs", {"valid_longest": LONGEST})
 
 
+def for_a_glance(candidate: Candidate) -> Candidate:
+    """A search that need only find what is easy, since steps already explain the pairs."""
+    return candidate.laid("pairs", {"rounds": min(GLANCE, candidate.settings.rounds)})
+
+
 def not_augmented(candidate: Candidate) -> Candidate | None:
     """The same with no made-up pairs, unless a flag or the steps decide that."""
     is_open = candidate.origins.get("redraw") == "pairs" and "augment" not in candidate.origins
@@ -145,7 +151,9 @@ def _candidates(named: TaskLike, choices: Overrides, preset: str) -> Iterator[Ca
             yield _checked(other)
     for way in ways[1:]:
         with suppress(InputError):
-            yield _checked(next(_in_one_step(reading(way))))
+            first, *rest = _in_one_step(reading(way))
+            yield _checked(first)
+            yield from (_checked(one) for one in rest if family_of(one.settings).is_searched)
     # A part's answer takes its place in the source, so both sides need the same tokens.
     for unit in dict.fromkeys(way.get("tokens", known.tokens) for way in ways):
         with suppress(InputError):

@@ -17,6 +17,7 @@ from iterdec.loop.calibration import Calibration, calibrate
 from iterdec.models.arithmetic import computing_on
 from iterdec.models.build import build_model
 from iterdec.models.devices import describe_hardware, find_device
+from iterdec.models.families import family_of
 from iterdec.models.search.ensemble import together
 from iterdec.runs.folder import VOCABULARY, RunFolder
 from iterdec.runs.records import Manifest, SavedChoices
@@ -186,7 +187,9 @@ def _calibrate(
         traces, rights = traces + answers[0], rights + answers[1]
     old = settings.start_from
     earlier = RunFolder(Path(old)).read_calibration() if old else None
-    return calibrate(traces, rights, dataset.splits.train, settings.notation, earlier)
+    found = calibrate(traces, rights, dataset.splits.train, settings.notation, earlier)
+    # A program's answer is no less likely for being longer than any in training.
+    return replace(found, patterns=None) if family_of(settings).is_searched else found
 
 
 def _as_private_as_its_rows(settings: Settings) -> AbstractContextManager[None]:

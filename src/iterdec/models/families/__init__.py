@@ -6,13 +6,14 @@ Nothing here imports torch, so that settings can be checked before anything slow
 from iterdec.core.errors import unknown_name
 from iterdec.core.plugins import names_code
 from iterdec.core.settings import Settings
-from iterdec.models.families import baselines, span, tagger, transducer
+from iterdec.models.families import baselines, cursors, span, tagger, transducer
 from iterdec.models.families.family import Family
 
 FAMILIES = {
     "transducer": transducer.FAMILY,
     "tagger": tagger.FAMILY,
     "span": span.FAMILY,
+    "cursors": cursors.FAMILY,
     "transformer": baselines.TRANSFORMER,
     "rnn": baselines.RNN,
 }

@@ -53,6 +53,8 @@ class Family:
     """Whether it can always write a word that it does not know."""
     thins_repeats: bool = False
     """Whether a row that a file repeats is trained on once for each doubling of its count."""
+    is_searched: bool = False
+    """Whether `study` finds the whole model, so that further updates add nothing."""
     vocabulary: type[Vocabulary] = Vocabulary
     longest: int = MAX_TOKENS
     """The most tokens on either side of a step that it can be trained on."""

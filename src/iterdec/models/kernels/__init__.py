@@ -1,4 +1,4 @@
-"""Work in C, on one CPU thread: attention, the span model's search, and the transducer's training.
+"""Work in C, on one CPU thread: attention, the span model's search, and some models' training.
 
 With layers as small as ours, torch spends most of its time on calls, padding and moving data about.
 Each kernel is compiled on first use, for this processor and one shape of model. Where that fails,
@@ -48,8 +48,12 @@ def find_kernels(name: str, model: nn.Module, heads: int, width: int) -> Kernels
     weight = next(model.parameters())
     suits = weight.is_cpu and weight.dtype == torch.float32 and width <= heads * WIDEST_HEAD
     plain = torch.get_num_threads() == 1 and not torch.is_autocast_enabled("cpu")
+    return kernels_of(name, heads, width // heads) if suits and plain else None
+
+
+def kernels_of(name: str, heads: int = 1, head_width: int = 1) -> Kernels | None:
     wanted = os.environ.get("ITERDEC_KERNELS") != "0"
-    return _compiled(name, heads, width // heads) if suits and plain and wanted else None
+    return _compiled(name, heads, head_width) if wanted else None
 
 
 def only_predicts(model: nn.Module) -> bool:

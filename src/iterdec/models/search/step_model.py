@@ -17,7 +17,7 @@ from iterdec.loop.options import Search
 from iterdec.loop.step_model import Proposal, StepRequest
 from iterdec.models.arithmetic import computing_on
 from iterdec.models.batching import StepTable, by_length, inference_tokens
-from iterdec.models.interface import AttentionMap, Decoder, Hypothesis, Model
+from iterdec.models.interface import AttentionMap, Decoder, HiddenStep, Hypothesis, Model
 from iterdec.models.search.barring import BarredDecoder, barred_words, with_unseen
 from iterdec.models.search.beam import beam_search
 from iterdec.models.search.drafting import drafted
@@ -87,6 +87,12 @@ class NetworkStepModel:
     def attention_maps(self, step: Step) -> list[AttentionMap]:
         with computing_on(self.threads), torch.inference_mode():
             return self.network.attention_maps(self._table([step])[0])
+
+    def hidden_steps(self, source: Tokens) -> list[tuple[HiddenStep, Tokens]]:
+        """Each with what it writes."""
+        unseen: dict[str, int] = {}
+        found = self.network.hidden_steps(self.vocabulary.encode(self._read(source), unseen))
+        return [(one, self.vocabulary.decode(filter(None, [one.written]), unseen)) for one in found]
 
     def _read(self, tokens: Tokens) -> Tokens:
         return self.alphabet.read(tokens) if self.alphabet else tokens

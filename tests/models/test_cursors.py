@@ -1,0 +1,218 @@
+"""The cursors: their three copies against an obvious one, and from pairs to long answers."""
+
+from dataclasses import replace
+from itertools import count
+from random import Random
+
+import pytest
+import torch
+
+import iterdec
+from iterdec.core.alphabet import Alphabet
+from iterdec.core.errors import InputError
+from iterdec.core.settings import Settings
+from iterdec.core.steps import Feedback
+from iterdec.core.vocabulary import RESERVED, Vocabulary
+from iterdec.files.pairs import Layout
+from iterdec.loop.known import Table
+from iterdec.loop.predictor import Predictor
+from iterdec.models.cursors import model as model_module
+from iterdec.models.cursors import program as p
+from iterdec.models.cursors.annealing import Dials, Direction, Sample, Uses
+from iterdec.models.cursors.model import Cursors
+from iterdec.models.cursors.registers import merged
+from iterdec.models.kernels import kernels_of
+from iterdec.models.search.step_model import NetworkStepModel
+from iterdec.shipping.answering import OnnxModel
+from iterdec.shipping.cursors import WRITER
+from iterdec.shipping.writing import to_onnx
+from iterdec.training import choosing
+from iterdec.training.plan import plan
+
+CODES = range(2, 6)
+
+
+def any_program(rng, writes=range(4)):
+    def move():
+        return rng.choice([p.HERE] * 6 + [*range(8)]), rng.choice([-1, 0, 1, 1, 2])
+
+    def rule():
+        sees = (rng.choice([p.EVERY_TOKEN, rng.getrandbits(63)]) for _ in "ab")
+        relations = rng.choice([p.EVERY_RELATION, rng.getrandbits(9)])
+        state, after = rng.choice([p.ANY] * 3 + [p.RANKED, 0, 1]), [p.SAME, p.NEXT, 0, 1]
+        action = rng.choice(writes), rng.randrange(4), *move(), *move(), rng.choice(after)
+        return p.Rule(state, *sees, relations, *action)
+
+    head = rng.randrange(2), rng.choice([p.END, 2]), rng.getrandbits(6), (*move(), *move())
+    return p.Program(*head, tuple(rule() for _ in range(6)))
+
+
+def any_tape(rng):
+    return 0, *rng.choices([*CODES, 70, 71], k=rng.randint(1, 9)), 1
+
+
+def obvious(program, tape):
+    """The places and the rule of each step."""
+    edge, kinds = len(tape) - 1, [min(code, p.OTHER) for code in tape]
+    marks = [at for at in range(1, edge) if program.marks >> kinds[at] & 1]
+
+    def moved(base, offset, here, partner):
+        ahead = min([at for at in marks if at > here], default=edge)
+        behind = max([at for at in marks if at < here], default=0)
+        bases = here, partner, 0, edge, (edge + 1) // 2, min(marks, default=edge), ahead, behind
+        return sorted([0, bases[base] + offset, edge])[1]
+
+    def fits(rule):
+        places = 0 if a < b else 1 if a == b else 2
+        tokens = 1 if tape[a] == tape[b] else 0 if kinds[a] < kinds[b] else 2
+        in_state = state == kinds[a] - 2 if rule.state == p.RANKED else rule.state in (-1, state)
+        sets = (rule.sees_a, kinds[a]), (rule.sees_b, kinds[b]), (rule[3], 3 * places + tokens)
+        return state < p.STATES and in_state and all(mask & 2**bit for mask, bit in sets)
+
+    state, a = 0, moved(*program.starts[:2], 0, 0)
+    b = moved(*program.starts[2:], edge, a)
+    while rule := next(filter(fits, program.rules), None):
+        yield a, b, program.rules.index(rule)
+        a, b = moved(rule.base_a, rule.offset_a, a, b), moved(rule.base_b, rule.offset_b, b, a)
+        state = {p.SAME: state, p.NEXT: state + 1}.get(rule.next, rule.next)
+    yield a, b, p.RULES
+
+
+def test_a_walk_is_the_obvious_one():
+    for seed in range(300):
+        program, tape = any_program(rng := Random(seed)), any_tape(rng)
+        assert p.Program.of(program.numbers()) == program
+        for _, ours, its in zip(range(40), program.walk(tape), obvious(program, tape)):  # noqa: B905
+            assert (ours.a, ours.b, ours.rule) == its
+
+
+def test_steps_are_bounded_by_what_is_read_and_written():
+    silent = p.Program(rules=(p.Rule(offset_a=1),))
+    assert len([*silent.walk([0, *[2] * 98, 1])]) == 100 * p.STATES
+    runaway = p.Machine(p.Program(rules=(p.Rule(write=p.COPY_A),))).run((0, 2, 1), 10**6)
+    assert runaway.answer is None
+    assert len(runaway.steps) < 5
+
+
+def test_the_kernel_finds_no_miss_in_a_programs_own_answers():
+    tried = 0
+    for seed in range(80):
+        program = replace(any_program(rng := Random(seed), range(3)), padding=p.END)
+        runs = {tape: p.Machine(program).run(tape, 20) for tape in map(any_tape, [rng] * 40)}
+        rows = [p.Row(tape, run.answer) for tape, run in runs.items() if run.answer]
+        if len(rows) > 15:
+            sample = Sample(kernels_of("cursors"), rows, [Direction(rows, n) for n in (0, 1)], rng)
+            # The two differ only in what they do after a miss.
+            lenient, strict = ~Uses(0), ~Uses.MISSES
+            costs = [sample.annealed(program, Dials(one, 1, 0), 0)[0] for one in (lenient, strict)]
+            assert costs[0] == costs[1] < 20
+            tried += 1
+    assert tried > 12
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_graph_answers_as_the_machine(seed):
+    rng, vocabulary = Random(seed), Vocabulary("dcbaX")
+    network, table = Cursors(Settings(), len(vocabulary), None), {}
+    network.codes[RESERVED : RESERVED + 4] = torch.tensor([5, 4, 3, 2])
+    sources = [tuple(rng.choices("abcdabcdXyz", k=rng.randint(1, 9))) for _ in range(30)]
+    tapes = [*map(any_tape, [rng] * 30)]
+    programs = (any_program(rng) for _ in count())
+    program = next(
+        one for one in programs if sum(bool(p.Machine(one).run(t, 9).answer) for t in tapes) > 9
+    )
+    for tape in tapes:
+        for _, moment in zip(range(30), program.walk(tape), strict=False):
+            for register in 0, 1:
+                code = rng.choice([p.END, *CODES, int(network.codes[-1])])
+                table[register, moment.cell] = code * (moment.rule < p.RULES), rng.randrange(2)
+    network.program = torch.tensor(program.numbers())
+    network.table = torch.tensor([(*key, *entry) for key, entry in table.items()])
+    network.refresh()
+    alphabet = Alphabet(written=tuple("abcX")) if seed % 3 == 0 else None
+    model, layout = NetworkStepModel(network, vocabulary, alphabet=alphabet), Layout()
+    graph = OnnxModel(to_onnx(model, WRITER, Feedback(), layout, Table()))
+    ours = Predictor(model, Feedback(), layout.notation).trace(sources)
+    for one, its in zip(ours, graph.traces(sources), strict=True):
+        assert (one.answer, one.status == "halted") == (its.answer, its.status == "halted")
+        assert one.confidence == pytest.approx(its.confidence, abs=1e-5)
+
+
+@pytest.mark.parametrize(("wrong", "noise"), [(0, 0), (0.01, 0.07)])
+def test_merging_finds_the_fewest_registers(wrong, noise):
+    rng = Random(0)
+
+    def run():
+        total = 0
+        for digit in rng.choices(range(3), k=6):
+            total += digit
+            yield digit, 2 + (total + (rng.random() < wrong)) % 5
+
+    table = merged([[*run()] for _ in range(600)], noise)
+    assert len(table) == 5 * 3
+    register, written = 0, []
+    for _ in range(10):
+        code, register = table[register, 2]
+        written.append(code - 2)
+    assert written == [2, 4, 1, 3, 0] * 2
+
+
+def differences(rows):
+    rng = Random(0)
+    pairs = (sorted(rng.getrandbits(rng.randint(1, 8)) for _ in "ab") for _ in range(rows))
+    return [(f"{b:b}-{a:b}", f"{b - a:b}") for a, b in pairs]
+
+
+def models_for(rows, **choices):
+    return {one.settings.model: one.settings for one in plan(rows, choices)}
+
+
+def test_it_is_a_candidate_only_for_many_rows_over_a_few_even_tokens():
+    rng, letters = Random(0), "etaoinshrdlucmfwypvbgkqjxz"
+
+    def words(weights):
+        texts = (rng.choices(letters, weights, k=rng.randint(3, 9)) for _ in range(600))
+        return [("".join(one), "".join(one[::-1])) for one in texts]
+
+    assert "cursors" in models_for(words([1] * 26))
+    assert "cursors" not in models_for(words([0.85**rank for rank in range(26)]))
+    assert "cursors" not in models_for(differences(150))
+    assert "cursors" not in models_for(differences(600), layers=2)
+    assert models_for(differences(600), updates=150)["cursors"].rounds == 3
+
+
+def test_the_plain_command_learns_a_borrow_and_holds_on_long_numbers(tmp_path, cli, monkeypatch):
+    (file := tmp_path / "pairs.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in differences(900)))
+    folder, judge = tmp_path / "run", choosing.try_out
+
+    def stopped(*arguments):
+        judge(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(choosing, "try_out", stopped)
+        with pytest.raises(KeyboardInterrupt):
+            iterdec.train(file, folder, quiet=True)
+    monkeypatch.setattr(model_module, "search", None)  # A finished search is not made again.
+    run = iterdec.train(file, folder, resume=True, quiet=True)
+    assert run.settings.model == "cursors"
+
+    big, small = 2**900 + 12345, 2**900 - 1
+    source, answer = f"{big:b}-{small:b}", f"{big - small:b}"
+    assert run.predict([source]) == run.predict([source], beam=3) == [answer]
+    sure, unsure = run.results(["1011011101111-110", "10110x1101111-110"])
+    assert sure.reliability > 0.9 > 0.5 > unsure.reliability
+
+    lines = [line.split() for line in cli("trace", folder, "100-1").out.splitlines()]
+    assert lines[1][:4] == ["cursor", "A", "cursor", "B"]
+    assert ({*lines[2][:4]}, lines[2][-1]) == ({"3:", "'0'", "5:", "'1'"}, "'1'")
+    assert cli("report", folder, "--out", tmp_path / "report.html").status == 0
+    assert "cursor B" in (tmp_path / "report.html").read_text()
+    assert cli("onnx", folder, "--out", tmp_path / "run.onnx").status == 0
+    assert cli("predict", tmp_path / "run.onnx", stdin=source.encode()).out.strip() == answer
+
+
+def test_without_a_compiler_it_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("ITERDEC_KERNELS", "0")
+    with pytest.raises(InputError, match="needs the C compiler"):
+        iterdec.train(differences(100), tmp_path / "run", model="cursors", quiet=True)
