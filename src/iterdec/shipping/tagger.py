@@ -1,5 +1,6 @@
 """The tagger as a graph. It follows models/tagger/, for a single input."""
 
+from copy import deepcopy
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ from iterdec.core.kinds import CAPITAL, OTHER, TAG
 from iterdec.core.vocabulary import HALT, PAD, UNKNOWN
 from iterdec.models.tagger import labels, ngrams
 from iterdec.models.tagger.model import CHANGES, NETWORK, NEVER, NGRAMS, SETS, WAYS, Tagger
+from iterdec.models.tagger.network import EMBEDDING, REACH
 from iterdec.shipping.folding import Folding
 from iterdec.shipping.graph import FLOAT, INT, Value
 from iterdec.shipping.layers import (
@@ -17,46 +19,53 @@ from iterdec.shipping.layers import (
     Written,
     array,
     keep_rows,
-    looked_up,
+    linear,
+    mapped,
     recurrent_weights,
 )
 
 
 def step(network: Tagger, folding: Folding, bars: Bars, source: Value, limit: Value) -> Written:
-    g = source.graph
-    # Tables with a first row for an unseen tag, and a last one for any other unseen token.
+    """An operator takes longer to start than to run, so tables do all that they can."""
+    g, codes = source.graph, network.labels.numpy()
+    # Their first row is for an unseen tag, and their last for any other unseen token.
     rows = g.Clip(source + 1, 0, len(folding.words) + 1)
-    words = np.array([UNKNOWN, *folding.words, UNKNOWN], np.int32)
-    kinds = np.array([TAG, *folding.kinds, OTHER], np.int32)
-    own = g.Gather(np.where(words < network.vocabulary, words, np.int32(UNKNOWN)), rows)
-    states = looked_up(own, network.word) + looked_up(g.Gather(kinds, rows), network.kind)
-    log_probs = _log_probs(network, states)
-    ids, codes = np.arange(len(folding.words)), network.labels.numpy()
     flips = np.where(folding.kinds == CAPITAL, folding.words, folding.capitals)
-    flipped = g.Gather(np.array([0, *flips - ids, 0], np.int32), rows).to(INT) + source
-    for code, tokens in (labels.COPY, source), (labels.FLIP, flipped):
-        if bars.words.any() and (copies := (codes == code).any(1)).any():
-            barred = g.Slice(bars.of(tokens), [0], [1], [1])
-            log_probs = g.Where(barred & copies, NEVER, log_probs)
-    numbers, offered = _likeliest(
-        g.Where(codes[:, 0] == labels.OTHER, NEVER, log_probs), len(codes)
+    words = np.array([UNKNOWN, *folding.words, UNKNOWN])
+    facts = (
+        np.where(words < network.vocabulary, words, UNKNOWN),
+        [TAG, *folding.kinds, OTHER],
+        *([True, *bars.words[ids, 0], bars.unseen] for ids in (np.arange(len(flips)), flips)),
     )
-    counted = _counted(network, own, numbers)
-    share, way = g.several(2, "TopK", g.LogSoftmax(offered * NETWORK + counted * NGRAMS), [1])
+    (words, kinds, *barred), sorts = np.unique(np.array(facts), axis=1, return_inverse=True)
+    own = g.Gather(sorts.ravel().astype(np.int32), rows)
+    is_out = codes[:, 0] == labels.OTHER
+    for code, flags in zip((labels.COPY, labels.FLIP), barred, strict=True):
+        is_out = is_out | (flags[:, None] > 0) & (codes == code).any(1)
+    embedded = array(network.word.weight)[words] + array(network.kind.weight)[kinds]
+    log_probs = _log_probs(network, g.Gather(embedded, own))
+    numbers, offered = _likeliest(g.Where(g.Gather(is_out, own), NEVER, log_probs), len(codes))
+    units = g.Gather(network.ranks.numpy()[words, None] * labels.MOST, own) + numbers
+    shares = g.LogSoftmax(offered * NETWORK + _counted(network, units) * NGRAMS)
+    share, way = g.several(2, "TopK", shares, [1])
     score = g.Min(share + g.ReduceLogSumExp(offered), 0.0)
 
     spelled = np.where(codes % 2, folding.capitals[codes // 2], codes // 2)
-    chosen = g.Gather(
-        np.where(codes > labels.FLIP, spelled, -codes), g.Gather(numbers, way, axis=1)
-    )
+    spelled = np.where(codes > labels.FLIP, spelled, -codes)
+    chosen = g.Gather(spelled, g.Gather(numbers, way, axis=1))
     written = g.Where(chosen.equals(-labels.COPY), source.view(-1, 1, 1), chosen)
-    written = g.Where(chosen.equals(-labels.FLIP), flipped.view(-1, 1, 1), written).view(-1)
-    output = g.Compress(written, written > 0)
+    if (codes == labels.FLIP).any():
+        flipped = mapped(source, flips, source).view(-1, 1, 1)
+        written = g.Where(chosen.equals(-labels.FLIP), flipped, written)
+    output = g.Compress(written, written.view(-1) > 0)
     return Written(output, g.Where(output.size() < limit, HALT, PAD), score.view())
 
 
 def _log_probs(network: Tagger, states: Value) -> Value:
     g, width = states.graph, network.weight.shape[1] // 2
+    windows = g.Range(0, states.size() / EMBEDDING, 1).view(-1, 1) + np.arange(2 * REACH + 1)
+    states = g.Pad(states, [REACH, 0, REACH, 0])[windows]
+    states = g.Relu(linear(states.view(0, -1), network.window))
     for pair in network.layers:
         inputs = states.view(0, 1, -1), *recurrent_weights(*pair)
         states = g.LSTM(*inputs, hidden_size=width, direction="bidirectional")
@@ -77,13 +86,12 @@ def _likeliest(log_probs: Value, count: int) -> tuple[Value, Value]:
     return g.Clip(best + moves.to(INT), 0, count - 1), gains + g.ReduceSum(tops, keepdims=0)
 
 
-def _counted(network: Tagger, words: Value, numbers: Value) -> Value:
-    g, table = words.graph, network.ngrams.numpy()
-    units = g.Gather(network.ranks.numpy()[:, None] * labels.MOST, words) + numbers
+def _counted(network: Tagger, units: Value) -> Value:
+    g, table = units.graph, network.ngrams.numpy()
     before = np.array([ngrams.OUTSIDE] * (ngrams.ORDER - 1) + [ngrams.OPENING])[:, None]
     closing = np.full((1, WAYS), ngrams.CLOSING)
+    places = g.Range(0, units.size() / WAYS + 2, 1) + np.arange(ngrams.ORDER)[::-1, None].copy()
     units = g.join(before.repeat(WAYS, 1), units, closing)
-    places = g.Range(0, words.size() + 2, 1) + np.arange(ngrams.ORDER)[::-1, None].copy()
     hashes = g.CumSum(units[places] * ngrams.FACTORS[:, None, None], 0).view(1, -1)
     starts, sizes = np.array(ngrams.halves(len(table))).T[..., None].copy()
     terms = g.Gather(table, g.Mod(hashes, sizes) + starts).to(INT)
@@ -103,9 +111,16 @@ def _keep_words(network: Tagger, ids: list[int]) -> None:
     keep_rows(ids, network.word)
 
 
+def _without_rows(network: Tagger) -> Tagger:
+    network = deepcopy(network)
+    network.ngrams = network.safe_ngrams
+    return network
+
+
 WRITER = Writer(
     stepper=lambda network, words, bars: partial(step, network, Folding.added_to(words), bars()),
     keep_words=_keep_words,
     unseen_tags="negate",
     always_halts=True,
+    without_rows=_without_rows,
 )

@@ -15,8 +15,8 @@ from iterdec.models.interface import AttentionMap, Model, matrices_of
 from iterdec.models.tagger import labels, ngrams
 from iterdec.models.tagger.network import TaggerNetwork
 
-WAYS, CHANGES, AT_ONCE = 12, 8, 3
-"""It offers so many labellings: the likeliest, with a few of the cheapest changes at a time."""
+WAYS, CHANGES, AT_ONCE = 8, 7, 3
+"""The likeliest labellings differ from the best by at most 3 of its 7 cheapest changes."""
 SETS = np.array(
     [
         [change in chosen for change in range(CHANGES)]
@@ -25,7 +25,7 @@ SETS = np.array(
     ],
     np.float32,
 )
-NETWORK, NGRAMS = 0.45, 0.55
+NETWORK, NGRAMS = 0.5, 0.5
 """The weights of the two log-probabilities."""
 NEVER = -1e4
 
@@ -34,8 +34,9 @@ class Tagger(TaggerNetwork, Model):
     def loss(self, steps: Sequence[EncodedStep]) -> Tensor:
         """Only the network trains. Otherwise, an output that search offers has search's score."""
         ids, pairs = self._ids([one.input for one in steps]), labels.Pairs(steps)
-        log_probs = self.log_probs(ids)
-        own = log_probs.gather(-1, self.labelled(pairs)[..., None])[..., 0]
+        wanted = self.labelled(pairs)
+        log_probs = self.log_probs(ids, wanted if self.training else None)
+        own = log_probs.gather(-1, wanted[..., None])[..., 0]
         totals = own.where(ids != PAD, 0).sum(1)
         if not self.training:
             offer = Offer(self, ids, log_probs)
@@ -70,7 +71,7 @@ class Tagger(TaggerNetwork, Model):
         return matrices_of(self.modules())
 
     def _ids(self, inputs: Sequence[Sequence[int]]) -> Tensor:
-        return padded([one or [PAD] for one in inputs]).to(self.bias.device)
+        return padded(inputs).to(self.bias.device)
 
 
 class Offer:
@@ -83,7 +84,7 @@ class Offer:
         # They share what the network gives them all, so none is sure where it is not.
         scores = (NETWORK * offered + NGRAMS * counted).log_softmax(-1)
         scores = (scores + offered.logsumexp(-1, keepdim=True)).clamp(max=0)
-        self.scores = scores.masked_fill(scores < NGRAMS * NEVER / 2, -torch.inf)
+        self.scores = scores.masked_fill(offered < offered[:, :1] + NEVER / 2, -torch.inf)
         self._written = labels.written(model.labels[numbers], labels.tokens_of(ids)[:, None])
         self._listed = self._written.flatten(2).cpu().numpy()
         self._rows = torch.arange(len(ids), device=ids.device)
@@ -111,7 +112,7 @@ class Offer:
 
 
 def likeliest(log_probs: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
-    """About the `WAYS` likeliest labellings, [rows, ways, places], and their log-probabilities."""
+    """The `WAYS` likeliest labellings, [rows, ways, places], and their log-probabilities."""
     tops, best = log_probs.max(-1)
     gains = (log_probs - tops[..., None]).scatter(-1, best[..., None], NEVER)
     gains = gains.masked_fill(~present[..., None], NEVER).flatten(1)

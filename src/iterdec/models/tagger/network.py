@@ -19,7 +19,8 @@ from iterdec.models.tagger.alignment import Ints
 from iterdec.models.tagger.labels import Pairs
 from iterdec.models.user_code import UserCode
 
-EMBEDDING = 32
+EMBEDDING, REACH, FEATURES = 32, 2, 128
+"""The first layer makes so many features of a token and of those in reach on each side."""
 SAMPLE, BATCH_TOKENS = 8000, 8192
 """So many steps take part in every round of alignment, and the others only in the last."""
 
@@ -34,21 +35,25 @@ class TaggerNetwork(nn.Module):
     ranks: Tensor
     """What stands for each word in an n-gram. It tells neither the rows' order nor any digit."""
     ngrams: Tensor
+    safe_ngrams: Tensor
+    """A table to share in its place, since the rows can be read back from the whole one."""
 
     def __init__(self, settings: Settings, vocabulary: int, code: UserCode) -> None:
         super().__init__()
         self.unknown_rate, self.drop = settings.unknown_rate, Dropout(settings.dropout)
         self.seed = settings.seed
         self.word, self.kind = nn.Embedding(vocabulary, EMBEDDING), nn.Embedding(KINDS, EMBEDDING)
-        sizes = [EMBEDDING] + [2 * settings.width] * (settings.layers - 1)
+        nn.init.zeros_(self.kind.weight)  # So a kind that training lacks adds nothing.
+        self.window = nn.Linear((2 * REACH + 1) * EMBEDDING, FEATURES)
+        sizes = [FEATURES] + [2 * settings.width] * (settings.layers - 1)
         self.readers = nn.ModuleList(
             nn.LSTM(size, settings.width, batch_first=True) for size in sizes for _ in range(2)
         )
         self.weight = nn.Parameter(torch.zeros(0, 2 * settings.width))
         self.bias = nn.Parameter(torch.zeros(0))
         self.register_buffer("labels", torch.zeros(0, alignment.LONGEST, dtype=torch.int64))
-        self.register_buffer("scores", torch.zeros(0))
-        for name, kind in ("slots", torch.int64), ("ranks", torch.int64), ("ngrams", torch.int32):
+        kinds = {"slots": torch.int64, "scores": torch.float32, "ranks": torch.int64}
+        for name, kind in (kinds | dict.fromkeys(("ngrams", "safe_ngrams"), torch.int32)).items():
             self.register_buffer(name, torch.zeros(0, dtype=kind))
         self.register_load_state_dict_pre_hook(_take_sizes)  # type: ignore[no-untyped-call]
 
@@ -61,12 +66,17 @@ class TaggerNetwork(nn.Module):
         own = [one for one in self.readers if isinstance(one, nn.LSTM)]
         return list(zip(own[::2], own[1::2], strict=True))
 
-    def log_probs(self, ids: Tensor) -> Tensor:
-        """[rows, places, label]."""
+    def log_probs(self, ids: Tensor, wanted: Tensor | None = None) -> Tensor:
+        """[rows, places, label]. Training gives the right labels, to choose tokens to hide."""
         words = known(ids % PLACES, self.vocabulary)
-        if self.training:  # So that a token's kind is enough to copy it by.
-            words = words.masked_fill(torch.rand_like(words.float()) < self.unknown_rate, UNKNOWN)
-        states = self.word(words) + self.kind(ids // PLACES)
+        if wanted is not None:  # Where most tokens are copied, an unseen one always is.
+            copied = wanted == labels.COPIED
+            may_hide = copied | (2 * copied.sum() < ids.count_nonzero())
+            hidden = may_hide & (torch.rand_like(words.float()) < self.unknown_rate)
+            words = words.masked_fill(hidden, UNKNOWN)
+        states = (self.word(words) + self.kind(ids // PLACES)) * (ids != PAD)[..., None]
+        states = nn.functional.pad(states, (0, 0, REACH, REACH)).unfold(1, 2 * REACH + 1, 1)
+        states = self.drop(self.window(states.mT.flatten(2)).relu())
         for forwards, backwards in self.layers:
             states = self.drop(both_ways(forwards, backwards, states, ids != PAD))
         return nn.functional.linear(states, self.weight, self.bias).log_softmax(-1)
@@ -123,8 +133,11 @@ class TaggerNetwork(nn.Module):
             units = self.units(words, numbers[:, None])[:, 0].numpy()
             rows.append(units[inside := units != ngrams.OUTSIDE])
             sources.append(labels.keys_of(pairs.inputs // 2).repeat(inside.sum(1)))
-        counted = ngrams.count(np.concatenate(rows), np.concatenate(sources))
-        self.ngrams = torch.from_numpy(ngrams.tabled(*counted))
+        orders = ngrams.count(np.concatenate(rows), np.concatenate(sources))
+        self.ngrams, self.safe_ngrams = (
+            torch.from_numpy(ngrams.tabled(*ngrams.terms_of(orders, to_share)))
+            for to_share in (False, True)
+        )
 
     @cached_property
     def _alignment(self) -> alignment.Scores:
