@@ -29,7 +29,14 @@ IN_BENCHMARKS = {
     **{path.stem: str(path) for path in Path("benchmarks/grids").glob("*.toml")},
     **{
         name: f"benchmarks/experiments/{name.replace('-', '_')}.py:experiment"
-        for name in ("discovery", "other-kinds", "own-tasks", "real-files", "small-data")
+        for name in (
+            "discovery",
+            "hidden-steps",
+            "other-kinds",
+            "own-tasks",
+            "real-files",
+            "small-data",
+        )
     },
 }
 

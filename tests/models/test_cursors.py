@@ -103,7 +103,7 @@ def test_the_kernel_finds_no_miss_in_a_programs_own_answers():
         if len(rows) > 15:
             sample = Sample(kernels_of("cursors"), rows, [Direction(rows, n) for n in (0, 1)], rng)
             # The two differ only in what they do after a miss.
-            lenient, strict = ~Uses(0), ~Uses.MISSES
+            lenient, strict = ~Uses(0), ~Uses.LENIENT
             costs = [sample.annealed(program, Dials(one, 1, 0), 0)[0] for one in (lenient, strict)]
             assert costs[0] == costs[1] < 20
             tried += 1

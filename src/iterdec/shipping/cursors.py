@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+import numpy.typing as npt
 import torch
 
 from iterdec.core.vocabulary import HALT, PAD, UNKNOWN
@@ -83,7 +84,7 @@ def step(network: Cursors, bars: Bars, source: Value, limit: Value) -> Written:
     return Written(output, g.Where(is_whole, HALT, PAD), score)
 
 
-def _bits(masks: Sequence[int], count: int) -> np.ndarray:
+def _bits(masks: npt.ArrayLike, count: int) -> npt.NDArray[np.bool_]:
     """[count, masks]"""
     return (np.array(masks) >> np.arange(count)[:, None] & 1).astype(bool)
 

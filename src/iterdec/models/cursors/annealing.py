@@ -15,7 +15,7 @@ from iterdec.models.kernels import Kernels
 
 class Uses(Flag):
     TABLES, B, STATES, RELATIONS, MARKS = 1, 2, 4, 8, 16
-    MISSES = 32
+    LENIENT = 32
     """Whether what a program writes after its first miss in a row still counts."""
 
 

@@ -1,5 +1,6 @@
 """From rows to a machine, in rounds: anneal programs on a sample, and judge the best on all."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from iterdec.models.kernels import Kernels
 
 ALL = ~Uses(0)
 LANGUAGES = (
-    Uses.TABLES | Uses.B | Uses.MARKS | Uses.MISSES,
+    Uses.TABLES | Uses.B | Uses.MARKS | Uses.LENIENT,
     Uses.STATES,
     ALL & ~Uses.TABLES,
     ALL & ~Uses.RELATIONS,
@@ -75,8 +76,8 @@ def _round(
         finalists.append(min(found, key=nats))
     grown = []
     for now in finalists:
-        before = float("inf")
-        while nats(now) < 0.97 * before - 10:
+        before = math.inf
+        while nats(now) < before - 0.03 * abs(nats(now)) - 10:
             before, now = nats(now), anneal(now[1], changes=CHANGES)
         grown.append(now)
     return min(grown, key=nats)[1]
