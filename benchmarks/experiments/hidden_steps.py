@@ -3,9 +3,10 @@
 iterdec reproduce benchmarks/experiments/hidden_steps.py:experiment --out OUT
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from random import Random
 
@@ -50,6 +51,69 @@ def _chomsky(make: chomsky.Make, rng: Random, is_long: bool) -> Pair:
     return one.source, one.answer
 
 
+def _size(rng: Random, is_long: bool, most: int = 10) -> int:
+    return 10 * most if is_long else rng.randint(1, most)
+
+
+def _digits(rng: Random, count: int) -> list[int]:
+    return rng.choices(range(10), k=count)
+
+
+def _joined(digits: Iterable[int]) -> str:
+    return "".join(map(str, digits))
+
+
+def _keyed(rng: Random, is_long: bool) -> Pair:
+    """Each digit plus the next of a key that repeats, mod 10."""
+    key, text = _digits(rng, _size(rng, is_long, 4)), _digits(rng, _size(rng, is_long))
+    sums = ((a + b) % 10 for a, b in zip(text, cycle(key)))
+    return f"{_joined(key)}:{_joined(text)}", _joined(sums)
+
+
+def _run_lengths(rng: Random, is_long: bool) -> Pair:
+    runs, letter = [], ""
+    for _ in range(_size(rng, is_long, 5)):
+        letter = rng.choice([one for one in "abcde" if one != letter])
+        runs.append((letter, rng.randint(1, 5)))
+    return "".join(one * n for one, n in runs), "".join(f"{one}{n}" for one, n in runs)
+
+
+def _merge(rng: Random, is_long: bool) -> Pair:
+    a, b = (sorted(_digits(rng, _size(rng, is_long, 8))) for _ in "ab")
+    return f"{_joined(a)}|{_joined(b)}", _joined(sorted(a + b))
+
+
+def _palindrome(rng: Random, is_long: bool) -> Pair:
+    """Half of them have one letter drawn again."""
+    half = rng.choices("abcd", k=_size(rng, is_long, 8))
+    text = half + half[::-1][rng.randrange(2) :]
+    if rng.randrange(2):
+        text[rng.randrange(len(text))] = rng.choice("abcd")
+    return text, "yes" if text == text[::-1] else "no"
+
+
+def _luhn(rng: Random, is_long: bool) -> Pair:
+    digits = _digits(rng, _size(rng, is_long))
+    total = sum(sum(divmod(one * (2 - at % 2), 10)) for at, one in enumerate(digits[::-1]))
+    return _joined(digits), _joined([*digits, -total % 10])
+
+
+def _prefixes(rng: Random, is_long: bool) -> Pair:
+    text = "".join(rng.choices("abcdefgh", k=_size(rng, is_long, 6)))
+    return text, ",".join(text[: end + 1] for end in range(len(text)))
+
+
+LATER = {
+    "repeating key": _keyed,
+    "run lengths": _run_lengths,
+    "merge sorted lists": _merge,
+    "palindromes": _palindrome,
+    "Luhn digit": _luhn,
+    "all prefixes": _prefixes,
+}
+"""These were written after the method was fixed."""
+
+
 def _file(name: str, draw: Draw, count: int, is_long: bool) -> MadeFile:
     def write(path: Path, seed: int, _: Path | None) -> None:
         rng = Random(f"{name} {0 if is_long else seed}")
@@ -90,6 +154,8 @@ def _entries() -> Iterator[Entry]:
     yield replace(timed, style=Style(max, 2, "nothing"))
     for name, (_, make) in chomsky.MAKERS.items():
         yield from _with_costs(_entry(name, "41 to 500 tokens", partial(_chomsky, make)))
+    for name, draw in LATER.items():
+        yield from _with_costs(_entry(name, "ten times the size", draw))
 
 
 experiment = Experiment(
