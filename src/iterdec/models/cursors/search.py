@@ -26,6 +26,8 @@ LANGUAGES = (
 STARTS, KEPT, CHANGES = 12, 3, 15_000
 """So many programs start a round. The best few get more changes, and their winner more still."""
 SAMPLE_TOKENS, WRONG_TOKENS = (1200, 2400), 300
+NEARLY, MORE_ROUNDS = 0.8, 18
+"""A machine with this share of right rows is worth mending, if need be past the budget."""
 nats = itemgetter(0)
 
 
@@ -40,15 +42,16 @@ def search(rows: list[Row], kernels: Kernels, rng: Random, rounds: int, seconds:
             rules = Rule(sees_a=3, write=TABLE), Rule(offset_a=step)
             judge.consider(Program(starts=(base, step) * 2, rules=rules), views=[1])
     elites, gained = dict[Uses, Program](), 0
-    for turn in range(rounds):
+    for turn in range(rounds + MORE_ROUNDS):
         best, uses = judge.best, LANGUAGES[turn % len(LANGUAGES)]
         # The larger a machine that fits, the likelier it is that a smaller one does.
         parts = len(best.machine.program.rules) + best.machine.registers
         patience = 2 * (parts - 4) if best.share == 1 else 2 * len(LANGUAGES)
-        if (best.share > 0.9 and turn - gained >= patience) or time.perf_counter() > deadline:
+        is_done = turn - gained >= patience if best.share > NEARLY else turn >= rounds
+        if is_done or time.perf_counter() > deadline:
             break
         shown = first(rng.sample(judge.short, len(judge.short)), rng.choice(SAMPLE_TOKENS))
-        shown += first(sorted(best.wrong, key=Row.size), WRONG_TOKENS * (best.share > 0.8))
+        shown += first(sorted(best.wrong, key=Row.size), WRONG_TOKENS * (best.share > NEARLY))
         sample = Sample(kernels, rng.sample(shown, len(shown)), ways, rng)
         dials = Dials(uses, heat=rng.choice((1, 2, 4, 8)), price=rng.choice((0.5, 1)))
         heirs = [one for its, one in elites.items() if its in uses]
