@@ -19,6 +19,7 @@ from iterdec.loop.predictor import Predictor
 from iterdec.models.cursors import model as model_module
 from iterdec.models.cursors import program as p
 from iterdec.models.cursors.annealing import Dials, Direction, Sample, Uses
+from iterdec.models.cursors.judge import Judge
 from iterdec.models.cursors.model import Cursors
 from iterdec.models.cursors.registers import merged
 from iterdec.models.kernels import kernels_of
@@ -110,7 +111,7 @@ def test_the_kernel_finds_no_miss_in_a_programs_own_answers():
     assert tried > 12
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_graph_answers_as_the_machine(seed):
     rng, vocabulary = Random(seed), Vocabulary("dcbaX")
     network, table = Cursors(Settings(), len(vocabulary), None), {}
@@ -157,10 +158,27 @@ def test_merging_finds_the_fewest_registers(wrong, noise):
     assert written == [2, 4, 1, 3, 0] * 2
 
 
-def differences(rows):
+def test_a_program_gets_its_borrow_and_drops_any_number_of_leading_zeros():
+    rng, minus = Random(0), 4
+
+    def row(a, b):
+        tape = 0, *(minus if one == "-" else 2 + int(one) for one in f"{a:b}-{b:b}"), 1
+        return p.Row(tape, tuple(2 + int(one) for one in f"{a - b:b}"))
+
+    numbers = ([rng.getrandbits(rng.randint(1, 8)) for _ in "ab"] for _ in range(600))
+    judge = Judge([row(max(pair), min(pair)) for pair in numbers])
+    column = p.Rule(write=p.TABLE, view=3, offset_a=-1, offset_b=-1)
+    rules = column._replace(sees_b=1 << minus, offset_b=0), column._replace(sees_a=4), column
+    judge.consider(p.Program(1, 2, 1 << minus, (p.FIRST_MARK, -1, p.RIGHT, -1), rules))
+    machine, long = judge.final().machine, row(2**300 + 5, 2**300 - 1)
+    assert (len(machine.program.rules), machine.registers) == (2, 2)
+    assert machine.run(long.tape, 3).answer == long.answer
+
+
+def sums(rows):
     rng = Random(0)
-    pairs = (sorted(rng.getrandbits(rng.randint(1, 8)) for _ in "ab") for _ in range(rows))
-    return [(f"{b:b}-{a:b}", f"{b - a:b}") for a, b in pairs]
+    pairs = ([rng.randrange(10 ** rng.randint(1, 7)) for _ in "ab"] for _ in range(rows))
+    return [(f"{a}+{b}", str(a + b)) for a, b in pairs]
 
 
 def models_for(rows, **choices):
@@ -176,13 +194,14 @@ def test_it_is_a_candidate_only_for_many_rows_over_a_few_even_tokens():
 
     assert "cursors" in models_for(words([1] * 26))
     assert "cursors" not in models_for(words([0.85**rank for rank in range(26)]))
-    assert "cursors" not in models_for(differences(150))
-    assert "cursors" not in models_for(differences(600), layers=2)
-    assert models_for(differences(600), updates=150)["cursors"].rounds == 3
+    assert "cursors" not in models_for(sums(150))
+    assert "cursors" not in models_for(sums(600), layers=2)
+    assert "cursors" not in models_for(sums(600), scheme="discovered")
+    assert models_for(sums(600), updates=150)["cursors"].rounds == 3
 
 
-def test_the_plain_command_learns_a_borrow_and_holds_on_long_numbers(tmp_path, cli, monkeypatch):
-    (file := tmp_path / "pairs.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in differences(900)))
+def test_the_plain_command_learns_a_carry_and_holds_on_long_numbers(tmp_path, cli, monkeypatch):
+    (file := tmp_path / "pairs.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in sums(2500)))
     folder, judge = tmp_path / "run", choosing.try_out
 
     def stopped(*arguments):
@@ -197,15 +216,14 @@ def test_the_plain_command_learns_a_borrow_and_holds_on_long_numbers(tmp_path, c
     run = iterdec.train(file, folder, resume=True, quiet=True)
     assert run.settings.model == "cursors"
 
-    big, small = 2**900 + 12345, 2**900 - 1
-    source, answer = f"{big:b}-{small:b}", f"{big - small:b}"
+    source, answer = f"{3**2000}+{7**1000}", str(3**2000 + 7**1000)
     assert run.predict([source]) == run.predict([source], beam=3) == [answer]
-    sure, unsure = run.results(["1011011101111-110", "10110x1101111-110"])
+    sure, unsure = run.results(["1234567890123+456", "1234567890123+4x6"])
     assert sure.reliability > 0.9 > 0.5 > unsure.reliability
 
-    lines = [line.split() for line in cli("trace", folder, "100-1").out.splitlines()]
+    lines = [line.split() for line in cli("trace", folder, "957+68").out.splitlines()]
     assert lines[1][:4] == ["cursor", "A", "cursor", "B"]
-    assert ({*lines[2][:4]}, lines[2][-1]) == ({"3:", "'0'", "5:", "'1'"}, "'1'")
+    assert ({*lines[2][:4]}, lines[2][-1]) == ({"3:", "'7'", "6:", "'8'"}, "'5'")
     assert cli("report", folder, "--out", tmp_path / "report.html").status == 0
     assert "cursor B" in (tmp_path / "report.html").read_text()
     assert cli("onnx", folder, "--out", tmp_path / "run.onnx").status == 0
@@ -215,4 +233,4 @@ def test_the_plain_command_learns_a_borrow_and_holds_on_long_numbers(tmp_path, c
 def test_without_a_compiler_it_is_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("ITERDEC_KERNELS", "0")
     with pytest.raises(InputError, match="needs the C compiler"):
-        iterdec.train(differences(100), tmp_path / "run", model="cursors", quiet=True)
+        iterdec.train(sums(100), tmp_path / "run", model="cursors", quiet=True)

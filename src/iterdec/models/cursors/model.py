@@ -65,6 +65,7 @@ class Cursors(Model):
         self.codes[common] = torch.arange(2, len(common) + 2)
         self.refresh()
         short = (one for one in steps if len(one.input) + len(one.output) <= LONGEST_ROW)
+        short = (one for one in short if max(one.output) < len(self.codes))  # Known words only.
         rows = {Row(self._tape(one.input), self._tape(one.output[:-1])[1:-1]): 0 for one in short}
         if not rows:
             raise InputError(f"the cursors model learns from rows of up to {LONGEST_ROW} tokens")

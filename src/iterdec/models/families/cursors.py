@@ -21,7 +21,9 @@ def _check(settings: Settings) -> None:
 def _promise(pairs: Pairs) -> float:
     """Natural text has a long tail of rare tokens, as it has exceptions that no program covers."""
     rows = pairs.kept[:: len(pairs.kept) // LOOKED_AT + 1]
-    if len(rows) < LEAST_ROWS or pairs.settings.feature_column:
+    settings = pairs.settings
+    is_allowed = settings.scheme in (None, "direct") and settings.precision == "float32"
+    if len(rows) < LEAST_ROWS or settings.feature_column or not is_allowed:
         return 0
     counts = Counter(word for one in rows for word in one.source)
     holders = Counter(word for one in rows for word in set(one.source))
