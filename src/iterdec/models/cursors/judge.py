@@ -29,22 +29,24 @@ class Judge:
     def __init__(self, rows: Sequence[Row]) -> None:
         self.rows = rows = first(rows, MOST_TOKENS)
         ranked, count = sorted(rows, key=Row.size), min(len(rows) // 20, 150) or 1
-        longer = set(ranked[len(rows) // 2 :])
-        held = {*ranked[-count:], *[row for row in rows if row in longer][:count]}
+        half = set(ranked[len(rows) // 2 :])
+        held = {*ranked[-count:], *[row for row in rows if row in half][:count]}
         self.held = [row for row in rows if row in held]
         self.fitted = [row for row in rows if row not in held] or self.held
         most = max(ranked[len(rows) // 3].size(), 16)
         self.short = [row for row in self.fitted if row.size() <= most] or self.fitted
         self.best, self._screened = Judged(), 0.0
-        self._tried: set[tuple[Program, float]] = set()
+        self._tried: set[tuple[Program, float, int]] = set()
 
-    def consider(self, program: Program, views: Sequence[int] = range(4)) -> None:
+    def consider(
+        self, program: Program, views: Sequence[int] = range(4), look: int = SCREENED
+    ) -> None:
         """As it is, and with registers that see more. A new best is tried without each rule."""
         for one in self._widened(program, views):
             for noise in (NO_REGISTER,) * (one == program) + NOISES[: 1 + (self.best.share < 1)]:
-                before, is_new = self.best, (one, noise) not in self._tried
-                self._tried.add((one, noise))
-                is_exact = is_new and self._try(one, noise)
+                before, is_new = self.best, (one, noise, look) not in self._tried
+                self._tried.add((one, noise, look))
+                is_exact = is_new and self._try(one, noise, look)
                 for at in reversed(range(len(one.rules))):
                     if self.best is not before and self.best.machine.program == one:
                         self.consider(replace(one, rules=one.rules[:at] + one.rules[at + 1 :]), ())
@@ -58,17 +60,21 @@ class Judge:
         is_sound = new and new.registers <= old.registers
         return replace(self.best, machine=new) if new and is_sound else self.best
 
-    def _try(self, program: Program, noise: float) -> bool:
+    def _try(self, program: Program, noise: float, look: int) -> bool:
         """Whether it gets every held-out row right, so that wider views can add nothing."""
         best, checked = self.best, self.held[:CHECKED]
         if _cost(Machine(program)) >= best.cost:
             return False
-        if not (machine := _fitted(program, first(self.short, SCREENED), noise)):
+        if not (
+            machine := _fitted(
+                program, first(self.short if look == SCREENED else self.fitted, look), noise
+            )
+        ):
             return False
         screened = 1 - len(_wrong(machine, checked)) / len(checked)
         if screened < max(self._screened - 0.15, 0.4) or _cost(machine) >= best.cost:
             return screened == 1
-        rows = first(self.fitted, max(FITTED, TOKENS_A_CELL * len(machine.table)))
+        rows = first(self.fitted, max(FITTED, look, TOKENS_A_CELL * len(machine.table)))
         if not (machine := _fitted(program, rows, noise)):
             return False
         held, weight = _wrong(machine, self.held), MISS_COST * len(self.rows)

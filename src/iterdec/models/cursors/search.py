@@ -5,11 +5,12 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from itertools import product
 from operator import itemgetter
 from random import Random
 
 from iterdec.models.cursors.annealing import Dials, Direction, Sample, Uses
-from iterdec.models.cursors.judge import Judge, Judged
+from iterdec.models.cursors.judge import MOST_TOKENS, SCREENED, Judge, Judged
 from iterdec.models.cursors.program import END, LEFT, OTHER, RIGHT, TABLE, Program, Row, Rule, first
 from iterdec.models.kernels import Kernels
 
@@ -35,17 +36,13 @@ def search(rows: list[Row], kernels: Kernels, rng: Random, rounds: int, seconds:
     deadline = time.perf_counter() + seconds
     judge = Judge(rows := rng.sample(rows, len(rows)))
     ways, marks = [Direction(rows[:5000], way) for way in (0, 1)], _marks(rows[:1000])
-    if (
-        max(len(row.answer) for row in rows) <= 2
-    ):  # Until it has its register, a scan gains nothing.
-        for base, step in (LEFT, 1), (RIGHT, -1):
-            rules = Rule(sees_a=3, write=TABLE), Rule(offset_a=step)
-            judge.consider(Program(starts=(base, step) * 2, rules=rules), views=[1])
+    if max(len(row.answer) for row in rows) <= 2:
+        _try_scans(judge)
     elites, gained = dict[Uses, Program](), 0
     for turn in range(rounds + MORE_ROUNDS):
         best, uses = judge.best, LANGUAGES[turn % len(LANGUAGES)]
         # The larger a machine that fits, the likelier it is that a smaller one does.
-        parts = len(best.machine.program.rules) + best.machine.registers
+        parts = len(best.machine.program.rules) + min(best.machine.registers, 5)
         patience = 2 * (parts - 4) if best.share == 1 else 2 * len(LANGUAGES)
         is_done = turn - gained >= patience if best.share > NEARLY else turn >= rounds
         if is_done or time.perf_counter() > deadline:
@@ -62,6 +59,14 @@ def search(rows: list[Row], kernels: Kernels, rng: Random, rounds: int, seconds:
                 judge.consider(sample.annealed(elite, Dials(uses, price=price), 3000)[1])
         gained = gained if judge.best.cost > 0.98 * best.cost - 1 else turn + 1
     return judge.final()
+
+
+def _try_scans(judge: Judge) -> None:
+    """Read all and then write. Annealing sees no gain in that, and merging may need every row."""
+    for look, (base, step) in product((SCREENED, MOST_TOKENS), ((LEFT, 1), (RIGHT, -1))):
+        if judge.best.share < 1:
+            rules = Rule(sees_a=3, write=TABLE), Rule(offset_a=step)
+            judge.consider(Program(starts=(base, step) * 2, rules=rules), [1], look)
 
 
 def _round(
