@@ -187,7 +187,7 @@ def _fitting(
 ) -> list[Entrant]:
     """The likeliest, if its whole search finds a program with this share of right answers.
 
-    What a program gets right it gets right at any length, so it is likelier than any network.
+    A program that fits is likelier to hold on longer sources than a network, so it comes first.
     """
     for candidate in candidates[:1]:
         with suppress(InputError), progress(context.log, "searching for a program"):
