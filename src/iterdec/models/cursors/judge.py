@@ -43,7 +43,8 @@ class Judge:
     ) -> None:
         """As it is, and with registers that see more. A new best is tried without each rule."""
         for one in self._widened(program, views):
-            for noise in (NO_REGISTER,) * (one == program) + NOISES[: 1 + (self.best.share < 1)]:
+            noises = (NO_REGISTER,) * (one == program) + NOISES[: 1 + (self.best.share < 1)]
+            for noise in noises if look == SCREENED else NOISES[:1]:  # That one fails soonest.
                 before, is_new = self.best, (one, noise, look) not in self._tried
                 self._tried.add((one, noise, look))
                 is_exact = is_new and self._try(one, noise, look)

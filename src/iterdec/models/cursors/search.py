@@ -65,8 +65,8 @@ def _try_scans(judge: Judge) -> None:
     """Read all and then write. Annealing sees no gain in that, and merging may need every row."""
     for look, (base, step) in product((SCREENED, MOST_TOKENS), ((LEFT, 1), (RIGHT, -1))):
         if judge.best.share < 1:
-            rules = Rule(sees_a=3, write=TABLE), Rule(offset_a=step)
-            judge.consider(Program(starts=(base, step) * 2, rules=rules), [1], look)
+            rules = Rule(sees_a=3, write=TABLE), Rule(view=1, offset_a=step)
+            judge.consider(Program(starts=(base, step) * 2, rules=rules), (), look)
 
 
 def _round(
