@@ -28,7 +28,7 @@ from iterdec.shipping.answering import OnnxModel
 from iterdec.shipping.cursors import WRITER
 from iterdec.shipping.writing import to_onnx
 from iterdec.training import choosing
-from iterdec.training.plan import plan
+from iterdec.training.plan import for_a_glance, plan
 
 CODES = range(2, 6)
 
@@ -198,6 +198,17 @@ def test_it_is_a_candidate_only_for_many_rows_over_a_few_even_tokens():
     assert "cursors" not in models_for(sums(600), layers=2)
     assert "cursors" not in models_for(sums(600), scheme="discovered")
     assert models_for(sums(600), updates=150)["cursors"].rounds == 3
+
+
+def test_beside_steps_it_gets_a_glance_unless_the_pairs_translate():
+    def rounds(rows):
+        own = [one for one in plan(rows, {}) if one.settings.model == "cursors"][:1]
+        assert own
+        return [one.settings.rounds for one in for_a_glance(own)]
+
+    letters = str.maketrans("0123456789", "abcdefghij")
+    assert rounds(sums(400)) == [2]
+    assert rounds([(source, answer.translate(letters)) for source, answer in sums(400)]) == []
 
 
 def test_the_plain_command_learns_a_carry_and_holds_on_long_numbers(tmp_path, cli, monkeypatch):

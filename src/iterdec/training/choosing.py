@@ -166,7 +166,7 @@ def _entrants(candidates: Sequence[Candidate], run: RunFolder, context: Context)
         is_enough = found.explained >= EXPLAINED * found.pairs
         if is_asked:
             return [entrant]
-        programs = [*map(for_a_glance, programs)] if is_enough else programs
+        programs = for_a_glance(programs) if is_enough else programs
         if is_enough and not entrant.splits.validates_on_train:
             return _fitting(programs, 1, run, context) or [entrant]
         found, entrant = _search(for_a_race(candidate), run, context)

@@ -109,9 +109,13 @@ def for_a_race(candidate: Candidate) -> Candidate:
     return candidate.laid("pairs", {"valid_longest": LONGEST})
 
 
-def for_a_glance(candidate: Candidate) -> Candidate:
-    """A search that need only find what is easy, since steps already explain the pairs."""
-    return candidate.laid("pairs", {"rounds": min(GLANCE, candidate.settings.rounds)})
+def for_a_glance(candidates: list[Candidate]) -> list[Candidate]:
+    """Where steps explain the pairs, a search for a program is short. A translation gets none."""
+    return [
+        one.laid("pairs", {"rounds": min(GLANCE, one.settings.rounds)})
+        for one in candidates
+        if any(set(row.source) & set(row.answer) for row in one.task.pairs)
+    ]
 
 
 def not_augmented(candidate: Candidate) -> Candidate | None:
