@@ -210,7 +210,7 @@ def test_rows_too_short_for_the_longest_ngrams_and_empty_answers():
 def test_it_learns_and_copies_what_it_never_saw(run):
     words = [*WORDS[-5:], "ab7Ж x", "hexabce" * 100]
     assert run.predict(words) == [*map(respelled, words)]
-    assert run.trace("axe", max_length=4).status == "truncated"
+    assert [run.trace("axe", max_length=most).status for most in (3, 4)] == ["truncated", "halted"]
 
 
 def test_its_onnx_file_answers_alike(cli, run, tmp_path):
@@ -267,6 +267,7 @@ def test_it_is_a_candidate_for_many_different_rows_and_thins_their_repeats():
     assert once.settings == often.settings
     steps = [len(prepare(one.task, one.settings).steps) for one in (once, often)]
     assert steps[1] == 3 * steps[0]
+    assert plan(many, {"scheme": "discovered"})
     assert plan(many, {"model": "tagger", "schedule": "linear"})[0].settings.cooldown == 0
 
 

@@ -59,7 +59,7 @@ def step(network: Tagger, folding: Folding, bars: Bars, source: Value, limit: Va
         flipped = mapped(source, flips, source).view(-1, 1, 1)
         written = g.Where(chosen.equals(-labels.FLIP), flipped, written)
     output = g.Compress(written, written.view(-1) > 0)
-    return Written(output, g.Where(output.size() < limit, HALT, PAD), score.view())
+    return Written(output, g.Where(output.size() <= limit, HALT, PAD), score.view())
 
 
 def _log_probs(network: Tagger, states: Value) -> Value:

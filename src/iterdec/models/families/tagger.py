@@ -27,6 +27,7 @@ def _promise(pairs: Pairs) -> float:
     """Only for sounds from letters is it ahead of the transducer, which can reorder."""
     notation = pairs.settings.notation
     suits = notation.source == "characters" and notation.columns == 1
+    suits &= pairs.settings.scheme in (None, "direct")
     if not (suits and len(pairs.kept) >= transducer.LARGE and transducer.FAMILY.promise(pairs)):
         return 0
     return 0.9 if pairs.transcribes else 0.7

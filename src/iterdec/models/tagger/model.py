@@ -104,7 +104,7 @@ class Offer:
 
     def advance(self, choices: Tensor) -> tuple[Tensor, Tensor]:
         lengths = self._written[self._rows, choices].count_nonzero((1, 2))
-        return torch.ones_like(choices, dtype=torch.bool), lengths + 1
+        return torch.ones_like(choices, dtype=torch.bool), lengths
 
     def select(self, rows: Tensor) -> None:
         self._rows = self._rows[rows]
