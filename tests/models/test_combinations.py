@@ -1,4 +1,4 @@
-"""Any model family, with any scheme and any search."""
+"""Any model family that takes steps, with any scheme and any search."""
 
 from dataclasses import replace
 from itertools import product
@@ -14,6 +14,7 @@ from iterdec.loop.predictor import Predictor
 from iterdec.models.batching import EncodedStep, StepTable
 from iterdec.models.build import build_model
 from iterdec.models.families import FAMILIES
+from iterdec.models.families.family import check_one_step
 from iterdec.models.search.beam import beam_search
 from iterdec.models.search.step_model import NetworkStepModel
 from iterdec.models.user_code import UserCode
@@ -27,6 +28,7 @@ EXAMPLES = {
     "scan/simple": ("jump twice", "I_JUMP I_JUMP"),
     "cogs": ("Ann ran", "run . agent ( x _ 1 , Ann )"),
 }
+WITH_STEPS = [name for name, one in FAMILIES.items() if one.check is not check_one_step]
 SMALL = Settings(width=16, feed_forward=16, layers=1, attention_noise=0.0)
 
 
@@ -35,7 +37,7 @@ def test_every_scheme_is_covered():
     assert schemes == {scheme for name in EXAMPLES for scheme in TASKS[name].schemes}
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", WITH_STEPS)
 @pytest.mark.parametrize(
     ("task", "name"), [(task, name) for task in EXAMPLES for name in TASKS[task].schemes]
 )

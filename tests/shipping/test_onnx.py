@@ -28,7 +28,7 @@ from iterdec.models.build import build_model
 from iterdec.models.families import FAMILIES
 from iterdec.models.search.step_model import NetworkStepModel
 from iterdec.models.user_code import UserCode
-from iterdec.shipping import loop, span, transducer, writing
+from iterdec.shipping import folding, loop, span, writing
 from iterdec.shipping.answering import OnnxModel
 
 ROOT = Path(__file__).parents[2]
@@ -43,7 +43,7 @@ def short_limits(monkeypatch):
         for name, value in {"STEPS": 4, "LENGTH": 12, "PER_TOKEN": 1}.items():
             monkeypatch.setattr(module, name, value)
     monkeypatch.setattr(span, "QUERIES", 4)
-    monkeypatch.setattr(transducer, "PLANES", 0x500)
+    monkeypatch.setattr(folding, "PLANES", 0x500)
 
 
 @torch.no_grad()
@@ -168,7 +168,7 @@ def test_a_table_with_features_is_answered_alike(cli, tmp_path):
     ("name", "reason"),
     [
         ("rnn", "its model is rnn"),
-        ("transformer", "train --model transducer or span"),
+        ("transformer", "train --model transducer or tagger or span or cursors"),
         ("cogs", "needs Python code"),
     ],
 )

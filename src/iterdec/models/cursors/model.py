@@ -95,9 +95,8 @@ class Cursors(Model):
 
     def start_barred(self, inputs: Sequence[Sequence[int]], barred: Tensor) -> "Offer":
         offer = self.start(inputs)
-        offer.outputs = [
-            [] if barred[row, ids, 0].any() else ids for row, ids in enumerate(offer.outputs)
-        ]
+        is_out = offer.writing(barred)
+        offer.outputs = [[] if is_out[row] else ids for row, ids in enumerate(offer.outputs)]
         return offer
 
     def hidden_steps(self, ids: Sequence[int]) -> list[HiddenStep]:
@@ -141,7 +140,8 @@ class Offer:
         return self.scores[self._rows, None]
 
     def writing(self, words: Tensor) -> Tensor:
-        raise NotImplementedError  # `start_barred` has seen to that.
+        rows = enumerate(self._rows.tolist())
+        return torch.stack([words[row, self.outputs[own], 0].any() for row, own in rows])[:, None]
 
     def advance(self, choices: Tensor) -> tuple[Tensor, Tensor]:
         outputs = map(self.outputs.__getitem__, self._rows.tolist())

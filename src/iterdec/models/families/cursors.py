@@ -2,20 +2,13 @@
 
 from collections import Counter
 
-from iterdec.core.errors import InputError
 from iterdec.core.settings import Overrides, Settings
-from iterdec.models.families.family import Family, Pairs, check_float32
+from iterdec.models.families.family import Family, Pairs, check_one_step
 
 LEAST_ROWS, LOOKED_AT, MOST_WORDS = 200, 2000, 60
 RARE, MOST_RARE = 0.25, 0.05
 """Below this share of the usual count a token is rare, and at most this share of tokens may be."""
 ROWS_A_ROUND = UPDATES_A_ROUND = 50
-
-
-def _check(settings: Settings) -> None:
-    check_float32(settings)
-    if settings.scheme not in (None, "direct"):
-        raise InputError("the cursors model answers in one step; pass --scheme direct")
 
 
 def _promise(pairs: Pairs) -> float:
@@ -45,7 +38,7 @@ def _for_pairs(pairs: Pairs) -> Overrides:
 FAMILY = Family(
     "iterdec.models.cursors.model:Cursors",
     ("rounds",),
-    _check,
+    check_one_step,
     defaults={"updates": 1, "valid_every": 1, "patience": 1, "unknown_rate": 0.0},
     promise=_promise,
     for_pairs=_for_pairs,

@@ -70,3 +70,10 @@ def check_heads(settings: Settings) -> None:
 def check_float32(settings: Settings) -> None:
     if settings.precision != "float32":
         raise InputError(f"the {settings.model} trains in float32 only; omit the precision")
+
+
+def check_one_step(settings: Settings) -> None:
+    """For the families that have no steps, all of which train in float32."""
+    check_float32(settings)
+    if settings.scheme not in (None, "direct"):
+        raise InputError(f"the {settings.model} model answers in one step; pass --scheme direct")

@@ -1,10 +1,9 @@
 """The tagger, which needs many rows whose answers follow the order of their sources."""
 
-from iterdec.core.errors import InputError
 from iterdec.core.kinds import KindsVocabulary
-from iterdec.core.settings import Overrides, Settings
+from iterdec.core.settings import Overrides
 from iterdec.models.families import transducer
-from iterdec.models.families.family import Family, Pairs, check_float32
+from iterdec.models.families.family import Family, Pairs, check_one_step
 
 SEEN, GROWTH, MOST_TOKENS = 400, 0.75, 4_000_000
 """Training sees this many tokens times their number to that power."""
@@ -15,12 +14,6 @@ BY_TOKENS = {
     0: (1024, 96, 0.3),
 }
 """From so many tokens in the sources: those in a batch, the width and the dropout."""
-
-
-def _check(settings: Settings) -> None:
-    check_float32(settings)
-    if settings.scheme not in (None, "direct"):
-        raise InputError("the tagger answers in one step; pass --scheme direct")
 
 
 def _promise(pairs: Pairs) -> float:
@@ -53,7 +46,7 @@ def _for_pairs(pairs: Pairs) -> Overrides:
 FAMILY = Family(
     "iterdec.models.tagger.model:Tagger",
     ("dropout", "layers"),
-    _check,
+    check_one_step,
     defaults={
         "learning_rate": 7e-3,
         "warmup": 20,
