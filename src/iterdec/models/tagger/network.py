@@ -114,11 +114,10 @@ class TaggerNetwork(nn.Module):
         self._alignment = alignment.counted(one.stretches().best(scores) for one in every)
         slots = np.flatnonzero(np.isfinite(self._alignment))
         self.slots, self.scores = map(torch.from_numpy, (slots, self._alignment[slots]))
-        used = [one.labels(self._alignment) for one in every]
-        present = (one[pairs.inputs != PAD] for one, pairs in zip(used, every, strict=True))
-        self._list(np.concatenate([*present]))
+        used = (one.labels(self._alignment)[one.inputs != PAD].astype(np.int32) for one in every)
+        self._list(np.concatenate([*used], dtype=np.int64))
         self.ranks = torch.tensor(_ranks(steps.vocabulary.words))
-        self._count(every, used)
+        self._count(every)
 
     def _list(self, used: Ints) -> None:
         before = len(self.labels)
@@ -129,10 +128,10 @@ class TaggerNetwork(nn.Module):
         self.weight.data = torch.cat([self.weight, fresh])
         self.bias.data = nn.functional.pad(self.bias, (0, more))
 
-    def _count(self, batches: list[Pairs], used: list[Ints]) -> None:
+    def _count(self, batches: list[Pairs]) -> None:
         rows, sources, uses = [], [], []
-        for pairs, own in zip(batches, used, strict=True):
-            numbers = torch.from_numpy(labels.numbers_of(own, self.labels.numpy()))
+        for pairs in batches:
+            numbers = self.labelled(pairs)
             words = torch.from_numpy(pairs.inputs // 2)
             units = self.units(words, numbers[:, None])[:, 0].numpy()
             rows.append(units[inside := units != ngrams.OUTSIDE])

@@ -16,6 +16,8 @@ from torch import Tensor
 from iterdec.models.tagger.alignment import Ints
 
 Floats = npt.NDArray[np.float64]
+Small = npt.NDArray[np.int32]
+"""A large file has tens of millions of n-grams."""
 Flags = npt.NDArray[np.bool_]
 
 FACTORS = np.array([535400173, 294203267, 431990123, 367841621, 481523893, 329178011, 403719137])
@@ -34,13 +36,13 @@ class Order:
     """The different n-grams of one length."""
 
     hashes: Ints
-    counts: Ints
+    counts: Small
     is_safe: Flags
     """Whether several sources have it, or it is short and several have its head and its tail.
     So the safe n-grams of a single source form no chain from which to read it."""
-    heads: Ints
+    heads: Small
     """Among those that are one shorter, each without its last number."""
-    tails: Ints
+    tails: Small
     """And without its first."""
     opens: Flags
     closes: Flags
@@ -66,27 +68,30 @@ def halves(slots: int) -> list[tuple[int, int]]:
 
 def tabled(hashes: Ints, terms: Floats) -> npt.NDArray[np.int32]:
     """By cuckoo hashing: an n-gram that loses its slot takes its other one."""
-    owners, waiting = np.full(2 * int(SLOTS_EACH * len(hashes)) + 99, -1), np.arange(len(hashes))
+    owners = np.full(2 * int(SLOTS_EACH * len(hashes)) + 99, -1, np.int32)
+    waiting = np.arange(len(hashes), dtype=np.int32)
     for start, size in halves(len(owners)) * MOST_MOVES:
         slots = start + hashes[waiting] % size
         evicted = owners[np.unique(slots)]
         owners[slots] = waiting
         waiting = np.concatenate([waiting[owners[slots] != waiting], evicted[evicted >= 0]])
-    values = np.round(terms * SCALE).clip(1 - VALUES // 2, VALUES // 2 - 1)
-    return np.append(hashes % MARKS * VALUES + values, 0).astype(np.int32)[owners]
+    entries = np.zeros(len(hashes) + 1, np.int32)
+    entries[:-1] = np.round(terms * SCALE).clip(1 - VALUES // 2, VALUES // 2 - 1)
+    entries[:-1] += hashes % MARKS * VALUES
+    return entries[owners]
 
 
 def count(numbers: Ints, sources: Ints) -> list[Order]:
     """The n-grams in these joined rows. `sources` names that of each number's row."""
     starts = np.flatnonzero(numbers == OPENING)
     places = np.arange(len(numbers)) - np.repeat(starts, np.diff(starts, append=len(numbers)))
-    hashes, ranks, orders = np.zeros_like(numbers), np.zeros_like(numbers), []
+    hashes, ranks, orders = np.zeros_like(numbers), np.zeros(len(numbers), np.int32), []
     is_shared = np.ones(1, bool)
     for back, factor in enumerate(FACTORS):
         ends = np.flatnonzero(places >= back)
         hashes[ends] += numbers[ends - back] * factor
-        found, firsts, own, counts = np.unique(hashes[ends], True, True, True)
-        at = ends[firsts]
+        found, firsts, own, times = np.unique(hashes[ends], True, True, True)
+        at, counts = ends[firsts], times.astype(np.int32)
         heads, tails = ranks[at - 1], ranks[at]
         is_safe = is_shared[heads] & is_shared[tails] & (back < LONGEST_OF_ONE)
         is_shared = np.bincount(own, sources[ends] != sources[at][own]) > 0
@@ -99,9 +104,10 @@ def count(numbers: Ints, sources: Ints) -> list[Order]:
 def terms_of(orders: list[Order], to_share: bool) -> tuple[Ints, Floats]:
     """The hash and the term of each n-gram, or only of those that give no row away."""
     kept = [one.is_safe | (not to_share) for one in orders]
-    terms = (_terms(orders, kept, backwards=False) + _terms(orders, kept, backwards=True)) / 2
+    terms = _terms(orders, kept, backwards=False)
+    terms += _terms(orders, kept, backwards=True)
     is_kept = np.concatenate(kept)
-    return np.concatenate([one.hashes for one in orders])[is_kept], terms[is_kept]
+    return np.concatenate([one.hashes for one in orders])[is_kept], terms[is_kept] / 2
 
 
 def _terms(orders: list[Order], kept: list[Flags], backwards: bool) -> Floats:
@@ -124,7 +130,7 @@ def _terms(orders: list[Order], kept: list[Flags], backwards: bool) -> Floats:
     return np.concatenate(terms[1:])
 
 
-def _discounts(counts: Ints) -> Floats:
+def _discounts(counts: Small) -> Floats:
     often = np.bincount(counts.clip(max=5), minlength=6)[1:5] + 1
     ratio, times = often[0] / (often[0] + 2 * often[1]), np.arange(1, 4)
     discounts = (times - (times + 1) * ratio * often[1:] / often[:-1]).clip(0.1, times - 0.01)
