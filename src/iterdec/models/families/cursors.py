@@ -3,7 +3,7 @@
 from collections import Counter
 
 from iterdec.core.settings import Overrides, Settings
-from iterdec.models.families.family import Family, Pairs, check_one_step
+from iterdec.models.families.family import Family, Pairs, allows_one_step, check_one_step
 
 LEAST_ROWS, LOOKED_AT, MOST_WORDS = 200, 2000, 60
 RARE, MOST_RARE = 0.25, 0.05
@@ -15,7 +15,7 @@ def _promise(pairs: Pairs) -> float:
     """Natural text has a long tail of rare tokens, as it has exceptions that no program covers."""
     rows = pairs.kept[:: len(pairs.kept) // LOOKED_AT + 1]
     settings = pairs.settings
-    is_allowed = settings.scheme in (None, "direct") and settings.precision == "float32"
+    is_allowed = allows_one_step(settings) and settings.precision == "float32"
     if len(rows) < LEAST_ROWS or settings.feature_column or not is_allowed:
         return 0
     counts = Counter(word for one in rows for word in one.source)

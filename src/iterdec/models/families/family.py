@@ -72,8 +72,12 @@ def check_float32(settings: Settings) -> None:
         raise InputError(f"the {settings.model} trains in float32 only; omit the precision")
 
 
+def allows_one_step(settings: Settings) -> bool:
+    return settings.scheme in (None, "direct")
+
+
 def check_one_step(settings: Settings) -> None:
     """For the families that have no steps, all of which train in float32."""
     check_float32(settings)
-    if settings.scheme not in (None, "direct"):
+    if not allows_one_step(settings):
         raise InputError(f"the {settings.model} model answers in one step; pass --scheme direct")

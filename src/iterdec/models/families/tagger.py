@@ -3,7 +3,7 @@
 from iterdec.core.kinds import KindsVocabulary
 from iterdec.core.settings import Overrides
 from iterdec.models.families import transducer
-from iterdec.models.families.family import Family, Pairs, check_one_step
+from iterdec.models.families.family import Family, Pairs, allows_one_step, check_one_step
 
 SEEN, GROWTH, MOST_TOKENS = 400, 0.75, 4_000_000
 """Training sees this many tokens times their number to that power."""
@@ -20,7 +20,7 @@ def _promise(pairs: Pairs) -> float:
     """Only for sounds from letters is it ahead of the transducer, which can reorder."""
     notation = pairs.settings.notation
     suits = notation.source == "characters" and notation.columns == 1
-    suits &= pairs.settings.scheme in (None, "direct")
+    suits &= allows_one_step(pairs.settings)
     if not (suits and len(pairs.kept) >= transducer.LARGE and transducer.FAMILY.promise(pairs)):
         return 0
     return 0.9 if pairs.transcribes else 0.7
