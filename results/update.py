@@ -153,7 +153,7 @@ def beside_others() -> str:
 
 def draw_beside_others() -> Figure:
     figure = Figure(figsize=(8, 2.9), layout="constrained")
-    for (title, rows), axes in zip(measured_beside(), figure.subplots(1, 2), strict=False):
+    for (title, rows), axes in zip(measured_beside(), figure.subplots(1, 2), strict=True):
         for tool, style in ("iterdec", "o-"), ("Phonetisaurus", "s"), ("yoyodyne", "^"):
             own = [row for row in rows if row["tool"] == tool and "ONNX" not in row["budget"]]
             axes.plot(
