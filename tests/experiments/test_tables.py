@@ -153,7 +153,7 @@ def test_only_a_perfect_score_reads_100():
             99,
             "pcfg/random, rightmost, test, lowest seed is 99.00, under",
         ),
-        ("language", "direct-grouped", 100, "is not above cfq/mcd1, direct-grouped, default"),
+        ("language", "direct-grouped", 100, "direct-grouped, default, mean is 100.00, over 89"),
         (OWN_TASKS, "paths-direct", 51, "paths-direct, test, exact match is 51.00, over 50"),
     ],
 )

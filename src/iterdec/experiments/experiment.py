@@ -31,8 +31,6 @@ class Target:
 
     least: float | None = None
     most: float | None = None
-    above: tuple[str, ...] | None = None
-    """A row whose figure in the same column must be lower."""
 
 
 @dataclass(frozen=True)

@@ -79,17 +79,13 @@ def points(curve: Curve, found: Sequence[Record]) -> dict[int, Spread]:
 
 def missed_targets(plan: Plan, records: Records, unmeasured: bool = False) -> Iterator[str]:
     """With `unmeasured`, a target that lacks any of its cells is missed too."""
-    spreads = {(one.row, one.column): spread_of(one, cells, records) for one, cells in plan.entries}
     for entry, cells in plan.entries:
         if (target := entry.target) is None or not BUDGETS[plan.budget].judged:
             continue
-        spread, place = spreads[entry.row, entry.column], ", ".join([*entry.row, entry.column])
-        rival = spreads[target.above or entry.row, entry.column]
-        if len(measured(cells, records)) < len(cells) or not (spread.values and rival.values):
+        spread, place = spread_of(entry, cells, records), ", ".join([*entry.row, entry.column])
+        if len(measured(cells, records)) < len(cells) or not spread.values:
             yield from [f"{place} is not run"] * unmeasured
         elif target.least is not None and spread.figure < target.least:
             yield f"{place} is {spread.written(spread.figure)}, under {target.least:,}"
         elif target.most is not None and spread.figure > target.most:
             yield f"{place} is {spread.written(spread.figure)}, over {target.most:,}"
-        elif target.above and spread.figure <= rival.figure:
-            yield f"{place} is not above {', '.join(target.above)}"

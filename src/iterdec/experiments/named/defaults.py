@@ -109,7 +109,6 @@ def language(
     return Entry(row, "mean", task, settings, read, style=EACH_SEED, target=target, seeds=seeds)
 
 
-CFQ_DIRECT = language("cfq/mcd1", "direct-grouped")
 CFQ_ORDERS = ("clause", "any-clause", "sorted-groups", "question-order", "direct-grouped")
 COGS = (
     language("cogs", "peel", seeds=3, target=Target(least=94)),
@@ -117,8 +116,8 @@ COGS = (
     language("cogs", "direct"),
 )
 LANGUAGE = (
-    language("cfq/mcd1", "parse", seeds=4, target=Target(least=90, above=CFQ_DIRECT.row)),
-    CFQ_DIRECT,
+    language("cfq/mcd1", "parse", seeds=4, target=Target(least=90)),
+    language("cfq/mcd1", "direct-grouped", target=Target(most=89)),  # So that steps beat it.
     *(language("cfq/mcd1", scheme, "brief") for scheme in CFQ_ORDERS),
     language("cfq/mcd1", "question-order", "brief with shared layers"),
     language("scan/length", "brackets", seeds=3, target=Target(least=99.5)),
