@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from submitit.core.utils import DelayedSubmission
@@ -64,6 +65,13 @@ def test_a_malformed_slurm_option_is_refused(text, tmp_path):
         run("table2", "--out", tmp_path, "--slurm", text)
 
 
+def test_a_missing_extra_is_named_before_any_data_is_read(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "submitit", None)
+    monkeypatch.delitem(sys.modules, "iterdec.experiments.slurm")
+    with pytest.raises(InputError, match="--slurm needs submitit"):
+        run("table3", "--out", tmp_path, "--data", tmp_path, "--slurm", "partition=any")
+
+
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
     """Stand-ins for Slurm's commands. The function sends two jobs through some states."""
@@ -87,7 +95,7 @@ def cluster(tmp_path, monkeypatch):
     def submit(options, states=("FAILED",)):
         (tmp_path / "states").write_text("\n".join(states) + "\n")
         jobs, causes = [Job(make_plan("table3").cells()[:1], tmp_path)], []
-        submit_jobs(jobs * 2, parse_options(options), 1, lambda *ending: causes.append(ending[2]))
+        submit_jobs(parse_options(options), jobs * 2, ["Slurm"], lambda *end: causes.append(end[2]))
         return causes
 
     return submit

@@ -1,10 +1,10 @@
 """Measure the cells that a folder does not hold yet."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import loky
@@ -16,14 +16,15 @@ from iterdec.core.errors import InputError
 from iterdec.core.terminal import printable, progress_bar
 from iterdec.core.vocabulary import RESERVED
 from iterdec.experiments.cells import Cell, MadeFile
-from iterdec.experiments.jobs import Job, run_jobs
+from iterdec.experiments.jobs import Job, OnEnd, run_jobs
 from iterdec.experiments.plan import Plan
 from iterdec.experiments.records import read_records
-from iterdec.experiments.slurm import SbatchOptions, parse_options, submit_jobs
 from iterdec.models.build import build_model
 from iterdec.models.user_code import UserCode
 from iterdec.tasks import find_task
 from iterdec.tasks.splits import held_out_tests, make_splits
+
+Launch = Callable[[Sequence[Job], Sequence[str], OnEnd], None]
 
 
 def measure_missing(
@@ -40,7 +41,13 @@ def measure_missing(
     """
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: a file, not a folder; choose another --out")
-    cells, devices, options = plan.cells(only), find_places(at_once), parse_options(slurm)
+    cells, places = plan.cells(only), find_places(at_once)
+    launch: Launch = run_jobs
+    if slurm:
+        from iterdec.experiments.slurm import parse_options, submit_jobs  # It needs an extra.
+
+        launch = partial(submit_jobs, parse_options(slurm))
+        places = ["Slurm"] * (at_once or len(cells))
     records = read_records(out, plan.definitions())
     missing = [cell for cell in cells if cell.definition not in records]
     log.print(f"{len(cells) - len(missing):,} of {len(cells):,} cells are measured already")
@@ -53,10 +60,7 @@ def measure_missing(
     _check(missing)
     by_run = bucketize(missing, lambda cell: cell.definition.run_name)
     jobs = [Job(shared, out) for shared in by_run.values()]
-    if options:
-        on_gpus = any("gpu" in text for text in slurm)
-        devices = ["cuda" if on_gpus else "cpu"] * (at_once or len(jobs))
-    return _run(jobs, devices[: len(jobs)], options, log)
+    return _run(launch, jobs, places[: len(jobs)], log)
 
 
 def find_places(at_once: int | None) -> list[str]:
@@ -100,9 +104,9 @@ def _check(cells: Sequence[Cell]) -> None:
         build_model(settings, RESERVED + 1, UserCode.among(settings.model_dump()))
 
 
-def _run(jobs: Sequence[Job], devices: Sequence[str], slurm: SbatchOptions, log: Console) -> int:
-    where = "Slurm" if slurm else ", ".join(dict.fromkeys(devices))
-    log.print(f"{len(jobs):,} to run, {len(devices)} at a time on {where}")
+def _run(launch: Launch, jobs: Sequence[Job], places: Sequence[str], log: Console) -> int:
+    where = ", ".join(dict.fromkeys(places))
+    log.print(f"{len(jobs):,} to run, {len(places)} at a time on {where}")
     failed: list[bool] = []
     bar = progress_bar(log)
     bar.speed_estimate_period = math.inf  # Runs end minutes apart, so none may be forgotten.
@@ -122,10 +126,7 @@ def _run(jobs: Sequence[Job], devices: Sequence[str], slurm: SbatchOptions, log:
     jobs = sorted(jobs, key=_work, reverse=True)
     try:
         with bar:
-            if slurm:
-                submit_jobs(jobs, slurm, len(devices), report)
-            else:
-                run_jobs(jobs, devices, report)
+            launch(jobs, places, report)
     except (KeyboardInterrupt, SystemExit):
         log.print("stopped; the same command continues from here")
         raise

@@ -5,12 +5,17 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from operator import mul
-from typing import Any
 
 from iterdec.core.errors import InputError, quoted
 from iterdec.experiments.jobs import Job, OnEnd, Pending, await_jobs, run_jobs
 from iterdec.training.signals import deferred_signals
 from iterdec.training.workers import Ending
+
+try:
+    import submitit
+    from submitit.slurm.slurm import SlurmInfoWatcher, SlurmJob
+except ImportError:
+    raise InputError('--slurm needs submitit; pip install ".[slurm]" in a clone') from None
 
 CLUSTER = "slurm"
 POLL_SECONDS = 1
@@ -86,55 +91,46 @@ def _minutes(time: str) -> int:
     return math.ceil(seconds / 60) or UNLIMITED
 
 
-def submit_jobs(jobs: Sequence[Job], options: SbatchOptions, at_once: int, on_end: OnEnd) -> None:
-    """Wait for them all. None outlives an interruption."""
-    executor = _executor(jobs[0])
+def submit_jobs(
+    options: SbatchOptions, jobs: Sequence[Job], places: Sequence[str], on_end: OnEnd
+) -> None:
+    """Like `run_jobs`, but only the number of places matters. No job outlives an interruption."""
+    folder = jobs[0].out / "slurm"
+    try:
+        executor = submitit.AutoExecutor(folder, CLUSTER, slurm_max_num_timeout=REQUEUES)
+    except RuntimeError:
+        raise InputError("--slurm: Slurm was not found; run this on a login node") from None
     executor.update_parameters(
         name="iterdec",
         # A job that is stopped well before this counts as pre-empted, and is queued without limit.
         timeout_min=_least_minutes(options),
-        slurm_array_parallelism=at_once,
+        slurm_array_parallelism=len(places),
         slurm_additional_parameters={"time": DEFAULT_TIME, **options},
     )
     with deferred_signals() as interrupted:
         try:
-            array = executor.map_array(_Resumable(), jobs)
+            array = executor.map_array(_Resumable(), jobs)  # type: ignore[no-untyped-call]
         except RuntimeError as error:
             raise InputError(f"Slurm refused the jobs: {str(error).strip()}") from None
-        _watch(array)
+        watcher = _Watcher(delay_s=600)  # As submitit's own, to spare Slurm's database.
+        for job in array:
+            if isinstance(job, SlurmJob):
+                job.watcher = watcher
+                watcher.register_job(job.job_id)
         waiting: dict[Pending, Job] = dict(zip(map(_Submitted, array), jobs, strict=True))
         await_jobs(waiting, on_end, interrupted, POLL_SECONDS)
 
 
-def _executor(job: Job) -> Any:
-    try:
-        import submitit
-    except ImportError:
-        raise InputError('--slurm needs submitit; pip install ".[slurm]" in a clone') from None
-    try:
-        return submitit.AutoExecutor(job.out / "slurm", CLUSTER, slurm_max_num_timeout=REQUEUES)
-    except RuntimeError:
-        raise InputError("--slurm: Slurm was not found; run this on a login node") from None
-
-
-def _watch(array: Sequence[Any]) -> None:
+class _Watcher(SlurmInfoWatcher):
     """submitit takes any state that it does not know, such as SUSPENDED, for a job's end."""
-    from submitit.slurm.slurm import SlurmInfoWatcher, SlurmJob
 
-    class Watcher(SlurmInfoWatcher):
-        def is_done(self, job_id: str, mode: str = "standard") -> bool:
-            return self.get_state(job_id, mode).upper().startswith(ENDED)
-
-    watcher = Watcher(delay_s=600)  # As submitit's own, to spare Slurm's database.
-    for job in array:
-        if isinstance(job, SlurmJob):
-            job.watcher = watcher
-            watcher.register_job(job.job_id)
+    def is_done(self, job_id: str, mode: str = "standard") -> bool:
+        return self.get_state(job_id, mode).upper().startswith(ENDED)
 
 
 @dataclass(frozen=True)
 class _Submitted:
-    job: Any
+    job: submitit.Job[Ending]
 
     def done(self) -> bool:
         return self.job.done()
@@ -149,16 +145,10 @@ class _Submitted:
         self.job.cancel(check=False)
 
 
-class _Resumable:
-    """What runs on a node."""
+class _Resumable(submitit.helpers.Checkpointable):
+    """What runs on a node. After a time-out or pre-emption it is sent again, and resumes."""
 
     def __call__(self, job: Job) -> Ending:
         outcomes = []
         run_jobs([job], ["auto"], lambda _, seconds, cause: outcomes.append((seconds, cause)))
         return outcomes[0]
-
-    def checkpoint(self, job: Job) -> object:
-        """submitit calls this on a time-out or pre-emption. The run resumes from its folder."""
-        from submitit.helpers import DelayedSubmission
-
-        return DelayedSubmission(self, job)
