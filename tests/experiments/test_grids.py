@@ -20,7 +20,7 @@ def test_schemes_and_shared_settings_go_where_they_apply(tmp_path):
     assert len(found) == 4 * 2 * 2
     assert {one.settings.seed for one in found} == {3, 5}
     assert {one.settings.model for one in found if one.settings.dropout} == {"rnn"}
-    assert {one.task for one in found if one.reads_official_files} == {"pcfg/random"}
+    assert {one.task for one in found if one.scoring.test_data == "official"} == {"pcfg/random"}
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,7 @@ def test_pcfg_trains_on_official_files_only_on_request(official):
 
 
 def test_smoke_downloads_nothing(tmp_path, started, capsys):
-    assert not any(one.reads_official_files for one in definitions("table1", "smoke"))
+    assert not any(one.reads_official_files for one in make_plan("table1", "smoke").cells())
     run("table3", "--out", tmp_path, "--budget", "smoke")
     assert not started
     assert "pass --data" in capsys.readouterr().err

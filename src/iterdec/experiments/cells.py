@@ -1,7 +1,7 @@
 """A cell: one task, trained with one seed's settings, and scored with one search."""
 
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from iterdec.core.steps import Feedback
 from iterdec.core.task import Task
 from iterdec.experiments.definition import Definition, Scoring, digest
 from iterdec.files.pairs import files_read, layout_of, read_examples
-from iterdec.tasks import TASKS, files
+from iterdec.tasks import TASKS
+from iterdec.tasks.files import file_schemes
 from iterdec.tasks.splits import data_for
 from iterdec.training.plan import resolve
 
@@ -39,24 +40,23 @@ class Cell:
     """A definition, with the places of its files on this machine."""
 
     definition: Definition
-    task: str | MadeFile
+    task: str
     settings: Settings
     test_data: str | None
-    test_file: str | MadeFile | None = None
-    made: Mapping[str, str | MadeFile] = field(default_factory=dict)
-    """The files that settings such as `valid` name, where they are made on the spot."""
+    test_file: str | None
+    made: Mapping[str, MadeFile]
+    """By their use: `task`, `test_file` or a setting. Each is only a name until it is placed."""
 
     @property
     def reads_official_files(self) -> bool:
-        files = self.task, self.test_file, *self.made.values()
-        made = (one for one in files if isinstance(one, MadeFile))
-        return self.definition.reads_official_files or any(one.official for one in made)
+        stored = self.definition.settings.data, self.definition.scoring.test_data
+        return OFFICIAL in stored or any(one.official for one in self.made.values())
 
     @property
     def inputs(self) -> list[Path]:
         """The user's files that it is measured from."""
         named = (getattr(self.settings, key) for key in (*FILE_SETTINGS, *CODE_SETTINGS))
-        texts = (one for one in (self.task, self.test_file, *named) if isinstance(one, str))
+        texts = (one for one in (self.task, self.test_file, *named) if one)
         return [file for text in texts for file in files_read(file_of(text))]
 
     def with_seed(self, seed: int) -> "Cell":
@@ -64,10 +64,16 @@ class Cell:
         definition = replace(self.definition, settings=self.definition.settings.changed(change))
         return replace(self, definition=definition, settings=self.settings.changed(change))
 
+    def placed(self, write: Callable[[MadeFile, int], str]) -> "Cell":
+        """With a path for each made file. `write` takes the seed too, and gives the path."""
+        paths = {use: write(file, self.settings.seed) for use, file in self.made.items()}
+        task, test_file = paths.pop("task", self.task), paths.pop("test_file", None)
+        return replace(self, task=task, test_file=test_file, settings=self.settings.changed(paths))
+
     def check_unchanged(self) -> None:
         """A file may be edited while the cell waits, and its result would then be misfiled."""
         planned = self.definition
-        task = _portable(str(self.task), self.settings) if "@" in planned.task else planned.task
+        task = _portable(self.task, self.settings) if "@" in planned.task else planned.task
         settings = planned.settings.changed(_portable_files(self.settings, self.made))
         if (task, settings) != (planned.task, planned.settings):
             raise InputError("one of its files has changed since the command began")
@@ -82,18 +88,21 @@ def make_cell(
 ) -> Cell:
     """The cell of a task and an entry's settings. `root` has a folder for each benchmark."""
     choices = {name: value for name, value in layer.items() if name not in ("preset", *SCORING)}
-    made = {name: value for name, value in choices.items() if isinstance(value, MadeFile)}
-    choices |= {name: file.name for name, file in made.items()}
+    uses = {**choices, "task": named, "test_file": test_file}
+    made = {use: file for use, file in uses.items() if isinstance(file, MadeFile)}
+    choices |= {name: file.name for name, file in made.items() if name in choices}
     preset, scoring = str(layer.get("preset", "fast")), scoring_in(layer)
+    chosen = {*choices, *ALWAYS_CHOSEN}
     if isinstance(named, MadeFile):
-        task, settings = resolve(_unread(named), preset, choices)
-        name = named.name
+        name = named = named.name
+        # A file's task needs no examples for its settings to be found.
+        unread = Task(name, "", file_schemes(Feedback()), train=[], kind="file")
+        task, settings = resolve(unread, preset, choices)
+        if "scheme" not in choices:  # As in a plain `train FILE`.
+            chosen, settings = {*choices, "data", "seed"}, settings.changed({"scheme": None})
     else:
         task, settings = resolve(named, preset, choices)
         name = named if named in TASKS else _portable(named, settings)
-    chosen = {*choices, *ALWAYS_CHOSEN}
-    if isinstance(named, MadeFile) and "scheme" not in choices:  # As in a plain `train FILE`.
-        chosen, settings = {*choices, "data", "seed"}, settings.changed({"scheme": None})
     data = _kind_of_data(task, settings.data)
     test_data = None if settings.test or test_file else _kind_of_data(task, scoring.test_data)
     definition = Definition(
@@ -106,7 +115,8 @@ def make_cell(
         chosen=tuple(sorted(chosen)),
     )
     settings = settings.changed({"data": located(task, data, root)})
-    return Cell(definition, named, settings, located(task, test_data, root), test_file, made)
+    test_data = located(task, test_data, root)
+    return Cell(definition, named, settings, test_data, definition.test_file, made)
 
 
 def scoring_in(layer: Overrides) -> Scoring:
@@ -118,12 +128,6 @@ def located(task: Task, data: str | None, root: Path | None) -> str | None:
     if data == OFFICIAL and root is not None and task.official is not None:
         return str(root.absolute() / task.official.release.name)
     return data
-
-
-def _unread(file: MadeFile) -> Task:
-    """A file's task without its examples, which is enough to find its settings."""
-    schemes = files.file_schemes(Feedback())
-    return Task(file.name, "", schemes, train=[], kind="file")
 
 
 def _kind_of_data(task: Task, data: str | None) -> str | None:

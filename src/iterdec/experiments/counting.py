@@ -10,7 +10,7 @@ from iterdec.tasks.splits import data_for, held_out_tests, make_splits
 
 
 def count(cell: Cell) -> Record:
-    task = find_task(str(cell.task), cell.settings)
+    task = find_task(cell.task, cell.settings)
     scheme = task.scheme(cell.settings.scheme)
     if data := data_for(task, cell.settings.data):  # Whole, with nothing taken out for validation.
         examples = read_official(task, data, None)

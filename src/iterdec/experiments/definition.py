@@ -8,7 +8,7 @@ from typing import Literal
 
 import pydantic
 
-from iterdec.core.settings import OFFICIAL, Settings
+from iterdec.core.settings import Settings
 from iterdec.loop.options import Options
 
 
@@ -58,10 +58,6 @@ class Definition:
     def name(self) -> str:
         scoring = asdict(self.scoring).items() - asdict(Scoring()).items()
         return f"{self.run_name}-{digest(json.dumps([sorted(scoring), self.test_file]))[:6]}"
-
-    @property
-    def reads_official_files(self) -> bool:
-        return OFFICIAL in (self.settings.data, self.scoring.test_data)
 
     def changes(self, today: "Definition") -> dict[str, tuple[object, object]]:
         """Each setting that was recorded here and is different today, with both values."""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import timedelta
 from functools import cache, partial
 from pathlib import Path
@@ -77,26 +76,18 @@ def _with_files(cells: Sequence[Cell], folder: Path, root: Path | None) -> list[
     """The cells with a path in place of each file that is made on the spot."""
 
     @cache
-    def place(file: str | MadeFile, seed: int) -> str:
-        if isinstance(file, str):
-            return file
+    def write(file: MadeFile, seed: int) -> str:
         file.write(path := folder.absolute() / f"seed{seed}" / file.name, seed, root)
         return str(path)
 
-    def placed(cell: Cell) -> Cell:
-        seed, test = cell.settings.seed, cell.test_file
-        made = {key: place(one, seed) for key, one in cell.made.items()}
-        cell = replace(cell, settings=cell.settings.changed(made), made=made)
-        return replace(cell, task=place(cell.task, seed), test_file=test and place(test, seed))
-
-    return list(map(placed, cells))
+    return [cell.placed(write) for cell in cells]
 
 
 def _check(cells: Sequence[Cell]) -> None:
     """Fail before any training if a file or a model is wrong. Downloads happen here, once."""
     by_data = {(cell.task, cell.settings.data, cell.test_data): cell for cell in cells}
     for cell in by_data.values():
-        task = find_task(str(cell.task), cell.settings)
+        task = find_task(cell.task, cell.settings)
         make_splits(task, cell.settings.changed({"examples": 1}))
         held_out_tests(task, cell.test_data)
     by_code = {(cell.settings.model, cell.settings.positions): cell.settings for cell in cells}

@@ -43,11 +43,10 @@ class _History:
 def measure(cell: Cell, path: Path, device: str) -> Record:
     history, scoring = _train(cell, path, device), cell.definition.scoring
     settings = cell.settings.changed(fitted := _fitted(cell, path, history))
-    task, code = find_task(str(cell.task), settings), UserCode.among(settings.model_dump())
+    task, code = find_task(cell.task, settings), UserCode.among(settings.model_dump())
     run = Trained(path, task if task.kind == "python" else None, code, device=device)
-    test_file = None if cell.test_file is None else str(cell.test_file)
     manifest, data = run.manifest, run.manifest.data
-    tested, selected = run.tested(Selection(cell.test_data, test_file, scoring.test_sets))
+    tested, selected = run.tested(Selection(cell.test_data, cell.test_file, scoring.test_sets))
     tests = selected.tests
     outcomes = {}
     for name, examples in tests.items():
@@ -106,7 +105,7 @@ def _train(cell: Cell, path: Path, device: str) -> _History:
     choices |= {"preset": definition.preset, "device": device}
     began = time.perf_counter()
     try:
-        api.train(str(cell.task), path, resume=begun, overwrite=not begun, **choices)
+        api.train(cell.task, path, resume=begun, overwrite=not begun, **choices)
     finally:
         history.wall_seconds = round(history.wall_seconds + time.perf_counter() - began, 2)
         save()
