@@ -30,7 +30,7 @@ def test_a_cell_from_before_a_setting_existed_still_counts(tmp_path, capsys):
     path.write_text(json.dumps(content))
     assert cell.definition in read_records(tmp_path, [cell.definition])
     run("table3", "--out", tmp_path, "--tables-only")
-    assert "before these settings existed: norm." in capsys.readouterr().out
+    assert "| seq2seq | 100.0 (99.8) | 1.0 (37.1) |" in capsys.readouterr().out
     path.write_text("{")
     with pytest.raises(InputError, match=f"{path.name}: not a measured cell"):
         read_records(tmp_path, [])

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from boltons.iterutils import bucketize, unique
 
-from iterdec.core.settings import Settings
 from iterdec.core.terminal import span
 from iterdec.experiments.budgets import BUDGETS
 from iterdec.experiments.definition import Definition
@@ -39,8 +38,6 @@ def notes(plan: Plan, records: Records) -> Iterator[str]:
     yield from experiment.notes
     yield from (f"Missed its target: {miss}." for miss in missed_targets(plan, records))
     yield from other_settings(records)
-    if added := _added_settings(records):
-        yield f"Some cells were measured before these settings existed: {', '.join(added)}."
 
     definitions = plan.definitions()
     groups = bucketize(definitions, lambda one: (_plain(one.task), *data_of_cell(one)))
@@ -102,15 +99,6 @@ def _capped(plan: Plan, records: Records) -> Iterator[str]:
                 places[record.definition].append(labels)
     for first, *others in places.values():
         yield ", ".join(label for label in unique(first) if all(label in one for one in others))
-
-
-def _added_settings(records: Records) -> list[str]:
-    then = [record.definition.settings for record in records.values()]
-    return [
-        name
-        for name in Settings.model_fields
-        if any(name not in one.model_fields_set and uses(one.model, name) for one in then)
-    ]
 
 
 def data_of_cell(definition: Definition) -> tuple[str, str]:
