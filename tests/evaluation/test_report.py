@@ -329,9 +329,9 @@ def test_groups_count_every_failure_and_the_sample_has_every_kind():
     many = [failure(number, "b", step=number) for number in range(1, 100)] + [failure(100, "a b")]
     kinds, numbers, tokens = found = failures.groupings(many, "words", rewrites=True)
     for grouping in found:
-        assert sum(len(group.numbers) for group in grouping.groups) + grouping.others == 100
-    assert [group.label for group in kinds.groups] == ["left tokens out", "wrong order"]
-    assert (numbers.groups[0].label, tokens.groups[0].label) == ("steps 1 to 13", "f")
+        assert sum(map(len, grouping.groups.values())) + grouping.others == 100
+    assert list(kinds.groups) == ["left tokens out", "wrong order"]
+    assert [next(iter(one.groups)) for one in (numbers, tokens)] == ["steps 1 to 13", "f"]
     assert failures.sample(many, "words", 3) == [1, 100, 2]
 
 

@@ -25,16 +25,10 @@ ENDINGS = {
 
 
 @dataclass(frozen=True)
-class Group:
-    label: str
-    numbers: list[int]
-    """Its examples' places in the test set."""
-
-
-@dataclass(frozen=True)
 class Grouping:
     title: str
-    groups: list[Group]
+    groups: dict[str, list[int]]
+    """By its label, each group's places in the test set."""
     others: int
     """Failures in groups too small to be listed."""
     tokens: bool = False
@@ -84,18 +78,18 @@ def _by_mistake(failures: Sequence[Failure], unit: Unit) -> dict[str, list[int]]
 
 
 def _largest(title: str, members: dict[str, list[int]], tokens: bool = False) -> Grouping:
-    groups = sorted((Group(*pair) for pair in members.items()), key=lambda one: -len(one.numbers))
+    groups = sorted(members.items(), key=lambda pair: -len(pair[1]))
     shown = ROWS if len(groups) <= ROWS else ROWS - 1
-    return Grouping(title, groups[:shown], sum(len(one.numbers) for one in groups[shown:]), tokens)
+    return Grouping(title, dict(groups[:shown]), sum(len(own) for _, own in groups[shown:]), tokens)
 
 
 def _by_number(wrong: dict[int, WrongStep]) -> Grouping:
     width = -(-max(step.number for step in wrong.values()) // ROWS)
     members = bucketize(wrong, lambda number: (wrong[number].number - 1) // width * width + 1)
-    groups = [
-        Group(f"steps {low:,} to {low + width - 1:,}" if width > 1 else f"step {low}", numbers)
+    groups = {
+        f"steps {low:,} to {low + width - 1:,}" if width > 1 else f"step {low}": numbers
         for low, numbers in sorted(members.items())
-    ]
+    }
     return Grouping("Which step it was", groups, 0)
 
 

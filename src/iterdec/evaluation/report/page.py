@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from iterdec.core.errors import counted
 from iterdec.core.terminal import printable
 from iterdec.core.version import __version__
 from iterdec.evaluation.report import charts
@@ -28,7 +29,7 @@ def render(runs: Sequence[Findings]) -> str:
     )
     environment.filters |= {"number": "{:,.0f}".format, "percent": percent, "bare": bare}
     environment.filters["side"] = lambda text: clipped(text.replace(" ", "␣"), 16)
-    environment.globals["charts"] = charts
+    environment.globals.update(charts=charts, counted=counted)
     script = Markup(loader.get_source(environment, "viewer.js")[0])
     return environment.get_template("page.html").render(
         runs=runs,
