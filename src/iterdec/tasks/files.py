@@ -19,9 +19,9 @@ from iterdec.files.tables import COLUMNS
 
 @dataclass(frozen=True)
 class FileTask(Task):
+    """Its `settings` name the columns that the file's format chose."""
+
     spacing: Spacing = field(default_factory=Spacing)
-    columns: Overrides = field(default_factory=dict)
-    """The settings for the columns that the file's format chose."""
 
 
 def file_schemes(feedback: FeedbackRule) -> dict[str, Scheme]:
@@ -52,7 +52,6 @@ def file_task(data: Path | Rows, settings: Settings) -> Task:
         settings=columns,
         kind="file",
         spacing=spacing,
-        columns=columns,
     )
 
 

@@ -45,7 +45,7 @@ def ways_to_split(task: Task, settings: Settings) -> list[Overrides]:
     if next(iter(fitting))[1] == "words" and not settings.target_tokens:
         spacing.note_loss(task.name)
     return [
-        {**task.columns, "tokens": source, "decompose": decompose}
+        {**task.settings, "tokens": source, "decompose": decompose}
         | ({"target_tokens": answer} if answer != source else {})
         for source, answer in fitting
         for decompose in _decomposing(task.pairs, (source, answer))
