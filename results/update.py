@@ -12,11 +12,10 @@ from statistics import fmean
 from matplotlib.figure import Figure
 
 from iterdec.experiments.experiment import Entry, Experiment, Style
-from iterdec.experiments.figures import as_image
-from iterdec.experiments.formats import markdown_body
+from iterdec.experiments.figures import as_image, draw
+from iterdec.experiments.formats import as_markdown, markdown_body
 from iterdec.experiments.named.defaults import LANGUAGE, LANGUAGE_SEEDS, SEEDS, accuracy
 from iterdec.experiments.named.paper import PUBLISHED_CARTESIAN, PUBLISHED_CFQ, PUBLISHED_PCFG
-from iterdec.experiments.output import write_output
 from iterdec.experiments.plan import Plan, make_plan
 from iterdec.experiments.records import Records, read_records
 from iterdec.experiments.spreads import NOT_RUN, spread_of
@@ -247,7 +246,10 @@ def filled(page: Path) -> str:
 
 if __name__ == "__main__":
     for path, plan in committed_tables():
-        write_output(plan, read_records(path.parent, plan.definitions()), path.parent)
+        records = read_records(path.parent, plan.definitions())
+        path.write_text(as_markdown(make_table(plan, records)), "utf-8")
+        if plan.experiment.curves:
+            path.with_suffix(".png").write_bytes(as_image(draw(plan, records), "png"))
     for page in PAGES:
         page.write_text(filled(page), "utf-8")
     Path("docs/images/length.png").write_bytes(as_image(draw_lengths(), "png"))

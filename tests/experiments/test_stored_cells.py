@@ -8,7 +8,7 @@ from pydantic import create_model
 
 from iterdec.core.errors import InputError
 from iterdec.core.settings import Settings
-from iterdec.experiments.formats import as_csv, as_latex, as_markdown
+from iterdec.experiments.formats import as_markdown
 from iterdec.experiments.jobs import Job
 from iterdec.experiments.measuring import measure
 from iterdec.experiments.plan import make_plan
@@ -78,10 +78,9 @@ def test_the_committed_tables_are_those_of_the_committed_cells(clone):
     script, used = runpy.run_path("results/update.py"), set()
     for path, plan in script["committed_tables"]():
         records = read_records(path.parent, plan.definitions())
-        used |= {record.definition.name for record in records.values()}
-        table = make_table(plan, records)
-        for suffix, spell in (".md", as_markdown), (".csv", as_csv), (".tex", as_latex):
-            assert path.with_suffix(suffix).read_text("utf-8") == spell(table), "run `make results`"
-    assert used == {path.stem for path in Path("results").glob("*/cells/*.json")}
+        used |= {path.parent / "cells" / f"{one.definition.name}.json" for one in records.values()}
+        table = as_markdown(make_table(plan, records))
+        assert path.read_text("utf-8") == table, "run `make results`"
+    assert used == set(Path("results").glob("*/cells/*.json"))
     for page in script["PAGES"]:
         assert page.read_text("utf-8") == script["filled"](page), "run `make results`"
