@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -64,20 +65,6 @@ SMALL_ROWS = {
     "strings 5": "names and phone numbers from 5 rows, mean of 10 tasks",
     "formats 20": "camelCase to snake_case from 20 rows",
     "formats 50": "dates in 8 formats from 50 rows",
-}
-LENGTHS = {  # A panel's axis, the longest in training, and the length of each test set.
-    "Addition": (
-        "digits",
-        10,
-        {"up-to-10-digits": 10, **{f"{n}-digits": n for n in (20, 50, 100, 1000)}},
-    ),
-    "Cartesian product": (
-        "digits, and letters",
-        5,
-        {"up-to-5x5": 5, **{f"{n}x{n}": n for n in range(6, 11)}},
-    ),
-    # The official test's programs have 11.5 operations on average.
-    "PCFG": ("operations", 8, {"official test": 11.5, "50-operations": 50, "100-operations": 100}),
 }
 BESIDE = {"cmudict": "CMUdict", "translit-hindi": "Hindi"}
 BESIDE_COLUMNS = {
@@ -146,30 +133,6 @@ def small_data() -> str:
     rows = [[label, *(mean(data, one) for one in columns)] for data, label in SMALL_ROWS.items()]
     note = "In brackets, published figures. All are of ensembles, except the first."
     return markdown_body([["data", *columns], *rows], [note])
-
-
-def draw_lengths() -> Figure:
-    """Exact match in steps and in one step, from the trained lengths outwards."""
-    plan = make_plan("length")
-    records = read_records(RESULTS / "defaults", plan.definitions())
-    spreads = {(*one.row, one.column): spread_of(one, own, records) for one, own in plan.entries}
-    figure = Figure(figsize=(10, 2.9), layout="constrained")
-    for panel, axes in zip(LENGTHS, figure.subplots(1, len(LENGTHS), sharey=True), strict=True):
-        axis, trained, sizes = LENGTHS[panel]
-        for column, style in ("in steps", "o-"), ("direct", "s--"):
-            means = [spreads[panel, test, column].mean for test in sizes]
-            axes.plot(list(sizes.values()), means, style, label=column, markersize=5)
-        ticks = sorted({trained, *(size for size in sizes.values() if size % 1 == 0)})
-        left = trained * (trained / ticks[-1]) ** 0.15
-        axes.set(title=panel, xlabel=axis, xscale="log", ylim=(-5, 105))
-        axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
-        axes.minorticks_off()
-        axes.axvspan(left, trained, color="0.92", label="trained lengths")
-        axes.set_xlim(left=left)
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.axes[0].set_ylabel("exact match, %")
-    figure.axes[0].legend(frameon=False, loc="center right")
-    return figure
 
 
 def measured_beside() -> Iterator[tuple[str, list[dict]]]:
@@ -252,5 +215,5 @@ if __name__ == "__main__":
             path.with_suffix(".png").write_bytes(as_image(draw(plan, records), "png"))
     for page in PAGES:
         page.write_text(filled(page), "utf-8")
-    Path("docs/images/length.png").write_bytes(as_image(draw_lengths(), "png"))
+    shutil.copyfile(RESULTS / "defaults" / "length-cpu.png", "docs/images/length.png")
     Path("docs/images/beside-others.png").write_bytes(as_image(draw_beside_others(), "png"))

@@ -49,7 +49,7 @@ def test_every_experiment_writes_with_none_or_all_of_its_cells(
     text = capsys.readouterr().out
     assert "not run" not in text
     assert "training data" in text
-    plotted = name in ("figure4", "figure5")
+    plotted = name in ("figure4", "figure5", "length")
     expected = {".md", ".csv", ".tex"} | ({".png", ".pdf"} if plotted else set())
     assert {path.suffix for path in tmp_path.glob(f"{plan.experiment.name}-cpu.*")} == expected
 

@@ -1,7 +1,7 @@
 """What an experiment is made of, whether it is the paper's or a user's."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Literal
 
@@ -68,6 +68,16 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class Lengths:
+    """A panel of exact match against length."""
+
+    axis: str
+    trained: int
+    sizes: Mapping[str, float]
+    """By the last label of a row."""
+
+
+@dataclass(frozen=True)
 class Experiment:
     name: str
     title: str
@@ -78,6 +88,8 @@ class Experiment:
     """Counts need no training. Failures and curves are those of the test set named `test`. Cases
     are those of the test set that the row names."""
     curves: Sequence[Curve] = ()
+    lengths: Mapping[str, Lengths] = field(default_factory=dict)
+    """By the first label of a row. They plot the columns that are shown seed by seed."""
     notes: Sequence[str] = ()
     published_by: str = "Ruiz, Ainslie and Ontañón, 2021"
     seeds: Sequence[int] | None = None

@@ -11,6 +11,7 @@ from iterdec.experiments.experiment import (
     MEAN,
     Entry,
     Experiment,
+    Lengths,
     Style,
     Target,
     of_training,
@@ -48,13 +49,19 @@ def _accuracy() -> Iterator[Entry]:
 
 
 OFFICIAL_TEST, SLOW = "official test", "1000-digits"
-DIGITS = ("up-to-10-digits", "20-digits", "50-digits", "100-digits", SLOW)
-SIDES = ("up-to-5x5", "6x6", "7x7", "8x8", "9x9", "10x10")
-PROGRAMS = (OFFICIAL_TEST, "50-operations", "100-operations", "50-symbols")
+DIGITS = {"up-to-10-digits": 10, **{f"{n}-digits": n for n in (20, 50, 100, 1000)}}
+SIDES = {"up-to-5x5": 5, **{f"{n}x{n}": n for n in range(6, 11)}}
+# The official test's programs have 11.5 operations on average.
+OPERATIONS = {OFFICIAL_TEST: 11.5, "50-operations": 50, "100-operations": 100}
+PANELS = {
+    "Addition": Lengths("digits", 10, DIGITS),
+    "Cartesian product": Lengths("digits, and letters", 5, SIDES),
+    "PCFG": Lengths("operations", 8, OPERATIONS),
+}
 LENGTH = {
-    "Addition": ("addition", "column", DIGITS),
-    "Cartesian product": ("cartesian", "token-short", SIDES),
-    "PCFG": ("pcfg/productivity", "rightmost", PROGRAMS),
+    "Addition": ("addition", "column", [*DIGITS]),
+    "Cartesian product": ("cartesian", "token-short", [*SIDES]),
+    "PCFG": ("pcfg/productivity", "rightmost", [*OPERATIONS, "50-symbols"]),
 }
 LENGTH_TARGETS = {
     OFFICIAL_TEST: Target(least=99.95),
@@ -186,6 +193,7 @@ EXPERIMENTS = (
         "Far past the trained length: exact match, in %",
         ("task", "test set"),
         list(_length()),
+        lengths=PANELS,
         seeds=SEEDS,
     ),
     Experiment(
