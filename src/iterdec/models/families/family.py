@@ -9,8 +9,8 @@ from iterdec.core.settings import Overrides, Settings
 from iterdec.core.steps import MAX_TOKENS, Example
 from iterdec.core.vocabulary import Vocabulary
 
-FEW_ROWS = 50
-"""With fewer, every row is needed for training."""
+FEW_ROWS = 100
+"""With fewer, every row is needed for training, and a tenth is too few to choose anything by."""
 ATTENTION = ("layers", "feed_forward", "heads", "radius")
 
 

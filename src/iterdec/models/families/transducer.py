@@ -7,13 +7,15 @@ from statistics import fmean
 
 from iterdec.core.kinds import KindsVocabulary
 from iterdec.core.settings import Overrides
-from iterdec.core.steps import Example, is_tag
+from iterdec.core.steps import Example, Tokens, is_tag
 from iterdec.models.families.family import FEW_ROWS, Family, Pairs, check_float32
 
 MOST_TOKENS, MOST_WORDS = 128, 1500
 """Past either, another model is the better use of the time."""
 SHORT_ROWS = 16
 """Up to this many words a row, it is quick enough to try where another model is likelier."""
+SPELLED_OUT = 2 / 3
+"""With this share of single letters, the words are a text's characters with spaces between."""
 CIPHER = 0.7
 SMALL, LARGE = 300, 3000
 BY_ROWS = {
@@ -31,14 +33,21 @@ def _promise(pairs: Pairs) -> float:
     rows, notation = pairs.kept, pairs.settings.notation
     if (
         max(one.length for one in rows) > MOST_TOKENS
-        or len({word for one in rows for word in one.source + one.answer}) > MOST_WORDS
+        or len({word for one in rows for word in _sides(one)}) > MOST_WORDS
         or pairs.settings.precision != "float32"
     ):
         return 0
     by_characters = "characters" in (notation.source, notation.answer)
     if by_characters or notation.columns > 1 or len(pairs.examples) < FEW_ROWS:
         return 0.8
-    return 0.2 * (fmean(one.length for one in rows) <= SHORT_ROWS)
+    if fmean(one.length for one in rows) > SHORT_ROWS:
+        return 0
+    letters = fmean(len(word) == 1 and word.isalpha() for one in rows for word in _sides(one))
+    return 0.8 if letters > SPELLED_OUT else 0.2
+
+
+def _sides(row: Example) -> Tokens:
+    return row.source + row.answer
 
 
 def _for_pairs(pairs: Pairs) -> Overrides:
