@@ -1,7 +1,9 @@
 """The contents of a run's files, which show it if they are damaged."""
 
+import gzip
 import hashlib
 import json
+import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -36,6 +38,15 @@ def parse(path: Path, content: bytes | str, kind: type[T]) -> T:
         return adapter(kind).validate_json(content)  # type: ignore[arg-type]  # Types do hash.
     except ValidationError as error:
         raise damaged(path, describe(error)) from None
+
+
+def read_json(path: Path, kind: type[T]) -> T:
+    """A file of JSON, which is gzipped if it is named so."""
+    content = read_bytes(path)
+    try:
+        return parse(path, gzip.decompress(content) if path.suffix == ".gz" else content, kind)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise damaged(path, "not readable gzip") from None
 
 
 def tensor_bytes(save: Callable[..., bytes], tensors: object, note: str = "") -> bytes:

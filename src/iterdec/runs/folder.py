@@ -4,12 +4,11 @@ import gzip
 import hashlib
 import json
 import os
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import filelock
 import numpy as np
@@ -81,14 +80,11 @@ class RunFolder:
 
     def folds(self, manifest: Manifest) -> list["RunFolder"]:
         """For a run that trains on every row, the models that leave some out to be scored on."""
-        names = (
-            ["trial"] if manifest.folds == 1 else [f"fold-{n + 1}" for n in range(manifest.folds)]
-        )
-        return [
-            RunFolder(self.path / str(manifest.parts) / name)
-            for name in names
-            if manifest.needs_folds
-        ]
+        if not manifest.needs_folds:
+            return []
+        numbered = [f"fold-{number + 1}" for number in range(manifest.folds)]
+        names = ["trial"] if manifest.folds == 1 else numbered
+        return [RunFolder(self.path / str(manifest.parts) / name) for name in names]
 
     def trial(self, manifest: Manifest) -> "RunFolder":
         """Where such a model is tried while the run is choosing."""
@@ -225,8 +221,7 @@ class RunFolder:
         return [name for name in names if has.get(name, True) and (self.path / name).exists()]
 
     def write_manifest(self, manifest: Manifest) -> None:
-        content = files.adapter(Manifest).dump_json(manifest, indent=2)
-        self.ledger.write(MANIFEST, content + b"\n")
+        self._write_json(MANIFEST, Manifest, manifest, indent=2)
 
     def read_manifest(self) -> Manifest:
         if self.awaits_successor():
@@ -254,7 +249,7 @@ class RunFolder:
         self, manifest: Manifest, kind: type[Vocabulary] = Vocabulary
     ) -> Vocabulary:
         path = self.path / VOCABULARY
-        vocabulary = kind(files.parse(path, files.read_bytes(path), list[str]))
+        vocabulary = kind(files.read_json(path, list[str]))
         if vocabulary_digest(vocabulary) != manifest.data.vocabulary_sha256:
             raise files.damaged(path, "not the vocabulary that it was trained with")
         return vocabulary
@@ -280,48 +275,39 @@ class RunFolder:
 
     def write_tests(self, tests: dict[str, list[Example]]) -> None:
         unsaved = {"__all__": {"__all__": {"line"}}}  # The file may change, and the run stays.
-        content = files.adapter(dict[str, list[Example]]).dump_json(tests, exclude=unsaved)
-        self.ledger.write(TESTS, content + b"\n")
+        self._write_json(TESTS, dict[str, list[Example]], tests, exclude=unsaved)
 
     def read_tests(self) -> dict[str, list[Example]]:
-        path = self.path / TESTS
-        tests = files.parse(path, files.read_bytes(path), dict[str, list[Example]])
+        tests = files.read_json(path := self.path / TESTS, dict[str, list[Example]])
         if not tests or not all(tests.values()):
             raise files.damaged(path, "a test set is missing")
         return tests
 
     def write_traces(self, examples: list[Example]) -> None:
-        self._write_packed(
-            TRACES, files.adapter(list[Example]).dump_json(examples, exclude_defaults=True)
-        )
+        self._write_json(TRACES, list[Example], examples, exclude_defaults=True)
 
     def read_traces(self) -> list[Example]:
-        return files.parse(self.path / TRACES, self._read_packed(TRACES), list[Example])
+        return files.read_json(self.path / TRACES, list[Example])
 
     def write_examples(self, examples: KeptExamples) -> None:
         unsaved = {part: {"__all__": {"line"}} for part in ("train", "valid")}
-        content = files.adapter(KeptExamples).dump_json(
-            examples, exclude=unsaved, exclude_defaults=True
-        )
-        self._write_packed(EXAMPLES, content)
+        self._write_json(EXAMPLES, KeptExamples, examples, exclude=unsaved, exclude_defaults=True)
 
     def read_examples(self) -> KeptExamples | None:
         """None if the user has deleted them, or the run was begun in format 1."""
         path = self.path / EXAMPLES
-        return (
-            files.parse(path, self._read_packed(EXAMPLES), KeptExamples) if path.exists() else None
-        )
+        return files.read_json(path, KeptExamples) if path.exists() else None
 
     def write_known(self, table: Table) -> None:
-        self._write_packed(KNOWN, files.adapter(Table).dump_json(table))
+        self._write_json(KNOWN, Table, table)
 
     def read_known(self) -> Table | None:
         """None if the user has deleted it, or the run is not of a file, or of format 1 or 2."""
         path = self.path / KNOWN
-        return files.parse(path, self._read_packed(KNOWN), Table) if path.exists() else None
+        return files.read_json(path, Table) if path.exists() else None
 
     def write_calibration(self, calibration: Calibration) -> None:
-        self.ledger.write(CALIBRATION, files.adapter(Calibration).dump_json(calibration) + b"\n")
+        self._write_json(CALIBRATION, Calibration, calibration)
 
     def read_calibration(self) -> Calibration | None:
         path = self.path / CALIBRATION
@@ -330,18 +316,9 @@ class RunFolder:
         content = files.read_bytes(path).replace(b'"calibration"', b'"scaling"', 1)  # Format 2's.
         return files.parse(path, content, Calibration)
 
-    def _write_packed(self, name: str, content: bytes) -> None:
-        self.ledger.write(name, gzip.compress(content, 3, mtime=0))
-
-    def _read_packed(self, name: str) -> bytes:
-        try:
-            return gzip.decompress(files.read_bytes(self.path / name))
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise files.damaged(self.path / name, "not readable gzip") from None
-
     def write_choices(self, choices: SavedChoices) -> None:
         self.make(self.work)
-        self.work.ledger.write(CHOICES, files.adapter(SavedChoices).dump_json(choices))
+        self.work._write_json(CHOICES, SavedChoices, choices)
 
     def forget_choices(self) -> None:
         self.work.ledger.remove(CHOICES)
@@ -350,13 +327,18 @@ class RunFolder:
         """None unless training was stopped while it was choosing."""
         path = self.work.path / CHOICES
         is_ours = CHOICES in self.work.ledger.names() and path.exists()
-        return files.parse(path, files.read_bytes(path), SavedChoices) if is_ours else None
+        return files.read_json(path, SavedChoices) if is_ours else None
 
     def checkpoint(self, name: CheckpointName) -> Path:
         return self.path / f"{name}.safetensors"
 
     def has_checkpoint(self, name: CheckpointName) -> bool:
         return self.checkpoint(name).exists()
+
+    def _write_json(self, name: str, kind: type, value: object, **options: Any) -> None:
+        content = files.adapter(kind).dump_json(value, **options) + b"\n"
+        is_packed = name.endswith(".gz")
+        self.ledger.write(name, gzip.compress(content, 3, mtime=0) if is_packed else content)
 
 
 def vocabulary_digest(vocabulary: Vocabulary) -> str:
