@@ -1,4 +1,5 @@
 import struct
+import sys
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -20,6 +21,14 @@ def answered(path, source="source"):
     out, layout = path.with_name("out.parquet"), Layout(source_column=source)
     assert answer_table(path, out, layout, lambda sources: map(Reply, sources)) == []
     return out
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    monkeypatch.delitem(sys.modules, "iterdec.files.parquet")
+    monkeypatch.delattr("iterdec.files.parquet")
+    with pytest.raises(InputError, match=r"pip install 'iterdec\[parquet\]'"):
+        read_examples(tmp_path / "a.parquet")
 
 
 def test_structs_maps_and_lists_are_shaped_like_json(tmp_path):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from iterdec.core.errors import InputError, quoted
 from iterdec.core.notes import note
-from iterdec.files import conllu, lexicons, parquet
+from iterdec.files import conllu, lexicons
 from iterdec.files.atomic import replacing
 from iterdec.files.delimited import split_rows
 from iterdec.files.pairs import Layout, row_source
@@ -19,6 +19,7 @@ from iterdec.files.sheets import (
     JSON_LINES,
     NO_ROWS,
     PARALLEL,
+    PARQUET,
     WORKBOOKS,
     Cell,
     Placed,
@@ -128,7 +129,7 @@ def _name_columns(sheet: Sheet, rows: Sequence[object], added: Sequence[str]) ->
 def is_table(path: Path, layout: Layout) -> bool:
     """Whether a file holds rows with the source in them, or just a source on each line."""
     suffix, wanted = suffix_of(path), layout.inputs[:1]
-    if suffix in (*WORKBOOKS, *JSON_LINES, *parquet.SUFFIXES, conllu.SUFFIX, lexicons.SUFFIX):
+    if suffix in (*WORKBOOKS, *JSON_LINES, *PARQUET, conllu.SUFFIX, lexicons.SUFFIX):
         return True
     is_named_so = suffix in DELIMITED
     # Any other pipe is answered as its lines arrive.

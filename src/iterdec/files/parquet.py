@@ -1,19 +1,20 @@
-"""Parquet files, with the `parquet` extra."""
+"""Parquet files. Importing this needs the `parquet` extra."""
 
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import pyarrow.parquet
+from pyarrow import compute, types
+
 from iterdec.core.errors import InputError, quoted
 from iterdec.files.records import Record
 from iterdec.files.text import check_size, open_binary
 
-SUFFIXES = (".parquet", ".pq")
 BATCH_ROWS = 2**16
 _WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8, "INT96": 8}
 _INT96 = b"iterdec.int96"
@@ -22,19 +23,21 @@ _INT96 = b"iterdec.int96"
 
 def read_table(path: Path) -> Any:
     """All of a file, as a `pyarrow.Table`."""
-    with _opened(path) as reader:
-        _check_unpacked_size(path, reader)
-        table = _whole(reader())
-        if old := sum(leaf.physical_type == "INT96" for leaf in reader().schema):
-            coarse = _whole(reader(coerce_int96_timestamp_unit="us"))
-            return _with_true_times(path, table, coarse, old)
-        return table
+    with open_binary(path) as file:
+        reader = partial(pyarrow.parquet.ParquetFile, file)
+        try:
+            _check_unpacked_size(path, reader)
+            table = _whole(reader())
+            if old := sum(leaf.physical_type == "INT96" for leaf in reader().schema):
+                coarse = _whole(reader(coerce_int96_timestamp_unit="us"))
+                return _with_true_times(path, table, coarse, old)
+            return table
+        except (pyarrow.ArrowException, OSError, UnicodeError):
+            raise InputError(f"{path}: not Parquet, or damaged; save it again") from None
 
 
 def _whole(file: Any) -> Any:
-    from pyarrow import Table
-
-    return Table.from_batches(_batches(file, BATCH_ROWS), file.schema_arrow)
+    return pyarrow.Table.from_batches(_batches(file, BATCH_ROWS), file.schema_arrow)
 
 
 def _batches(file: Any, rows: int) -> Iterator[Any]:
@@ -45,8 +48,6 @@ def _batches(file: Any, rows: int) -> Iterator[Any]:
 
 def _leaves(column: Any) -> Iterator[Any]:
     """The arrays of plain values inside a column."""
-    from pyarrow import types
-
     column = getattr(column, "storage", column)
     if types.is_struct(column.type):
         for field in column.flatten():
@@ -58,11 +59,9 @@ def _leaves(column: Any) -> Iterator[Any]:
 
 
 def _as_list(column: Any) -> Any:
-    from pyarrow import list_, struct, types
-
     kind = column.type
     if types.is_map(kind):
-        return column.cast(list_(struct([kind.key_field, kind.item_field])))
+        return column.cast(pyarrow.list_(pyarrow.struct([kind.key_field, kind.item_field])))
     return column
 
 
@@ -92,12 +91,10 @@ def _check_unpacked_size(path: Path, reader: Callable[..., Any]) -> None:
 
 
 def _text_size(leaf: Any) -> int:
-    from pyarrow import compute, large_binary, types
-
     values = leaf.dictionary if types.is_dictionary(leaf.type) else leaf
     if not re.fullmatch("(large_)?(string|binary)(_view)?", str(values.type)):
         return 0
-    lengths = compute.binary_length(values.cast(large_binary()))
+    lengths = compute.binary_length(values.cast(pyarrow.large_binary()))
     return compute.sum(lengths if values is leaf else lengths.take(leaf.indices)).as_py() or 0
 
 
@@ -107,7 +104,6 @@ def _with_true_times(path: Path, table: Any, coarse: Any, old: int) -> Any:
     Spark and Hive store a day and its nanoseconds. Read as nanoseconds, a far date wraps around.
     Read as microseconds, as in `coarse`, a time may lose digits.
     """
-    from pyarrow import compute, types
 
     def times(column: Any) -> list[Any]:
         leaves = (leaf for chunk in column.chunks for leaf in _leaves(chunk))
@@ -147,8 +143,6 @@ def _records(names: Sequence[str], columns: Sequence[Any]) -> Iterator[Record]:
 
 
 def _cells(column: Any) -> Sequence[Any]:
-    from pyarrow import compute, types
-
     kind = column.type
     cells: Iterable[object]
     if types.is_dictionary(kind):
@@ -170,8 +164,6 @@ def _cells(column: Any) -> Sequence[Any]:
 
 
 def write_table(table: Any, added: Mapping[str, Sequence[object]], file: BinaryIO) -> None:
-    import pyarrow.parquet
-
     metadata = dict(table.schema.metadata or {})
     if int96 := metadata.pop(_INT96, None):
         raise InputError(int96.decode())
@@ -186,21 +178,3 @@ def write_table(table: Any, added: Mapping[str, Sequence[object]], file: BinaryI
     for name, values in added.items():
         table = table.append_column(name, pyarrow.array(values))
     pyarrow.parquet.write_table(table, file, use_deprecated_int96_timestamps=int96 is not None)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Callable[..., Any]]:
-    """Makes a `ParquetFile` of it, with the options that it is given."""
-    try:
-        import pyarrow.parquet
-    except ImportError:
-        raise InputError(
-            f"{path}: Parquet needs the parquet extra; run pip install 'iterdec[parquet]'"
-        ) from None
-    with open_binary(path) as file:
-        try:
-            yield partial(pyarrow.parquet.ParquetFile, file)
-        except InputError:
-            raise
-        except (pyarrow.ArrowException, OSError, UnicodeError):
-            raise InputError(f"{path}: not Parquet, or damaged; save it again") from None

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from iterdec.core.errors import InputError, about, quoted
-from iterdec.files import conllu, formulas, lexicons, parquet
+from iterdec.files import conllu, formulas, lexicons
 from iterdec.files.delimited import delimited_cell, split_rows
 from iterdec.files.records import array_items, is_array, parse_record
 from iterdec.files.tables import (
@@ -31,6 +31,7 @@ from iterdec.files.workbooks import read_sheet
 
 DELIMITED = (".tsv", ".csv")
 WORKBOOKS = (".xlsx", ".xlsm")
+PARQUET = (".parquet", ".pq")
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 PARALLEL = (".src", ".tgt")
 
@@ -71,7 +72,7 @@ def open_sheet(
     """A file's rows, with the `wanted` ones of a run's `columns`, and room for those `added`."""
     if (suffix := format_of(path)) in WORKBOOKS:
         return _workbook(path, wanted, added)
-    if suffix in parquet.SUFFIXES:
+    if suffix in PARQUET:
         return _parquet(path)
     text = read_verbatim(path)
     if suffix == ".json" and is_array(next((one for one in text.lines if bare(one).strip()), "")):
@@ -101,7 +102,7 @@ def format_of(path: Path) -> str:
     if (suffix := suffix_of(path)) or not is_pipe(path):
         return suffix
     with open_binary(path) as file:
-        if binary := {b"PAR1": parquet.SUFFIXES[0], b"PK\3\4": WORKBOOKS[0]}.get(file.read(4)):
+        if binary := {b"PAR1": PARQUET[0], b"PK\3\4": WORKBOOKS[0]}.get(file.read(4)):
             return binary
     text = "\n".join(map(bare, read_verbatim(path).lines))
     if re.match(r"(#.*\n)+1(-\d+)?(\t[^\t\n]*){9}\n", text):
@@ -224,6 +225,11 @@ def _with_cells(text: str, cells: Added) -> str:
 
 
 def _parquet(path: Path) -> Sheet:
+    try:
+        from iterdec.files import parquet
+    except ImportError:
+        remedy = "run pip install 'iterdec[parquet]'"
+        raise InputError(f"{path}: Parquet needs the parquet extra; {remedy}") from None
     table, columns = parquet.read_table(path), defaultdict[str, list[Cell]](list)
 
     def put(_: None, cells: Added) -> None:
