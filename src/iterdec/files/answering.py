@@ -188,6 +188,6 @@ def _check_paths(path: Path, out: Path) -> None:
     if suffix in PARALLEL:
         raise InputError(f"{path}: plain lines, not a table; leave out --out to print the answers")
     if suffix_of(out) not in (JSON_LINES if suffix in JSON_LINES else [suffix]) or (
-        suffix in WORKBOOKS and out.suffix.lower() != suffix
+        suffix in WORKBOOKS + PARQUET and out.suffix.lower() != suffix
     ):
         raise InputError(f"{out}: must have the format of {path.name}; give it the same suffix")
