@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from iterdec.core.errors import InputError, counted, quoted
+from iterdec.core.errors import InputError, about, counted, quoted
 from iterdec.core.notation import Names, Notation, listed
 from iterdec.core.steps import (
     Example,
@@ -191,20 +191,18 @@ def _parallel_examples(
         )
     for number, (source, target) in enumerate(zip(sources, targets, strict=False), start=1):
         if source.strip() or target.strip():
-            at_fault = source_path
-            try:
+            with about(f"{source_path}, line {number}"):
                 tokens = _source(source, notation)
-                at_fault = target_path
-                spacing.count(target)
-                yield Example(tokens, notation.read_answer(target), line=number)
-            except InputError as error:
-                raise line_error(at_fault, number, error) from None
+            with about(f"{target_path}, line {number}"):
+                answer = notation.read_answer(target)
+            spacing.count(target)
+            yield Example(tokens, answer, line=number)
 
 
 def row_examples(rows: Iterable[Placed], layout: Layout, spacing: Spacing) -> Iterator[Example]:
     kinds, notation = set(), layout.notation
     for place, line, row, _ in rows:
-        try:
+        with about(place):
             if isinstance(row, InputError):
                 raise row
             if isinstance(row, Cells):
@@ -218,8 +216,6 @@ def row_examples(rows: Iterable[Placed], layout: Layout, spacing: Spacing) -> It
             if len(kinds) > 1:
                 raise InputError('traces and pairs are mixed; give all of them "steps", or none')
             yield _record_example(record, layout, line, spacing)
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from None
 
 
 def row_source(row: object, layout: Layout) -> str:

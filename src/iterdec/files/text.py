@@ -16,7 +16,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from iterdec.core.errors import InputError
+from iterdec.core.errors import InputError, about
 from iterdec.core.notes import note
 from iterdec.core.steps import Example
 
@@ -43,10 +43,8 @@ def read_records(path: Path, parse: Callable[[str], Example], form: str) -> list
     records = []
     for number, line in enumerate(read_lines(path), start=1):
         if line.strip():
-            try:
+            with about(f"{path}, line {number}"):
                 records.append(replace(parse(line), line=number))
-            except InputError as error:
-                raise line_error(path, number, error) from None
     if not records:
         raise InputError(f"{path}: no examples; write each line as {form}")
     return records
