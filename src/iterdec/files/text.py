@@ -25,6 +25,7 @@ MAX_FILE_BYTES = 256 * 2**20
 MAX_FILE_LINES = 5_000_000
 
 NOT_TEXT = "not valid UTF-8 or UTF-16 text; save the file as UTF-8"
+LONG_LINE = f"longer than the limit of {MAX_LINE_CHARACTERS:,} characters; split it"
 
 _CHUNK_BYTES = 2**16
 _TELLS_FORMAT = re.compile(rb"(?s).{4}|[\t-~]*\n").match  # A short line must not wait for more.
@@ -271,5 +272,5 @@ def _checked(line: str) -> str | InputError:
     if not is_text(line):
         return InputError(NOT_TEXT)
     if len(line.removesuffix("\n").removesuffix("\r")) > MAX_LINE_CHARACTERS:
-        return InputError(f"longer than the limit of {MAX_LINE_CHARACTERS:,} characters; split it")
+        return InputError(LONG_LINE)
     return as_read(line)
