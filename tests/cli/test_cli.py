@@ -11,7 +11,7 @@ import pytest
 
 from iterdec.cli import COMMANDS
 from iterdec.cli.answerer import open_answerer
-from iterdec.cli.answers import AnswerOptions, Printer, answer_lines
+from iterdec.cli.answers import Printer, answer_lines
 from iterdec.cli.loading import LoadOptions
 from iterdec.core.settings import Settings
 from iterdec.loop.options import GREEDY
@@ -145,7 +145,7 @@ def test_a_pause_in_the_input_answers_all_before_it(pcfg_run, capsys):
 
     stream = SimpleNamespace(read=read, fileno=io.BytesIO().fileno)
     model = open_answerer(pcfg_run, LoadOptions(), GREEDY, 1)
-    answer_lines(Printer(model, "pipe", False, AnswerOptions(GREEDY)), stream)
+    answer_lines(Printer(model, "pipe", False), stream)
     assert printed == ["", "A1 B2\nB2 A1\n", "A1 B2 B2\n"]
 
 

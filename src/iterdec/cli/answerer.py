@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from iterdec.cli.loading import LoadOptions
 from iterdec.core.errors import InputError, about
-from iterdec.core.steps import MAX_TOKENS, Tokens
+from iterdec.core.steps import MAX_TOKENS, Example, Tokens
 from iterdec.core.trace import Trace
 from iterdec.files.pairs import Layout, layout_of
 from iterdec.loop.answers import Answer, as_answer
@@ -26,10 +27,15 @@ ENDINGS = {
 @dataclass(frozen=True)
 class Answerer:
     layout: Layout
-    nbest: Callable[[Iterable[Tokens], Options, int], Iterator[list[Trace]]]
+    nbest: Callable[[Iterable[Tokens]], Iterator[list[Trace]]]
     describe: Callable[[Trace], Answer]
     endings: Mapping[str, str]
     """Why a trace with such a status has no answer."""
+    count: int = 1
+    """The most answers that `nbest` gives a source."""
+    official: Callable[[Path], list[Example]] = lambda _: []
+    """A file's examples, if it has the format of the run's benchmark."""
+    min_confidence: float = 0
 
 
 def is_onnx(path: str) -> bool:
@@ -41,7 +47,8 @@ def open_answerer(path: str, loading: LoadOptions, decoding: Options, count: int
         run = loading.load(path)
         endings, most = dict(ENDINGS), run.model.network.longest_input
         endings["truncated"] += f", or {_too_long(most)}" * (most < MAX_TOKENS)
-        return Answerer(layout_of(run.settings), run.nbest, run.describe, endings)
+        layout, nbest = layout_of(run.settings), partial(run.nbest, options=decoding, count=count)
+        return Answerer(layout, nbest, run.describe, endings, count, run.task.official_examples)
     with about(path):
         is_plain = replace(loading, threads=1) in (LoadOptions(), LoadOptions(device="cpu"))
         if (decoding, count) != (GREEDY, 1) or not is_plain:
@@ -62,7 +69,7 @@ def open_answerer(path: str, loading: LoadOptions, decoding: Options, count: int
 
     return Answerer(
         layout,
-        nbest=lambda sources, *_: known.nbest(sources, decode),
+        nbest=partial(known.nbest, decode=decode),
         describe=lambda trace: replace(as_answer(trace, known, None), steps=[]),
         endings=ENDINGS | endings,
     )

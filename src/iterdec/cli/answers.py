@@ -4,7 +4,7 @@ import itertools
 import json
 import select
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -13,19 +13,15 @@ from iterdec.cli.answerer import Answerer
 from iterdec.core.errors import InputError, counted
 from iterdec.core.notation import Notation
 from iterdec.core.notes import note
-from iterdec.core.steps import Example, Tokens
+from iterdec.core.steps import Tokens
 from iterdec.core.terminal import printable
 from iterdec.core.trace import Trace
 from iterdec.files.answering import Reply, answer_table, is_table, read_sources
 from iterdec.files.sheets import DELIMITED, suffix_of
 from iterdec.files.text import open_binary, open_stream, stream_lines
-from iterdec.loop.options import Options
 
 Numbered = tuple[int, str | InputError]
 """A line's number, and its source or why it has none."""
-
-Renamed = tuple[Sequence[str], Sequence[str]]
-"""A table's source and feature columns, where they are not as in training."""
 
 HELD_CHARACTERS = 2**21
 """Lines are answered together until they hold this many, or until the next is waited for."""
@@ -33,25 +29,6 @@ LINE_OVERHEAD = 16
 """What a line counts for beside its characters, so that empty ones are bounded too."""
 
 _LINE_ENDS = {ord("\n"): r"\n", ord("\r"): r"\r"}
-
-
-@dataclass(frozen=True)
-class AnswerOptions:
-    decoding: Options
-    count: int = 1
-    min_confidence: float = 0
-    details: bool = False
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.min_confidence <= 1:
-            raise InputError(f"the least confidence must be from 0 to 1, not {self.min_confidence}")
-
-    def sure_enough(self, traces: list[Trace]) -> list[Trace]:
-        """The best keeps its place, without its answer if it is too unsure."""
-        best, *rest = traces
-        if best.status == "halted" and best.confidence < self.min_confidence:
-            best = replace(best, answer=best.answer if self.details else (), status="unsure")
-        return [best, *(one for one in rest if one.confidence >= self.min_confidence)]
 
 
 class Outcome(NamedTuple):
@@ -69,18 +46,17 @@ class Printer:
     model: Answerer
     name: str
     as_json: bool
-    options: AnswerOptions
     printed: int = 0
     refused: int = 0
 
     def answer(self, lines: Sequence[Numbered]) -> None:
-        outcomes = _decode(self.model, [source for _, source in lines], self.options)
+        outcomes = _decode(self.model, [source for _, source in lines])
         for (number, _), outcome in zip(lines, outcomes, strict=True):
             self.printed += 1
             self.refused += outcome.refusal is not None
             if outcome.problem:
                 _warn(f"{self.name}, line {number}: {outcome.problem}")
-            print(_line(self.model, outcome, self.as_json, self.options.count))
+            print(_line(self.model, outcome, self.as_json))
         sys.stdout.flush()
 
     def finish(self) -> None:
@@ -89,17 +65,12 @@ class Printer:
             raise InputError(f"{self.name}: {counts} lines refused; each kept its place")
 
 
-def answer_file(
-    printer: Printer, path: Path, columns: Renamed, official: Callable[[], list[Example]]
-) -> None:
-    """Answer a table by its column of sources, and any other file by its lines.
-
-    `official` gives the file's examples, if it has the format of the run's benchmark.
-    """
-    layout = printer.model.layout.renamed(*columns, target=None)
-    if any(columns) or is_table(path, layout):
+def answer_file(printer: Printer, path: Path, has_columns: bool) -> None:
+    """Answer a table by its column of sources, and any other file by its lines."""
+    layout = printer.model.layout
+    if has_columns or is_table(path, layout):
         printer.answer(read_sources(path, layout))
-    elif examples := official():
+    elif examples := printer.model.official(path):
         printer.answer([(one.line, layout.notation.spell_source(one.source)) for one in examples])
     else:
         was_read = suffix_of(path) in DELIMITED  # To tell whether it is a table.
@@ -134,20 +105,17 @@ def answer_lines(printer: Printer, stream: BinaryIO) -> None:
     printer.finish()
 
 
-def answer_rows(
-    model: Answerer, table: Path, out: Path, columns: Renamed, options: AnswerOptions
-) -> None:
+def answer_rows(model: Answerer, table: Path, out: Path, details: bool) -> None:
     unanswered = 0  # By the model, which is no fault of the input.
 
     def answer(sources: list[str]) -> Iterator[Reply]:
         nonlocal unanswered
-        for outcome in _decode(model, sources, options):
-            reply = _reply(model, outcome, options.details)
+        for outcome in _decode(model, sources, keep_guess=details):
+            reply = _reply(model, outcome, details)
             unanswered += reply.problem is not outcome.refusal
             yield reply
 
-    layout = model.layout.renamed(*columns, target=None)
-    problems = answer_table(table, out, layout, answer, options.details)
+    problems = answer_table(table, out, model.layout, answer, details)
     for problem in problems:
         _warn(str(problem))
     if refused := len(problems) - unanswered:
@@ -163,14 +131,16 @@ def _would_wait(stream: BinaryIO) -> bool:
 
 
 def _decode(
-    model: Answerer, lines: Iterable[str | InputError], options: AnswerOptions
+    model: Answerer, lines: Iterable[str | InputError], keep_guess: bool = False
 ) -> Iterator[Outcome]:
     notation = model.layout.notation
     ahead, checked = itertools.tee(_checked(line, notation) for line in lines)
-    found = model.nbest((tokens for *_, tokens in ahead), options.decoding, options.count)
-    for traces, (text, refusal, _) in zip(found, checked, strict=True):
-        traces = options.sure_enough(traces)
-        ending = model.endings.get(traces[0].status)
+    found = model.nbest(tokens for *_, tokens in ahead)
+    for (best, *rest), (text, refusal, _) in zip(found, checked, strict=True):
+        if best.status == "halted" and best.confidence < model.min_confidence:
+            best = replace(best, answer=best.answer if keep_guess else (), status="unsure")
+        traces = [best, *(one for one in rest if one.confidence >= model.min_confidence)]
+        ending = model.endings.get(best.status)
         yield Outcome(text, refusal, traces, refusal or (InputError(ending) if ending else None))
 
 
@@ -183,22 +153,22 @@ def _checked(line: str | InputError, notation: Notation) -> tuple[str, InputErro
         return line, error.with_traceback(None), ()  # Its frames hold all the line's tokens.
 
 
-def _line(model: Answerer, outcome: Outcome, as_json: bool, count: int) -> str:
+def _line(model: Answerer, outcome: Outcome, as_json: bool) -> str:
     if as_json:
-        return json.dumps(_record(model, outcome, count))
+        return json.dumps(_record(model, outcome))
     answers = [model.layout.notation.spell_answer(trace.answer) for trace in outcome.traces]
-    marks = _LINE_ENDS | ({ord("\t"): r"\t"} if count > 1 else {})
+    marks = _LINE_ENDS | ({ord("\t"): r"\t"} if model.count > 1 else {})
     if (shown := [answer.translate(marks) for answer in answers]) != answers:
         note("an answer would break its line, so \\n, \\r or \\t is spelt out; --json is exact")
     return "\t".join(map(printable, shown) if sys.stdout.isatty() else shown)
 
 
-def _record(model: Answerer, outcome: Outcome, count: int) -> dict[str, object]:
+def _record(model: Answerer, outcome: Outcome) -> dict[str, object]:
     entries = [asdict(model.describe(trace)) for trace in outcome.traces]
     record = {"source": outcome.source, **entries[0]}
     if outcome.refusal:
         record |= {"status": "error", "error": str(outcome.refusal)}
-    if count > 1:
+    if model.count > 1:
         record["nbest"] = entries if outcome.traces[0].steps else []
     return record
 

@@ -1,14 +1,13 @@
 """The `predict` command."""
 
 import sys
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
-from iterdec.cli.answerer import is_onnx, open_answerer
-from iterdec.cli.answers import AnswerOptions, Printer, answer_file, answer_lines, answer_rows
+from iterdec.cli.answerer import Answerer, is_onnx, open_answerer
+from iterdec.cli.answers import Printer, answer_file, answer_lines, answer_rows
 from iterdec.cli.loading import LoadOptions, Repeated
 from iterdec.core.errors import InputError
-from iterdec.core.steps import Example
 from iterdec.loop.options import Options
 
 
@@ -40,9 +39,15 @@ def predict(
         source_column: The table's column of sources, if not as in training. May repeat.
         feature_column: The table's column of features, if not as in training. May repeat.
     """
-    columns = source_column, feature_column
-    answering = AnswerOptions(decoding, nbest, min_confidence, details)
-    model = partial(open_answerer, run, loading, decoding, nbest)
+
+    def model() -> Answerer:
+        opened = open_answerer(run, loading, decoding, nbest)
+        layout = opened.layout.renamed(source_column, feature_column, target=None)
+        return replace(opened, layout=layout, min_confidence=min_confidence)
+
+    has_columns = bool(source_column or feature_column)
+    if not 0 <= min_confidence <= 1:
+        raise InputError(f"the least confidence must be from 0 to 1, not {min_confidence}")
     if details and out is None:
         raise InputError("--details adds columns to a table; pass --out, or use --json instead")
     if out is not None:
@@ -52,25 +57,12 @@ def predict(
 
         inputs = [Path(file), Path(run), *loading.code_files()]
         with guarding(Path(out), inputs, [] if is_onnx(run) else [Path(run)]):
-            answer_rows(model(), Path(file), Path(out), columns, answering)
+            answer_rows(model(), Path(file), Path(out), details)
     elif file != "-":
-        official = partial(_official_examples, run, Path(file))
-        answer_file(Printer(model(), file, json, answering), Path(file), columns, official)
-    elif any(columns):
+        answer_file(Printer(model(), file, json), Path(file), has_columns)
+    elif has_columns:
         raise InputError(
             "standard input is read as lines; for --source-column, name a table as FILE"
         )
     else:
-        answer_lines(Printer(model(), "standard input", json, answering), sys.stdin.buffer)
-
-
-def _official_examples(run: str, path: Path) -> list[Example]:
-    if is_onnx(run) or not path.is_file():
-        return []
-    from iterdec.runs.folder import RunFolder  # Slow to import, like the next two.
-    from iterdec.tasks import built_in
-    from iterdec.tasks.official import in_official_format
-
-    manifest = RunFolder(Path(run)).read_manifest()
-    task = built_in(manifest.task) if manifest.task_kind == "built-in" else None
-    return in_official_format(task, path)
+        answer_lines(Printer(model(), "standard input", json), sys.stdin.buffer)

@@ -16,7 +16,7 @@ from iterdec.runs.folder import RunFolder
 from iterdec.runs.records import Manifest
 from iterdec.tasks import TaskLike, built_in, find_task
 from iterdec.tasks.files import file_schemes
-from iterdec.tasks.official import read_for
+from iterdec.tasks.official import in_official_format, read_for
 from iterdec.tasks.splits import Tests, choose_tests, describe_data, first_of_each, named_tests
 
 OTHER_STEPS = {("0.1.0", "parse"), ("0.1.0", "peel")}
@@ -64,7 +64,7 @@ class RunTask:
 
     def __init__(self, folder: RunFolder, manifest: Manifest, given: TaskLike | None) -> None:
         self._folder, self._manifest, self._settings = folder, manifest, manifest.settings
-        self._task = self._find(given)
+        self._task, self._is_file = self._find(given), manifest.task_kind == "file"
         self.feedback: FeedbackRule = (
             manifest.feedback or self._needed().scheme(self._settings.scheme).feedback
         )
@@ -79,6 +79,10 @@ class RunTask:
         if self._task is not None:
             return self._task.scheme(self._settings.scheme)
         return file_schemes(self.feedback).get(str(self._settings.scheme))
+
+    def official_examples(self, path: Path) -> list[Example]:
+        """A file's examples, if it is like the task's official ones."""
+        return in_official_format(self._task, path) if path.is_file() else []
 
     def select(self, wanted: Selection, rows: Rows | None = None) -> Selected:
         """`rows` take the place of the file `wanted.test`."""
@@ -98,17 +102,14 @@ class RunTask:
     def _asked_for_words(self) -> bool:
         """Whether a user's file is split so by their choice. Older formats do not say."""
         origins, side = self._manifest.origins, "target_" * bool(self._settings.target_tokens)
-        is_by_words = (self._manifest.task_kind, self._settings.notation.answer) == (
-            "file",
-            "words",
-        )
+        is_by_words = self._is_file and self._settings.notation.answer == "words"
         return is_by_words and (not origins or origins.get(f"{side}tokens") == "user")
 
     def _read(self, wanted: Selection, rows: Rows | None) -> tuple[str, Tests]:
         settings, data = self._settings, wanted.data
         if wanted.test is not None:
             layout = layout_of(settings).renamed(*wanted.columns)
-            if not (is_file := self._manifest.task_kind == "file"):
+            if not (is_file := self._is_file):
                 layout = replace(layout, feedback=self.feedback)
             if rows is not None:
                 examples = listed_examples(rows, layout, spacing := Spacing())
