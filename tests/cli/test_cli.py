@@ -5,6 +5,7 @@ import math
 import select
 import subprocess
 import sys
+from contextlib import redirect_stderr
 from types import SimpleNamespace
 
 import pytest
@@ -89,6 +90,18 @@ def test_a_bad_line_costs_no_other_its_answer_or_its_place(cli, pcfg_run):
 def test_lines_before_a_broken_stream_get_their_answers(cli, pcfg_run):
     status, out, _ = cli("predict", pcfg_run, stdin=gzip.compress(b"copy A1 B2\n")[:-4])
     assert (status, out) == (2, "A1 B2\n")
+
+
+class Unread(io.StringIO):
+    def write(self, text):
+        raise BrokenPipeError
+
+
+@pytest.mark.parametrize("log", [None, Unread()], ids=["closed", "unread"])
+def test_a_lost_log_neither_adds_to_the_answers_nor_ends_them(cli, pcfg_run, log):
+    with redirect_stderr(log):
+        status, out, _ = cli("predict", pcfg_run, stdin=b"[END]\ncopy A1 B2\n")
+    assert (status, out) == (2, "\nA1 B2\n")
 
 
 def test_predict_as_json(cli, pcfg_run):

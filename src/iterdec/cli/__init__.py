@@ -11,7 +11,7 @@ import tyro
 
 from iterdec.core.errors import InputError, TrainingError, is_out_of_memory, unknown_name
 from iterdec.core.notes import notes_to
-from iterdec.core.terminal import console, printable
+from iterdec.core.terminal import console, tell
 from iterdec.core.version import __version__
 from iterdec.files.text import reading_pipes_once
 
@@ -92,7 +92,7 @@ def _command(name: str) -> Callable[..., None]:
 
 
 def _fail(message: str, status: int) -> int:
-    console(stderr=True).print(f"iterdec: {printable(message)}")
+    tell(f"iterdec: {message}")
     return status
 
 

@@ -14,7 +14,7 @@ from iterdec.core.errors import InputError, counted
 from iterdec.core.notation import Notation
 from iterdec.core.notes import note
 from iterdec.core.steps import Tokens
-from iterdec.core.terminal import printable
+from iterdec.core.terminal import printable, tell
 from iterdec.core.trace import Trace
 from iterdec.files.answering import Reply, answer_table, is_table, read_sources
 from iterdec.files.sheets import DELIMITED, suffix_of
@@ -55,7 +55,7 @@ class Printer:
             self.printed += 1
             self.refused += outcome.refusal is not None
             if outcome.problem:
-                _warn(f"{self.name}, line {number}: {outcome.problem}")
+                tell(f"iterdec: {self.name}, line {number}: {outcome.problem}")
             print(_line(self.model, outcome, self.as_json))
         sys.stdout.flush()
 
@@ -117,7 +117,7 @@ def answer_rows(model: Answerer, table: Path, out: Path, details: bool) -> None:
 
     problems = answer_table(table, out, model.layout, answer, details)
     for problem in problems:
-        _warn(str(problem))
+        tell(f"iterdec: {problem}")
     if refused := len(problems) - unanswered:
         raise InputError(f"{out}: written, but with no answer in {counted(refused, 'refused row')}")
 
@@ -186,7 +186,3 @@ def _reply(model: Answerer, outcome: Outcome, details: bool) -> Reply:
     # A sheet for review shows an unsure guess, so that is no fault.
     problem = None if one.status == "unsure" else outcome.problem
     return Reply(one.answer, (one.status, *figures, one.unfamiliar, one.known), problem)
-
-
-def _warn(message: str) -> None:
-    print(f"iterdec: {printable(message)}", file=sys.stderr)

@@ -1,6 +1,5 @@
 """The `export` command."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,7 @@ from iterdec.core.errors import InputError
 from iterdec.core.plugins import file_of
 from iterdec.core.steps import Reformatted, between_steps, spell
 from iterdec.core.task import FOUND_STEPS, MADE_UP
-from iterdec.core.terminal import printable
+from iterdec.core.terminal import tell
 from iterdec.runs.folder import RunFolder
 from iterdec.runs.guard import guarding
 from iterdec.tasks.export import Form, write_examples
@@ -44,16 +43,16 @@ def export(
     own = [] if found.kind == "built-in" else [file_of(task)]
     with guarding(Path(out), own + local_files(found, resolved.data)):
         count = write(found, resolved, split, as_, Path(out))
-    print(printable(f"wrote {count:,} {as_} to {out}"), file=sys.stderr)
+    tell(f"wrote {count:,} {as_} to {out}")
     feedback = found.scheme(resolved.scheme).feedback
     if split == "train" and resolved.augment and found.augment:
-        print("they include augmented examples; --no-augment leaves those out", file=sys.stderr)
+        tell("they include augmented examples; --no-augment leaves those out")
     if as_ != "pairs" and isinstance(feedback, Reformatted):
-        print("they are in the scheme's format; to score a run, export pairs", file=sys.stderr)
+        tell("they are in the scheme's format; to score a run, export pairs")
     rule = between_steps(feedback)
     if as_ == "traces" and rule and rule.rule != "rewrite":
         joiner = f" --joiner {spell(rule.joiner, resolved.tokens)!r}" if rule.joiner else ""
-        print(f"train on them with --feedback {rule.rule}{joiner}", file=sys.stderr)
+        tell(f"train on them with --feedback {rule.rule}{joiner}")
 
 
 def _export_run(run: Path, out: Path, form: Form, has_flags: bool) -> None:
@@ -69,6 +68,6 @@ def _export_run(run: Path, out: Path, form: Form, has_flags: bool) -> None:
     traces = [one for one in folder.read_traces() if one.case != MADE_UP]
     with guarding(out, [], [run]):
         count = write_examples(traces, FOUND_STEPS, notation, form, out)
-    print(printable(f"wrote {count:,} {form} to {out}"), file=sys.stderr)
+    tell(f"wrote {count:,} {form} to {out}")
     if notation.source == "characters":
-        print("train on them with --tokens characters", file=sys.stderr)
+        tell("train on them with --tokens characters")

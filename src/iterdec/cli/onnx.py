@@ -1,6 +1,5 @@
 """The `onnx` command."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -12,7 +11,7 @@ from iterdec.cli.loading import LoadOptions
 from iterdec.core.errors import InputError, about, counted
 from iterdec.core.notes import note
 from iterdec.core.steps import Feedback, Tokens
-from iterdec.core.terminal import printable
+from iterdec.core.terminal import tell
 from iterdec.files.atomic import replacing
 from iterdec.files.pairs import layout_of
 from iterdec.loop.known import Table
@@ -77,16 +76,14 @@ def onnx(
     with guarding(Path(out), [], [Path(run)]), replacing(Path(out)) as (file,):
         file.write(content)
     alike = "its network answers as the run's" if known.answers else "it answers as the run"
-    done = f"wrote {out}, {len(content) / 1e6:.1f} MB; {alike} does on {agreed} of {tried} sources"
-    print(printable(done), file=sys.stderr)
+    tell(f"wrote {out}, {len(content) / 1e6:.1f} MB; {alike} does on {agreed} of {tried} sources")
     sources = counted(len(known.answers), "known source")
     if with_rows:
-        print(f"it holds {sources} and their answers, for anyone to read", file=sys.stderr)
+        tell(f"it holds {sources} and their answers, for anyone to read")
     elif known.answers:
-        print(
+        tell(
             f"it holds no row, so its answers may differ from the run's on the {sources}, "
-            "corrections included; --with-rows puts them in",
-            file=sys.stderr,
+            "corrections included; --with-rows puts them in"
         )
 
 

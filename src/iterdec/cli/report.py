@@ -1,6 +1,5 @@
 """The `report` command."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +8,7 @@ from iterdec.cli.loading import LoadOptions
 from iterdec.cli.options import SelectionFlags
 from iterdec.core.errors import InputError
 from iterdec.core.plugins import names_code
-from iterdec.core.terminal import printable
+from iterdec.core.terminal import tell
 from iterdec.files.atomic import replacing
 from iterdec.loop.options import Options
 from iterdec.runs.folder import RunFolder
@@ -50,7 +49,7 @@ def report(
                 subject, tests = run.subject_for(selected), selected.tests
                 findings += [examine(run.folder, name, subject, tests, decoding, scores)]
             file.write(render(findings).encode())
-    print(printable(f"wrote {out}"), file=sys.stderr)
+    tell(f"wrote {out}")
 
 
 def _load(runs: list[str], loading: LoadOptions) -> list["Trained"]:

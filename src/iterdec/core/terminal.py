@@ -39,6 +39,12 @@ def console(*, stderr: bool = False, quiet: bool = False) -> Console:
     return Console(file=file, stderr=stderr, quiet=quiet, soft_wrap=True, **plain)
 
 
+def tell(line: str) -> None:
+    """Print a line on standard error, if that is open."""
+    if sys.stderr:
+        _Log(sys.stderr).write(printable(line) + "\n")
+
+
 @contextmanager
 def progress(
     log: Console, stage: str, total: float | None = None, first: float = FIRST_LINE_SECONDS
