@@ -110,8 +110,7 @@ class Run:
         otherwise left out. `limit` keeps only the first examples of each set. `quiet` prints no
         notes on how the file was read.
         """
-        checked = Options.from_keywords(options)
-        names = (test_sets,) if isinstance(test_sets, str) else tuple(test_sets)
+        checked, names = Options.from_keywords(options), listed(test_sets)
         rows = test if is_rows(test) else None
         paths = data, (test if rows is None else IN_PYTHON)
         if not all(isinstance(path, str | os.PathLike | None) for path in paths):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from iterdec.core.errors import InputError, unknown_name
-from iterdec.core.notation import Notation
+from iterdec.core.notation import Notation, listed
 from iterdec.core.plugins import names_code
 from iterdec.core.settings import Settings
 from iterdec.core.steps import Example, FeedbackRule, Rule, Scheme, Unit, without_end
@@ -69,8 +69,7 @@ class Wrapped:
         Traces give gold steps, and so does a task: by its `scheme`, or else by the first that has
         this feedback rule. With them, each failure names its first wrong step.
         """
-        checked = Options.from_keywords(options)
-        names = (test_sets,) if isinstance(test_sets, str) else tuple(test_sets)
+        checked, names = Options.from_keywords(options), listed(test_sets)
         if task := _task_named(test):
             tests = named_tests(task, None if data is None else os.fspath(data), names)
             sample = next(chain.from_iterable(tests.values()))

@@ -2,7 +2,7 @@
 
 import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from boltons.iterutils import bucketize
@@ -15,8 +15,8 @@ Names = str | tuple[str, ...]
 """Of one column, or of several."""
 
 
-def listed(columns: Names | None) -> tuple[str, ...]:
-    return (columns,) if isinstance(columns, str) else columns or ()
+def listed(names: str | Iterable[str] | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(() if names is None else names)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from numbers import Integral
-from typing import NamedTuple
 
 from iterdec.core.errors import InputError, quoted
 from iterdec.core.steps import Unit, composed
@@ -23,14 +22,6 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=Un
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 
-class Item(NamedTuple):
-    """An element of a JSON array, and where it stands in the text."""
-
-    value: object
-    line: int
-    end: int
-
-
 def parse_record(line: str) -> Record:
     remedy = 'write each line as {"source": "...", "target": "..."}'
     try:
@@ -46,8 +37,8 @@ def is_array(text: str) -> bool:
     return re.match(r"[\ufeff\s]*\[", text) is not None
 
 
-def array_items(text: str) -> Iterator[Item]:
-    """The elements of the JSON array that is all of this text, one at a time."""
+def array_items(text: str) -> Iterator[tuple[object, int, int]]:
+    """Each element of the JSON array that is all of this text, its line, and where it ends."""
 
     def after_space(at: int) -> int:
         return _SPACE.match(text, at).end()  # type: ignore[union-attr]
@@ -61,7 +52,7 @@ def array_items(text: str) -> Iterator[Item]:
                 at = after_space(at + 1)
             line, counted = line + text.count("\n", counted, at), at
             value, end = _DECODER.raw_decode(text, at)
-            yield Item(value, line, end)
+            yield value, line, end
             at = after_space(end)
         if after_space(at + 1) < len(text):
             raise json.JSONDecodeError("Expecting nothing more", text, after_space(at + 1))
