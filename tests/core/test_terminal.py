@@ -21,13 +21,12 @@ class Watched(io.StringIO):
 
 def test_a_long_stage_writes_lines_to_a_piped_log_and_a_short_one_none(monkeypatch):
     monkeypatch.setattr(sys, "stderr", log := Watched())
-    monkeypatch.setattr(terminal, "FIRST_LINE_SECONDS", 600)
-    with terminal.progress(terminal.console(stderr=True), "reading"):
+    console = terminal.console(stderr=True)
+    with terminal.progress(console, "reading", first=600):
         pass
     assert log.getvalue() == ""
-    monkeypatch.setattr(terminal, "FIRST_LINE_SECONDS", 0)
     monkeypatch.setattr(terminal, "LINE_SECONDS", 0.01)
-    with terminal.progress(terminal.console(stderr=True), "making the steps", total=4) as show:
+    with terminal.progress(console, "making the steps", total=4, first=0) as show:
         show(advance=2)
         assert log.written.wait(60)
     assert "... making the steps (50% after" in log.getvalue()
