@@ -32,7 +32,7 @@ def listed_examples(rows: Rows, layout: Layout, spacing: Spacing | None = None) 
     """Each row is a source and its target, or a dictionary like a line of JSON Lines."""
     if len(rows) > MAX_FILE_LINES:
         raise InputError(f"more than the limit of {MAX_FILE_LINES:,} rows; give fewer")
-    numbered = (Placed(f"row {index}", 0, _plain(row)) for index, row in enumerate(each_row(rows)))
+    numbered = (Placed(f"row {index}", 0, row) for index, row in enumerate(_each_row(rows)))
     if not (examples := list(row_examples(numbered, layout, spacing or Spacing()))):
         raise InputError("no examples; add a source and its target")
     for index, one in enumerate(examples):
@@ -45,35 +45,30 @@ def listed_sources(sources: Iterable[object] | Rows, layout: Layout) -> Iterator
     """They are read as they are needed."""
     if isinstance(sources, str):
         raise InputError("expected a list of sources, not one string; put it in brackets")
-    if not isinstance(rows := each_row(sources), Iterable):
+    if not isinstance(sources, Iterable):
         raise InputError(f"expected a list of sources, not {type(sources).__name__}")
 
-    def tokens(index: int, row: object) -> Tokens:
+    def tokens(index: int, row: Any) -> Tokens:
+        # A source is text, or else a row that holds its columns.
+        is_row = isinstance(row, tuple) or (isinstance(row, list) and layout.notation.columns > 1)
         with about(f"source {index}"):
-            return layout.notation.read_source(_source_text(row, layout))
+            return layout.notation.read_source(row_source(row, layout) if is_row else row)
 
-    return starmap(tokens, enumerate(rows))
-
-
-def _source_text(row: object, layout: Layout) -> Any:
-    """A source is text, or else a row that holds its columns."""
-    has_cells = isinstance(row, list | tuple) and layout.notation.columns > 1
-    return (
-        row_source(_plain(row), layout) if has_cells or isinstance(row, Mapping | _Pairs) else row
-    )
+    return starmap(tokens, enumerate(_each_row(sources)))
 
 
-def each_row(rows: Any) -> Iterable[object]:
+def _each_row(rows: Any) -> Iterable[object]:
+    """Shaped like those of JSON. A frame's row is a record in which a repeated name shows."""
     if isinstance(rows, Mapping):
         names, cells = list(rows), _across(rows)
     elif _is_frame(rows):
         names = list(rows.columns)
         cells = rows.iter_rows() if hasattr(rows, "iter_rows") else rows.itertuples(False, None)
     else:
-        return rows
+        return map(_plain, rows)
     if all(isinstance(name, int) for name in names):  # As pandas reads a file with no header.
-        return (row[0] for row in cells) if len(names) == 1 else cells
-    return (_Pairs(zip(map(str, names), row, strict=True)) for row in cells)
+        return (_plain(row[0] if len(names) == 1 else row) for row in cells)
+    return (tuple(zip(map(str, names), map(_plain, row), strict=True)) for row in cells)
 
 
 def _across(columns: Mapping[object, Any]) -> Iterable[tuple[object, ...]]:
@@ -92,10 +87,6 @@ def _across(columns: Mapping[object, Any]) -> Iterable[tuple[object, ...]]:
     return zip(*columns.values(), strict=True)
 
 
-class _Pairs(tuple[tuple[str, object], ...]):
-    """A frame's row, in which a repeated name shows."""
-
-
 def _is_frame(value: object) -> bool:
     # Asked of the class, since a frame takes an unknown attribute for a column.
     return hasattr(type(value), "iter_rows") or hasattr(type(value), "itertuples")
@@ -109,8 +100,6 @@ def _plain(value: Any, depth: int = 8) -> object:
         return type(value)
     if isinstance(value, Mapping):
         return Unordered((str(key), _plain(one, depth - 1)) for key, one in value.items())
-    if isinstance(value, _Pairs):
-        return tuple((key, _plain(one, depth - 1)) for key, one in value)
     is_array = getattr(value, "ndim", None) == 1 and not hasattr(value, "index")  # Of NumPy.
     if isinstance(value, list | tuple) or is_array:
         return [_plain(one, depth - 1) for one in value]
