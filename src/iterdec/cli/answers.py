@@ -17,8 +17,7 @@ from iterdec.core.steps import Tokens
 from iterdec.core.terminal import printable, tell
 from iterdec.core.trace import Trace
 from iterdec.files.answering import Reply, answer_table, is_table, read_sources
-from iterdec.files.sheets import DELIMITED, suffix_of
-from iterdec.files.text import open_binary, open_stream, stream_lines
+from iterdec.files.text import open_stream, stream_lines
 
 Numbered = tuple[int, str | InputError]
 """A line's number, and its source or why it has none."""
@@ -73,8 +72,7 @@ def answer_file(printer: Printer, path: Path, has_columns: bool) -> None:
     elif examples := printer.model.official(path):
         printer.answer([(one.line, layout.notation.spell_source(one.source)) for one in examples])
     else:
-        was_read = suffix_of(path) in DELIMITED  # To tell whether it is a table.
-        with (open_binary if was_read else open_stream)(path) as file:
+        with open_stream(path) as file:
             answer_lines(printer, file)
     printer.finish()
 

@@ -152,17 +152,17 @@ def reading_pipes_once() -> Iterator[None]:
 
 
 def open_binary(path: Path) -> BinaryIO:
-    if (held := _piped.get()) is None or not is_pipe(path):
-        return open_stream(path)
-    if path not in held:
+    if (held := _piped.get()) is not None and path not in held and is_pipe(path):
         with open_stream(path) as pipe:
             held[path] = pipe.read(MAX_FILE_BYTES + 1)
-    check_size(path, len(held[path]))
-    return io.BytesIO(held[path])
+    return open_stream(path)
 
 
 def open_stream(path: Path) -> BinaryIO:
-    """A file, or a pipe as its bytes arrive."""
+    """A file, or a pipe as its bytes arrive, unless `open_binary` has read them already."""
+    if path in (held := _piped.get() or {}):
+        check_size(path, len(held[path]))
+        return io.BytesIO(held[path])
     try:
         return path.open("rb")
     except (FileNotFoundError, ValueError):  # The second is for a NUL in the path.
