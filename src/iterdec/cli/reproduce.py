@@ -1,10 +1,9 @@
 """The `reproduce` command. Its docstring and arguments are its help."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-import tyro
-
+from iterdec.cli.loading import Repeated
 from iterdec.core.errors import TrainingError
 from iterdec.core.terminal import console, printable
 
@@ -18,9 +17,9 @@ def reproduce(
     jobs: int | None = None,
     data: str | None = None,
     official_training: bool = False,
-    only: Annotated[tuple[str, ...], tyro.conf.UseAppendAction] = (),
+    only: Repeated = (),
     tables_only: bool = False,
-    slurm: Annotated[tuple[str, ...], tyro.conf.UseAppendAction] = (),
+    slurm: Repeated = (),
 ) -> None:
     """Measure a table of the paper's or of ours, or your own grid. Run it again to resume.
 
