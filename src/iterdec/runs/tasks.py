@@ -109,15 +109,16 @@ class RunTask:
         settings, data = self._settings, wanted.data
         if wanted.test is not None:
             layout = layout_of(settings).renamed(*wanted.columns)
-            if not (is_file := self._is_file):
+            if not self._is_file:
                 layout = replace(layout, feedback=self.feedback)
             if rows is not None:
                 examples = listed_examples(rows, layout, spacing := Spacing())
                 if layout.notation.answer == "words":
                     spacing.note_loss(wanted.test)
-                    examples = spacing.as_written(examples) if is_file else examples
-                return wanted.test, {"test": examples}
-            examples = read_for(self._task, settings.scheme, Path(wanted.test), layout, is_file)
+                    examples = spacing.as_written(examples) if self._is_file else examples
+            else:
+                path = Path(wanted.test)
+                examples = read_for(self._task, settings.scheme, path, layout, self._is_file)
             return wanted.test, {"test": examples}
         if data is None and self._manifest.keeps_tests:
             name = settings.test or f"held out of {self._manifest.task}"
