@@ -128,6 +128,8 @@ def test_quotes_and_separators_inside_cells(write, name, text, pairs):
     ("name", "text", "message"),
     [
         ("a.tsv", "", "no examples"),
+        ("a.csv", "", "no examples"),
+        ("a.csv", "\n,\n", "no examples"),
         ("a.tsv", "source\ttarget\n\n", "no examples"),
         ("a.tsv", "a\tb\n\nc\n", "line 3: expected 2 columns but found 1"),
         ("a.tsv", "a\tb\teasy\nc\teasy\n", "line 2: expected 3 columns but found 2"),

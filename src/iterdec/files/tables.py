@@ -69,7 +69,7 @@ class Table:
     max_width: int
     above: Sequence[Row] = ()
     """The rows above the header, such as a title."""
-    roles: Sequence[str] = COLUMNS
+    roles: Sequence[str] = ()
     """Those of `columns`."""
 
     @property
