@@ -5,13 +5,14 @@ import math
 import select
 import subprocess
 import sys
+from contextlib import redirect_stderr
 from types import SimpleNamespace
 
 import pytest
 
 from iterdec.cli import COMMANDS
 from iterdec.cli.answerer import open_answerer
-from iterdec.cli.answers import AnswerOptions, Printer, answer_lines
+from iterdec.cli.answers import Printer, answer_lines
 from iterdec.cli.loading import LoadOptions
 from iterdec.core.settings import Settings
 from iterdec.loop.options import GREEDY
@@ -91,6 +92,18 @@ def test_lines_before_a_broken_stream_get_their_answers(cli, pcfg_run):
     assert (status, out) == (2, "A1 B2\n")
 
 
+class Unread(io.StringIO):
+    def write(self, text):
+        raise BrokenPipeError
+
+
+@pytest.mark.parametrize("log", [None, Unread()], ids=["closed", "unread"])
+def test_a_lost_log_neither_adds_to_the_answers_nor_ends_them(cli, pcfg_run, log):
+    with redirect_stderr(log):
+        status, out, _ = cli("predict", pcfg_run, stdin=b"[END]\ncopy A1 B2\n")
+    assert (status, out) == (2, "\nA1 B2\n")
+
+
 def test_predict_as_json(cli, pcfg_run):
     stdin = b"reverse echo A1 B2\n\n[END]\ncopy copy copy A1\n"
     _, out, err = cli("predict", pcfg_run, "--json", "--max-steps", 2, stdin=stdin)
@@ -145,7 +158,7 @@ def test_a_pause_in_the_input_answers_all_before_it(pcfg_run, capsys):
 
     stream = SimpleNamespace(read=read, fileno=io.BytesIO().fileno)
     model = open_answerer(pcfg_run, LoadOptions(), GREEDY, 1)
-    answer_lines(Printer(model, "pipe", False, AnswerOptions(GREEDY)), stream)
+    answer_lines(Printer(model, "pipe", False), stream)
     assert printed == ["", "A1 B2\nB2 A1\n", "A1 B2 B2\n"]
 
 

@@ -16,7 +16,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from iterdec.core.errors import InputError
+from iterdec.core.errors import InputError, about
 from iterdec.core.notes import note
 from iterdec.core.steps import Example
 
@@ -25,6 +25,7 @@ MAX_FILE_BYTES = 256 * 2**20
 MAX_FILE_LINES = 5_000_000
 
 NOT_TEXT = "not valid UTF-8 or UTF-16 text; save the file as UTF-8"
+LONG_LINE = f"longer than the limit of {MAX_LINE_CHARACTERS:,} characters; split it"
 
 _CHUNK_BYTES = 2**16
 _TELLS_FORMAT = re.compile(rb"(?s).{4}|[\t-~]*\n").match  # A short line must not wait for more.
@@ -43,10 +44,8 @@ def read_records(path: Path, parse: Callable[[str], Example], form: str) -> list
     records = []
     for number, line in enumerate(read_lines(path), start=1):
         if line.strip():
-            try:
+            with about(f"{path}, line {number}"):
                 records.append(replace(parse(line), line=number))
-            except InputError as error:
-                raise line_error(path, number, error) from None
     if not records:
         raise InputError(f"{path}: no examples; write each line as {form}")
     return records
@@ -153,17 +152,17 @@ def reading_pipes_once() -> Iterator[None]:
 
 
 def open_binary(path: Path) -> BinaryIO:
-    if (held := _piped.get()) is None or not is_pipe(path):
-        return open_stream(path)
-    if path not in held:
+    if (held := _piped.get()) is not None and path not in held and is_pipe(path):
         with open_stream(path) as pipe:
             held[path] = pipe.read(MAX_FILE_BYTES + 1)
-    check_size(path, len(held[path]))
-    return io.BytesIO(held[path])
+    return open_stream(path)
 
 
 def open_stream(path: Path) -> BinaryIO:
-    """A file, or a pipe as its bytes arrive."""
+    """A file, or a pipe as its bytes arrive, unless `open_binary` has read them already."""
+    if path in (held := _piped.get() or {}):
+        check_size(path, len(held[path]))
+        return io.BytesIO(held[path])
     try:
         return path.open("rb")
     except (FileNotFoundError, ValueError):  # The second is for a NUL in the path.
@@ -273,5 +272,5 @@ def _checked(line: str) -> str | InputError:
     if not is_text(line):
         return InputError(NOT_TEXT)
     if len(line.removesuffix("\n").removesuffix("\r")) > MAX_LINE_CHARACTERS:
-        return InputError(f"longer than the limit of {MAX_LINE_CHARACTERS:,} characters; split it")
+        return InputError(LONG_LINE)
     return as_read(line)
