@@ -10,6 +10,7 @@ from iterdec.core.errors import InputError, about
 from iterdec.core.steps import MAX_TOKENS, Example, Tokens
 from iterdec.core.trace import Trace
 from iterdec.files.pairs import Layout, layout_of
+from iterdec.files.text import open_binary
 from iterdec.loop.answers import Answer, as_answer
 from iterdec.loop.known import KnownRows
 from iterdec.loop.options import GREEDY, Options
@@ -49,14 +50,14 @@ def open_answerer(path: str, loading: LoadOptions, decoding: Options, count: int
         endings["truncated"] += f", or {_too_long(most)}" * (most < MAX_TOKENS)
         layout, nbest = layout_of(run.settings), partial(run.nbest, options=decoding, count=count)
         return Answerer(layout, nbest, run.describe, endings, count, run.task.official_examples)
-    with about(path):
+    with open_binary(Path(path)) as file, about(path):
         is_plain = replace(loading, threads=1) in (LoadOptions(), LoadOptions(device="cpu"))
         if (decoding, count) != (GREEDY, 1) or not is_plain:
             raise InputError(
                 "an ONNX file holds one checkpoint, and greedy search with the default limits, for "
                 "a CPU; omit the flags that change those, or predict with the run"
             )
-        model = OnnxModel(Path(path), loading.threads)
+        model = OnnxModel(file.read(), loading.threads)
     layout, words = model.metadata.layout, model.metadata.vocabulary
     endings = {
         "did_not_halt": "no answer: the model did not halt within its limits",

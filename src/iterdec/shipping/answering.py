@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 from types import ModuleType
 
 import numpy as np
@@ -12,7 +11,6 @@ from boltons.iterutils import chunked_iter
 from iterdec.core.errors import InputError
 from iterdec.core.steps import Tokens, normalised
 from iterdec.core.trace import Trace, TraceStep
-from iterdec.files.text import open_binary
 from iterdec.loop.threads import Check, check_threads, in_threads
 from iterdec.shipping.metadata import FORMAT, FORMATS, Metadata
 
@@ -33,11 +31,8 @@ def from_extra(name: str) -> ModuleType:
 
 
 class OnnxModel:
-    def __init__(self, content: bytes | Path, threads: int = 1) -> None:
+    def __init__(self, content: bytes, threads: int = 1) -> None:
         check_threads(threads)
-        if isinstance(content, Path):
-            with open_binary(content) as file:
-                content = file.read()
         onnxruntime = from_extra("onnxruntime")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # The operators are too small to share out.
