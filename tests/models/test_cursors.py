@@ -1,7 +1,8 @@
 """The cursors: their three copies against an obvious one, and from pairs to long answers."""
 
+import math
 from dataclasses import replace
-from itertools import count
+from itertools import accumulate, count
 from random import Random
 
 import pytest
@@ -11,7 +12,7 @@ import iterdec
 from iterdec.core.alphabet import Alphabet
 from iterdec.core.errors import InputError
 from iterdec.core.settings import Settings
-from iterdec.core.steps import Feedback
+from iterdec.core.steps import Feedback, Step
 from iterdec.core.vocabulary import RESERVED, Vocabulary
 from iterdec.files.pairs import Layout
 from iterdec.loop.known import Table
@@ -29,6 +30,7 @@ from iterdec.shipping.cursors import WRITER
 from iterdec.shipping.writing import to_onnx
 from iterdec.training import choosing
 from iterdec.training.plan import for_a_glance, plan
+from iterdec.training.trials import Verdict
 
 CODES = range(2, 6)
 
@@ -173,6 +175,87 @@ def test_a_program_gets_its_borrow_and_drops_any_number_of_leading_zeros():
     machine, long = judge.final().machine, row(2**300 + 5, 2**300 - 1)
     assert (len(machine.program.rules), machine.registers) == (2, 2)
     assert machine.run(long.tape, 3).answer == long.answer
+
+
+def test_a_right_machine_is_not_replaced_by_a_wrong_one_from_more_rows():
+    rng = Random(0)
+    sources = (rng.choices((0, 1), k=rng.randint(30, 60)) for _ in range(1500))
+    rows = [
+        p.Row((0, *(2 + bit for bit in bits), 1), tuple(2 + (n % 6 > 2) for n in accumulate(bits)))
+        for bits in sources
+    ]
+    judge = Judge(rows)
+    judge.consider(p.Program(rules=(p.Rule(write=p.TABLE, view=1, offset_a=1),)), ())
+    found = judge.final()
+    assert found.share == 1
+    assert all(found.machine.run(row.tape, 60).answer == row.answer for row in rows[:50])
+
+
+def made_by_hand(words, codes, rules, cells):
+    """`cells` has the code to write for each rule and token of A."""
+    vocabulary = Vocabulary(words)
+    network = Cursors(Settings(), len(vocabulary), None)
+    network.codes[vocabulary.encode([*codes], {})] = torch.tensor([*codes.values()])
+    ids = dict(zip(words, network.codes[RESERVED:].tolist(), strict=True)) | {None: p.END}
+    sign = p.RIGHT_EDGE * p.STATES * p.RULES
+    table = [(0, ((sign + rule) * 64 + x) * 64, ids[word], 0) for (rule, x), word in cells.items()]
+    network.program, network.table = (
+        torch.tensor(p.Program(rules=rules).numbers()),
+        torch.tensor(table),
+    )
+    network.trust.data += 5
+    network.refresh()
+    return NetworkStepModel(network, vocabulary)
+
+
+def as_onnx(model):
+    return to_onnx(model, WRITER, Feedback(), Layout(), Table())
+
+
+COPY = p.Rule(write=p.COPY_A, offset_a=1)
+
+
+def test_an_answer_that_leaves_out_an_unseen_token_is_unsure():
+    rules = COPY._replace(sees_a=0b111), p.Rule(offset_a=1)
+    keeps_a = made_by_hand("ab", {"a": 2, "b": 3}, rules, {(0, 0): None, (1, 0): None})
+    copies = made_by_hand("ab", {"a": 2, "b": 3}, (COPY,), {(0, 0): None})
+    sources = [tuple("aba"), tuple("axa")]
+    for model, expected in (keeps_a, [0.99, 0.1]), (copies, [0.99, 0.99]):
+        ours = Predictor(model, Feedback(), Layout().notation).trace(sources)
+        for traces in ours, OnnxModel(as_onnx(model)).traces(sources):
+            assert [one.confidence for one in traces] == pytest.approx(expected, abs=0.01)
+
+
+def test_an_onnx_file_does_not_show_the_order_of_the_rows():
+    rules = (p.Rule(write=p.TABLE, view=1, offset_a=1),)
+    cells = {(0, 2): "X", (0, 3): "Y", (0, p.RIGHT_EDGE): None}
+    one = made_by_hand("abXY", {"a": 2, "b": 3}, rules, cells)
+    other = made_by_hand("baYX", {"a": 2, "b": 3}, rules, dict(reversed(cells.items())))
+    assert as_onnx(one) == as_onnx(other)
+    assert [each.answer for each in OnnxModel(as_onnx(one)).traces([tuple("ba")])] == [tuple("YX")]
+
+
+def test_typos_in_the_answers_do_not_hand_the_trials_to_a_network():
+    model, source = made_by_hand("ab", {"a": 2, "b": 3}, (COPY,), {(0, 0): None}), "ab" * 20
+    answers = source, source[:9] + "a" + source[10:], source[:9] + source[10:], source[::-1]
+    steps = [Step(tuple(source), (*one, "[END]"), (-1,) * (len(one) + 1)) for one in answers]
+    right, typo, gap, other = (-score for score in model.score(steps))
+    assert right < 0.01 < gap < typo < other / 4
+    # A network can do no better than to know how often and how a token is mistyped.
+    least = 5 + math.log(len(source))
+    program, network = (Verdict(1, {"": False}, loss) for loss in (typo, least))
+    assert not network.beats(program)
+
+
+def test_a_run_that_starts_from_another_keeps_its_program(tmp_path, monkeypatch):
+    rng = Random(0)
+    texts = ("".join(rng.choices("bcd", k=rng.randint(2, 9))) for _ in range(300))
+    rows = [(one, one.replace("c", "")) for one in texts if set(one) != {"c"}]
+    iterdec.train(rows, tmp_path / "old", model="cursors", quiet=True)
+    monkeypatch.setattr(Sample, "annealed", lambda *_, **__: (0, p.Program()))  # It finds nothing.
+    new = [("bcad", "bad")]  # Its new token moves the codes of all the others.
+    run = iterdec.train(new, tmp_path / "new", start_from=tmp_path / "old", updates=1, quiet=True)
+    assert run.predict(["bcd" * 20]) == ["bd" * 20]
 
 
 def sums(rows):

@@ -9,16 +9,18 @@ import torch
 
 from iterdec.core.vocabulary import HALT, PAD, UNKNOWN
 from iterdec.models.cursors import program as p
-from iterdec.models.cursors.model import UNSEEN, UNSURE, Cursors
+from iterdec.models.cursors.model import UNSURE, Cursors
 from iterdec.shipping.graph import FLOAT, INT, Value
 from iterdec.shipping.layers import Bars, Writer, Written, mapped
 
 
 def step(network: Cursors, bars: Bars, source: Value, limit: Value) -> Written:
-    g, program, cells = source.graph, network.machine.program, network.machine.table
-    codes = mapped(source, network.codes.numpy().astype(np.int32), g.Abs(source) + UNSEEN)
-    tape = g.join([p.LEFT_EDGE], codes, [p.RIGHT_EDGE])
-    ids, kinds, edge = g.join([HALT], source, [HALT]), g.Min(tape, p.OTHER), source.size() + 1
+    g, program = source.graph, network.machine.program
+    cells = dict(sorted(network.machine.table.items()))  # Their order was that of the rows.
+    # The codes past `OTHER` are in the order of the rows, so ids tell tokens apart in their place.
+    kinds = mapped(source, network.codes.clamp(max=p.OTHER).numpy().astype(np.int32), p.OTHER)
+    kinds, edge = g.join([p.LEFT_EDGE], kinds, [p.RIGHT_EDGE]), source.size() + 1
+    ids, tape = g.join([HALT], source, [HALT]), g.join([PAD], source, [HALT])
     is_mark = g.Gather(_bits([program.marks], p.OTHER + 1)[:, 0], kinds[g.Range(1, edge, 1)])
     is_stop = g.join([True], is_mark, [True])
     stops, passed = g.NonZero(is_stop).view(-1), g.CumSum(is_stop.to(INT), 0)
@@ -80,7 +82,13 @@ def step(network: Cursors, bars: Bars, source: Value, limit: Value) -> Written:
         output = g.Slice(output, [-1], [-(2**62)], [0], [-1])
     barred = g.ReduceSum(g.Slice(bars.of(g.join([HALT], output)), [0], [1], [1]).to(INT)).view()
     is_whole = ends.view() & (output.size() <= limit) & barred.equals(0)
-    score = g.Where(is_sure.view(), 0.0, UNSURE) + torch.sigmoid(network.trust).log().item()
+    read, kept = (
+        g.ReduceSum((g.Abs(one) >= len(network.codes)).to(INT)) for one in (source, output)
+    )
+    score = (
+        g.Where((is_sure & (kept >= read)).view(), 0.0, UNSURE)
+        + torch.sigmoid(network.trust).log().item()
+    )
     return Written(output, g.Where(is_whole, HALT, PAD), score)
 
 

@@ -55,11 +55,15 @@ class Judge:
                     return
 
     def final(self) -> Judged:
-        """The best, with a table from all the rows if that takes no further register."""
-        old = self.best.machine
-        new = _fitted(old.program, self.rows, self.best.noise) if old.table else None
-        is_sound = new and new.registers <= old.registers
-        return replace(self.best, machine=new) if new and is_sound else self.best
+        """The best, with a table from all the rows if that adds no register and no wrong row."""
+        old, rows = self.best.machine, self.rows
+        new = _fitted(old.program, rows, self.best.noise) if old.table else None
+        if not new or new.registers > old.registers:
+            return self.best
+        # With more rows a comparison of states ends sooner, and may miss a late difference.
+        wrong = len(_wrong(new, rows))
+        is_worse = wrong and wrong > len(_wrong(old, rows))
+        return self.best if is_worse else replace(self.best, machine=new)
 
     def _try(self, program: Program, noise: float, look: int) -> bool:
         """Whether it gets every held-out row right, so that wider views can add nothing."""

@@ -3,6 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
+from operator import eq
 from random import Random
 from typing import Any
 
@@ -24,7 +26,7 @@ LONGEST_ROW = 600
 UNSEEN = 2**32
 """Added to an id past the vocabulary, this gives a code that no word has."""
 UNSURE = math.log(0.1)
-"""For a run that came to a cell which training never did."""
+"""For a run that came to a cell which training never did, or that left out an unseen word."""
 
 
 class Cursors(Model):
@@ -57,8 +59,11 @@ class Cursors(Model):
 
     def study(self, steps: StepTable) -> None:
         if not (kernels := kernels_of("cursors")):
-            raise InputError("the cursors model needs the C compiler `cc`; choose another --model")
-        words, settings = steps.vocabulary.words, self._settings
+            raise InputError(
+                "the cursors model needs the C compiler `cc`, and ITERDEC_KERNELS other than 0; "
+                "choose another --model"
+            )
+        words, settings, olds = steps.vocabulary.words, self._settings, self.codes.tolist()
         counts = Counter(id_ for id_ in steps.all_inputs if RESERVED <= id_ < len(self.codes))
         common = sorted(dict(counts.most_common(OTHER - 2)), key=lambda id_: words[id_ - RESERVED])
         self.codes = OTHER + torch.arange(len(self.codes))
@@ -70,7 +75,8 @@ class Cursors(Model):
         if not rows:
             raise InputError(f"the cursors model learns from rows of up to {LONGEST_ROW} tokens")
         limits = settings.rounds, settings.seconds or math.inf
-        found = search([*rows], kernels, Random(f"cursors {settings.seed}"), *limits)
+        earlier = self.machine.program.recoded(dict(zip(self._codes, olds, strict=True)))
+        found = search([*rows], earlier, kernels, Random(f"cursors {settings.seed}"), *limits)
         self.program = torch.tensor(found.machine.program.numbers())
         cells = [(*key, *entry) for key, entry in found.machine.table.items()]
         self.table = torch.tensor(cells, dtype=torch.int64).view(-1, 4)
@@ -78,12 +84,10 @@ class Cursors(Model):
         self.refresh()
 
     def loss(self, steps: Sequence[EncodedStep]) -> Tensor:
-        """An answer other than its own is taken to be drawn at random."""
         offer = self.start([one.input for one in steps])
-        is_own = [ids == [*one.output] for ids, one in zip(offer.outputs, steps, strict=True)]
-        lengths = offer.scores.new_tensor([len(one.output) for one in steps])
-        other = nn.functional.softplus(self.trust) + lengths * math.log(len(self.codes))
-        return other.where(~other.new_tensor(is_own).bool(), -offer.scores)
+        pairs = zip(offer.outputs, steps, strict=True)
+        slips = offer.scores.new_tensor([self._slip(own, [*one.output]) for own, one in pairs])
+        return (nn.functional.softplus(self.trust) + slips).where(slips > 0, -offer.scores)
 
     def start(self, inputs: Sequence[Sequence[int]]) -> "Offer":
         runs = list(map(self._run, inputs))
@@ -119,7 +123,21 @@ class Cursors(Model):
         return []
 
     def _run(self, ids: Sequence[int]) -> Run:
-        return self.machine.run(self._tape(ids), MAX_TOKENS)
+        run = self.machine.run(tape := self._tape(ids), MAX_TOKENS)
+        read, kept = (sum(code >= UNSEEN for code in one) for one in (tape, run.answer or ()))
+        return run._replace(is_sure=run.is_sure and kept >= read)
+
+    def _slip(self, own: list[int], other: list[int]) -> float:
+        """The nats to make `other` by replacing a stretch of its own answer with random words.
+
+        Were a typo to cost a whole answer, a network would beat a right program in the trials.
+        """
+        if own == other:
+            return 0
+        start = _shared(own, other)
+        end = _shared(own[start:][::-1], other[start:][::-1])
+        words = len(other) - start - end + 1
+        return 2 * math.log(len(own) + 1) + words * math.log(len(self.codes))
 
     def _tape(self, ids: Sequence[int]) -> tuple[int, ...]:
         codes = self._codes
@@ -127,6 +145,10 @@ class Cursors(Model):
 
     def _id(self, code: int) -> int:
         return self.ids.get(code, code - UNSEEN)
+
+
+def _shared(one: list[int], other: list[int]) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 class Offer:

@@ -4,7 +4,7 @@ A tape is a source's codes between two edges. Nothing in a program depends on it
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, takewhile
 from typing import NamedTuple, Self
@@ -81,6 +81,19 @@ class Program:
         size = len(Rule._fields)
         rules = (Rule(*numbers[at : at + size]) for at in range(8, 8 + count * size, size))
         return cls(backward, padding, marks, tuple(starts), tuple(rules))
+
+    def recoded(self, olds: Mapping[int, int]) -> Self:
+        """For new codes, given the old one of each. It takes a new token for any other."""
+        kinds = [min(olds.get(kind, kind), OTHER) for kind in range(OTHER + 1)]
+
+        def mask(bits: int) -> int:
+            return sum((bits >> old & 1) << new for new, old in enumerate(kinds))
+
+        rules = (
+            one._replace(sees_a=mask(one.sees_a), sees_b=mask(one.sees_b)) for one in self.rules
+        )
+        padding = next((new for new, old in olds.items() if old == self.padding), END)
+        return replace(self, padding=padding, marks=mask(self.marks), rules=tuple(rules))
 
     def walk(self, tape: Sequence[int]) -> Iterator[Moment]:
         """Its steps, which do not depend on what it writes. If it runs too long, they just stop."""
@@ -167,10 +180,8 @@ class Machine:
         for moment in self.program.walk(tape):
             entry = self.table.get((register, moment.cell))
             code, after = entry or (END, register)
-            code, is_sure = (
-                code if moment.copied is None else moment.copied,
-                is_sure and bool(entry),
-            )
+            code = code if moment.copied is None else moment.copied
+            is_sure &= bool(entry)
             steps.append((moment, register, code))
             if moment.writes and code == END:
                 while len(written) > 1 and written[-1] == self.program.padding:

@@ -32,10 +32,14 @@ NEARLY, MORE_ROUNDS = 0.8, 18
 nats = itemgetter(0)
 
 
-def search(rows: list[Row], kernels: Kernels, rng: Random, rounds: int, seconds: float) -> Judged:
+def search(
+    rows: list[Row], earlier: Program, kernels: Kernels, rng: Random, rounds: int, seconds: float
+) -> Judged:
     deadline = time.perf_counter() + seconds
     judge = Judge(rows := rng.sample(rows, len(rows)))
     ways, marks = [Direction(rows[:5000], way) for way in (0, 1)], _marks(rows[:1000])
+    if earlier.rules:  # The search might not find it again.
+        judge.consider(earlier)
     if max(len(row.answer) for row in rows) <= 2:
         _try_scans(judge)
     elites, gained = dict[Uses, Program](), 0
