@@ -308,3 +308,22 @@ def test_the_result_does_not_depend_on_the_hash_seed():
     )
     assert first == second
     assert b"Kind(" in first
+
+
+def _formulas(count):
+    operations = {
+        "not {}": lambda a: ["true" if a == ["false"] else "false"],
+        "( {} and {} )": lambda a, b: a if a == ["false"] else b,
+    }
+    return trees(count, lambda rng: (word := rng.choice(["true", "false"]), [word]), operations)
+
+
+def test_sources_are_made_up_though_nearly_all_pairs_are_bare_values():
+    found = find(_formulas(280) + [pair("true", "true"), pair("false", "false")] * 5000)
+    assert next(found.made_up(0)).outputs
+
+
+def test_pairs_with_an_empty_answer_count_as_unexplained():
+    formulas = _formulas(280)
+    found = find(formulas + [Example(("skip", *one.source), ()) for one in formulas])
+    assert (found.explained, found.pairs, found.unexplained.answer) == (280, 560, ())

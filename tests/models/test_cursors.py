@@ -14,6 +14,7 @@ from iterdec.core.errors import InputError
 from iterdec.core.settings import Settings
 from iterdec.core.steps import Feedback, Step
 from iterdec.core.vocabulary import RESERVED, Vocabulary
+from iterdec.discovery import Discovery
 from iterdec.files.pairs import Layout
 from iterdec.loop.known import Table
 from iterdec.loop.predictor import Predictor
@@ -280,6 +281,7 @@ def test_it_is_a_candidate_only_for_many_rows_over_a_few_even_tokens():
     assert "cursors" not in models_for(sums(150))
     assert "cursors" not in models_for(sums(600), layers=2)
     assert "cursors" not in models_for(sums(600), scheme="discovered")
+    assert "cursors" not in models_for(sums(600), copy_decoder=False)
     assert models_for(sums(600), updates=150)["cursors"].rounds == 3
 
 
@@ -324,7 +326,17 @@ def test_the_plain_command_learns_a_carry_and_holds_on_long_numbers(tmp_path, cl
     assert cli("predict", tmp_path / "run.onnx", stdin=source.encode()).out.strip() == answer
 
 
-def test_without_a_compiler_it_is_refused(tmp_path, monkeypatch):
+def test_a_program_that_was_lucky_in_validation_does_not_replace_steps():
+    lucky, right = (Verdict(1, {"": True}, -math.log(share)) for share in (0.93, 0.995))
+    assert not choosing._explains_as_much(lucky, Discovery(200, 200))
+    assert choosing._explains_as_much(lucky, Discovery(200, 184))
+    assert choosing._explains_as_much(right, Discovery(200, 200))
+
+
+def test_without_a_compiler_it_is_refused_or_passed_over_with_a_note(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("ITERDEC_KERNELS", "0")
-    with pytest.raises(InputError, match="needs the C compiler"):
+    with pytest.raises(InputError, match="need a C compiler"):
         iterdec.train(sums(100), tmp_path / "run", model="cursors", quiet=True)
+    monkeypatch.setattr(choosing, "LEAST_BUDGET", 1)
+    iterdec.train(sums(250), tmp_path / "run", scheme="direct", updates=2, width=16)
+    assert "no program was searched for: the cursors need" in capsys.readouterr().err

@@ -239,3 +239,7 @@ def test_with_rows_the_clients_give_the_known_answers(cli, trained, tmp_path, cl
     lines = [line.replace(" ", "  ").replace("SG;PSS(1,SG)", "PSS(SG,1);SG") for line in lines]
     assert client(path, lines + others) == answers(cli, path, lines + others)
     assert answers(cli, path, lines) == run.predict(lines) == wanted
+
+
+def test_a_missing_onnx_file_is_named_once(cli, tmp_path):
+    assert cli("predict", tmp_path / "missing.onnx").err.count("missing.onnx") == 1

@@ -294,3 +294,10 @@ def test_answers_that_chain_all_rows_together_make_no_group():
     ]
     columns = {"source_column": ["a", "b"], "target_column": "sum"}
     assert len(make_splits(*resolve(rows, "fast", columns)).train) > 0.75 * len(rows)
+
+
+def test_the_transducer_is_likeliest_for_letters_with_spaces_between_them():
+    spelled = [(" ".join(word), " ".join(word + "s")) for word in words(120)]
+    assert plan(spelled, {})[0].settings.model == "transducer"
+    codes = [tuple(one.replace(" ", "1 ") + "1" for one in row) for row in spelled]
+    assert plan(codes, {"tokens": "words"})[0].settings.model == "span"

@@ -23,7 +23,7 @@ def make_up(tracer: Tracer, examples: Sequence[Example], rng: Random) -> Iterato
     """Traces whose sources differ from each other."""
     sources, longest = _Sources(tracer, examples, rng), GROWTH * max(e.length for e in examples)
     seen, misses = set[Tokens](), 0
-    while misses < PATIENCE:
+    while sources.has_rules and misses < PATIENCE:
         misses += 1
         if (source := sources.draw()) in seen or len(source) > longest:
             continue
@@ -61,9 +61,13 @@ class _Sources:
                         self._texts[node.rule, place].append(texts[child])
                     else:
                         self._open[node.rule].add(place)
-        self._most = min(GROWTH * sorted(sizes)[int(LARGE * len(sizes))], MOST_RULES)
+        self._most = min(GROWTH * max(sorted(sizes)[int(LARGE * len(sizes))], 1), MOST_RULES)
         free = [texts for (rule, at), texts in self._texts.items() if at in self._open[rule]]
         self._any_text = [*chain(*free)] or [*chain(*self._texts.values())] or [()]
+
+    @property
+    def has_rules(self) -> bool:
+        return bool(self._outer)
 
     def draw(self) -> Tokens:
         return self._grow(self._outer, self._rng.randint(1, self._most))

@@ -117,7 +117,15 @@ def discover(
     short = [pair for pair in pairs if len(pair.shape) <= LONGEST_SOURCE // 4]
     tracer = Tracer(reading, grammar).suited_to(spread(short, 300))
     found = _trace(tracer, sample, evidence.right >= ENOUGH, say)
-    return replace(found, updates=_updates(grammar, few), from_left=not tracer.from_right)
+    # No rule leads to an empty answer, so those pairs count against the steps.
+    empty = [one for one in examples if not one.answer]
+    return replace(
+        found,
+        pairs=round(found.pairs * len(examples) / (len(examples) - len(empty))),
+        unexplained=found.unexplained or min(empty, key=lambda one: len(one.source), default=None),
+        updates=_updates(grammar, few),
+        from_left=not tracer.from_right,
+    )
 
 
 def _sample(examples: Sequence[Example], rng: Random) -> list[Example]:

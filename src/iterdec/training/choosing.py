@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -36,6 +35,8 @@ MAX_WORDS = 100_000
 """For a new run. Each word adds to the time of an update, and 1.5 kB to each checkpoint."""
 EXPLAINED = 0.9
 """Steps that explain this share of the pairs leave one step no chance on longer sources."""
+AS_MUCH = 0.02
+"""A program takes their place if it is right on all of validation, and on nearly as many pairs."""
 MANY_ROWS, ROUNDS, ROUNDS_FOR_MANY = 1000, (0.15, 0.4), (0.04, 0.14)
 """The shares of its budget that a candidate has in the first round and in the second."""
 LEAST_BUDGET = 100
@@ -168,7 +169,8 @@ def _entrants(candidates: Sequence[Candidate], run: RunFolder, context: Context)
             return [entrant]
         programs = for_a_glance(programs) if is_enough else programs
         if is_enough and not entrant.splits.validates_on_train:
-            return _fitting(programs, 1, run, context) or [entrant]
+            fitting = _fitting(programs, 1, run, context)
+            return [one for one in fitting if _explains_as_much(one.result, found)] or [entrant]
         found, entrant = _search(for_a_race(candidate), run, context)
         entrants += [entrant] * found.found
         break
@@ -189,17 +191,25 @@ def _fitting(
 
     A program that fits is likelier to hold on longer sources than a network, so it comes first.
     """
-    for candidate in candidates[:1]:
-        with suppress(InputError), progress(context.log, "searching for a program"):
-            entrant = _enter(candidate, run, context)
+    if not candidates:
+        return []
+    try:
+        with progress(context.log, "searching for a program"):
+            entrant = _enter(candidates[0], run, context)
             dataset, manifest = entrant.trials[0]
             if seconds := manifest.settings.seconds:
                 budget = {"seconds": seconds * MOST_SECONDS / 2}
                 manifest = replace(manifest, settings=manifest.settings.changed(budget))
             [entrant.verdict] = try_out([(dataset, manifest)], 1, run, context)
-            if fmean(entrant.result.rights.values()) >= least:
-                return [entrant]
-    return []
+    except InputError as error:
+        context.log.print(printable(f"note: no program was searched for: {error}"))
+        return []
+    return [entrant] * (fmean(entrant.result.rights.values()) >= least)
+
+
+def _explains_as_much(program: Verdict, steps: Discovery) -> bool:
+    """A few validation rows can all be right by luck, but its loss tells its share of all rows."""
+    return math.exp(-(program.loss or 0)) >= steps.explained / steps.pairs - AS_MUCH
 
 
 def _trainable(candidates: list[Candidate], run: RunFolder, context: Context) -> Iterator[Entrant]:

@@ -174,7 +174,8 @@ def _in_one_step(base: Candidate) -> Iterator[Candidate]:
     pairs = Pairs(examples, settings, bool(BUDGETS & choices.keys()))
     promises = {name: family.promise(pairs) for name, family in FAMILIES.items()}
     suited = sorted(filter(promises.get, promises), key=lambda name: -promises[name])
-    models = [name for name in suited if all(uses(name, one) for one in choices)] or suited[-1:]
+    models = [name for name in suited if all(uses(name, one) for one in choices)]
+    models = models or [name for name in suited if not FAMILIES[name].is_searched][-1:]
     # Cross-validation of few rows has time for only the likeliest.
     for model in (
         [settings.model]

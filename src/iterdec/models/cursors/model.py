@@ -59,10 +59,7 @@ class Cursors(Model):
 
     def study(self, steps: StepTable) -> None:
         if not (kernels := kernels_of("cursors")):
-            raise InputError(
-                "the cursors model needs the C compiler `cc`, and ITERDEC_KERNELS other than 0; "
-                "choose another --model"
-            )
+            raise InputError("the cursors need a C compiler, `cc`; install one, or enable kernels")
         words, settings, olds = steps.vocabulary.words, self._settings, self.codes.tolist()
         counts = Counter(id_ for id_ in steps.all_inputs if RESERVED <= id_ < len(self.codes))
         common = sorted(dict(counts.most_common(OTHER - 2)), key=lambda id_: words[id_ - RESERVED])
