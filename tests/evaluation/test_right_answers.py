@@ -47,7 +47,7 @@ def test_a_letter_and_then_its_accent_is_the_accented_letter(appending, tmp_path
 def test_any_listed_answer_of_a_held_out_source_is_right(appending, tmp_path, cli, ending, share):
     run = appending([(word, word + last) for word in WORDS for last in "ssz"], ending)
     held_out = run.evaluate().tests["test"]
-    assert (held_out.examples, held_out.exact_match, held_out.any_answer) == (2, share, None)
+    assert (held_out.examples, held_out.exact_match, held_out.any_answer) == (20, share, None)
     assert held_out.single_steps.exact_match == share
     by_row = run.evaluate(tmp_path / "pairs.csv").tests["test"]
     assert (by_row.examples, by_row.correct) == (60, 20 * "ssz".count(ending))

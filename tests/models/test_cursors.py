@@ -338,5 +338,5 @@ def test_without_a_compiler_it_is_refused_or_passed_over_with_a_note(tmp_path, m
     with pytest.raises(InputError, match="need a C compiler"):
         iterdec.train(sums(100), tmp_path / "run", model="cursors", quiet=True)
     monkeypatch.setattr(choosing, "LEAST_BUDGET", 1)
-    iterdec.train(sums(250), tmp_path / "run", scheme="direct", updates=2, width=16)
+    iterdec.train(sums(250), tmp_path / "plain", scheme="direct", updates=2, width=16)
     assert "no program was searched for: the cursors need" in capsys.readouterr().err

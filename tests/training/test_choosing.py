@@ -30,7 +30,7 @@ def words(count, seed=0):
     return list(dict.fromkeys(drawn))[:count]
 
 
-PLURALS = [(word, word + "s") for word in words(80)]
+PLURALS = [(word, word + "s") for word in words(100)]
 ENDINGS = {"N;SG": "", "N;PL": "en", "N;GEN": "es"}
 PARADIGMS = [(word, word + end, tags) for word in words(100) for tags, end in ENDINGS.items()]
 SPELLINGS = [(word + end, word.upper()) for word in words(100) for end in ("", "h", "a")]
@@ -296,8 +296,12 @@ def test_answers_that_chain_all_rows_together_make_no_group():
     assert len(make_splits(*resolve(rows, "fast", columns)).train) > 0.75 * len(rows)
 
 
-def test_the_transducer_is_likeliest_for_letters_with_spaces_between_them():
-    spelled = [(" ".join(word), " ".join(word + "s")) for word in words(120)]
-    assert plan(spelled, {})[0].settings.model == "transducer"
-    codes = [tuple(one.replace(" ", "1 ") + "1" for one in row) for row in spelled]
-    assert plan(codes, {"tokens": "words"})[0].settings.model == "span"
+def test_the_transducer_is_likeliest_for_a_language_with_spaces_between_its_letters():
+    def likeliest(weights, mark=""):
+        rng, tokens = Random(0), [one + mark for one in "etaoinshrdlucmfwypvbgkqjxz"]
+        texts = (" ".join(rng.choices(tokens, weights, k=6)) for _ in range(300))
+        return plan([(one, f"{one} s") for one in texts], {"tokens": "words"})[0].settings.model
+
+    natural = [0.85**rank for rank in range(26)]
+    assert likeliest(natural) == "transducer"
+    assert likeliest(natural, mark="1") == likeliest([1] * 26) == "span"

@@ -22,7 +22,8 @@ FLAGS = ("--max-steps", 1, "--max-length", 4)
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    return iterdec.train(ROWS + SEVERAL, tmp_path_factory.mktemp("known"), quiet=True, **POOR)
+    out = tmp_path_factory.mktemp("known")
+    return iterdec.train(ROWS + SEVERAL, out, hold_out="random", quiet=True, **POOR)
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +95,7 @@ def test_the_earlier_rows_that_the_network_forgot_are_listed(cli, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     rows = [(f"{a}{b}", "x") for a in "abcdefgh" for b in "abcdefgh"]
     quick = POOR | {"updates": 30, "warmup": 2, "learning_rate": 0.02, "quiet": True}
-    iterdec.train(rows, "old", **quick)
+    iterdec.train(rows, "old", hold_out="random", **quick)
     write_pairs(Path("fix.csv"), [(source, "y") for source, _ in rows[:56]])
     train = "train", "fix.csv", "--start-from", "old", "--out"
     assert "gets 0 of 8 earlier rows wrong\n" in cli(*train, "a", "--updates", 1).err

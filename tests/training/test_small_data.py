@@ -74,7 +74,7 @@ def test_a_source_of_several_columns_is_spelt_as_it_was_written(unit):
 
 
 def test_features_serve_every_command_from_a_file_with_no_header(cli, tmp_path):
-    rows = [f"{w}\t{w}{'s' * (n % 2)}\tN;{('SG', 'PL')[n % 2]}" for n, w in enumerate(words(80))]
+    rows = [f"{w}\t{w}{'s' * (n % 2)}\tN;{('SG', 'PL')[n % 2]}" for n, w in enumerate(words(100))]
     (data := tmp_path / "nouns").write_text("\n".join(rows))
     run, out = tmp_path / "run", tmp_path / "answered"
     done = cli("train", data, "--feature-column", 3, "--updates", 80, "--width", 24, "--out", run)
@@ -97,7 +97,7 @@ def test_few_rows_are_all_trained_on_and_cross_validation_gives_the_score(tmp_pa
     assert (own.origin.training_examples, own.tests["test"].overlap) == (20, 20)
     assert (held_out.tests["test"].examples, held_out.tests["test"].overlap) == (20, 0)
     assert "in turn, by 4" in held_out.origin.test_data
-    iterdec.train(plurals(60), tmp_path, overwrite=True, **QUICK)
+    iterdec.train(plurals(100), tmp_path, overwrite=True, **QUICK)
     assert not [path for path in tmp_path.iterdir() if path.is_dir()]
 
 
@@ -106,8 +106,8 @@ def test_an_ensemble_is_the_same_in_one_process_or_two_and_when_resumed(tmp_path
         monkeypatch.setattr("loky.cpu_count", lambda cores=cores: cores)
         settings = QUICK | {"ensemble": 3, "average": 3}
         if name == "one":
-            iterdec.train(plurals(60), tmp_path / name, **settings | {"updates": 2})
-        run = iterdec.train(plurals(60), tmp_path / name, resume=name == "one", **settings)
+            iterdec.train(plurals(100), tmp_path / name, **settings | {"updates": 2})
+        run = iterdec.train(plurals(100), tmp_path / name, resume=name == "one", **settings)
     two, one = (
         [weights(path.parent) for path in sorted((tmp_path / name).rglob("run.json"))]
         for name in ("two", "one")
@@ -119,10 +119,10 @@ def test_an_ensemble_is_the_same_in_one_process_or_two_and_when_resumed(tmp_path
 
 def test_training_stops_when_it_gains_nothing_and_a_given_budget_takes_it_on(tmp_path):
     settings = QUICK | {"learning_rate": 1e-12, "valid_every": 2, "updates": 50, "patience": 2}
-    run = iterdec.train(plurals(60), tmp_path, **settings)
+    run = iterdec.train(plurals(100), tmp_path, **settings)
     origin = run.evaluate(max_length=8).origin
     assert (origin.updates, origin.finished) == (6, True)
-    run = iterdec.train(plurals(60), tmp_path, resume=True, updates=12, quiet=True)
+    run = iterdec.train(plurals(100), tmp_path, resume=True, updates=12, quiet=True)
     assert run.evaluate(max_length=8).origin.updates == 12
 
 

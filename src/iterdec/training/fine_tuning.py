@@ -13,11 +13,12 @@ from iterdec.core.notes import note
 from iterdec.core.settings import IN_PYTHON, Settings
 from iterdec.core.steps import Example, Tokens
 from iterdec.core.task import Task
-from iterdec.models.families.family import FEW_ROWS
 from iterdec.runs.folder import EXAMPLES, RunFolder
 from iterdec.runs.records import Manifest
 from iterdec.tasks.files import FileTask
 
+LEAST_TO_TEST = 50
+"""Of so many new sources, a tenth is held out."""
 FIXED = """
     model scheme tokens target_tokens feedback joiner ensemble width layers feed_forward
     heads radius share_layers positions copy_decoder norm cell attention min_sources nested_tags
@@ -97,7 +98,7 @@ def _with_new_rows(
     new = [one for one in rows if one.source in sources]
     unseen = sorted(sources - known.keys())
     parts = [[one for one in part if one.source not in sources] for part in parts]
-    if len(unseen) < FEW_ROWS:
+    if len(unseen) < LEAST_TO_TEST:
         return parts, new
     tested = set(Random("test").sample(unseen, len(unseen) // 10))
     parts[2] += [one for one in new if one.source in tested]

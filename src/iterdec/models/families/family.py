@@ -1,5 +1,6 @@
 """All that the rest of the package knows of a kind of model."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +12,9 @@ from iterdec.core.vocabulary import Vocabulary
 
 FEW_ROWS = 100
 """With fewer, every row is needed for training, and a tenth is too few to choose anything by."""
+LOOKED_AT, MOST_FORMAL_WORDS = 2000, 60
+RARE, MOST_RARE = 0.25, 0.05
+"""Below this share of the usual count a token is rare, and at most this share of tokens may be."""
 ATTENTION = ("layers", "feed_forward", "heads", "radius")
 
 
@@ -29,6 +33,18 @@ class Pairs:
         """The different rows that are not too long."""
         rows, most = [*dict.fromkeys(self.examples)], self.settings.skip_longer
         return [one for one in rows if most is None or one.length <= most] or rows
+
+    @cached_property
+    def is_formal(self) -> bool:
+        """Whether its tokens are few, and lack the long tail of rare ones that natural text has."""
+        rows = self.kept[:: len(self.kept) // LOOKED_AT + 1]
+        counts = Counter(word for one in rows for word in one.source)
+        holders = Counter(word for one in rows for word in set(one.source))
+        usual = sorted(counts.values())[len(counts) * 3 // 4] if counts else 0
+        # An operator is rare beside its digits but is in many rows, and a slip is in hardly any.
+        tail = sum(2 < holders[w] < len(rows) / 8 and n < RARE * usual for w, n in counts.items())
+        words = max(len(counts), len({word for one in rows for word in one.answer}))
+        return words <= MOST_FORMAL_WORDS and tail <= MOST_RARE * len(counts)
 
     @property
     def transcribes(self) -> bool:

@@ -15,7 +15,7 @@ MOST_TOKENS, MOST_WORDS = 128, 1500
 SHORT_ROWS = 16
 """Up to this many words a row, it is quick enough to try where another model is likelier."""
 SPELLED_OUT = 2 / 3
-"""With this share of single letters, the words are a text's characters with spaces between."""
+"""With this share of single letters, the words may be a language's, with spaces put in."""
 CIPHER = 0.7
 SMALL, LARGE = 300, 3000
 BY_ROWS = {
@@ -43,7 +43,7 @@ def _promise(pairs: Pairs) -> float:
     if fmean(one.length for one in rows) > SHORT_ROWS:
         return 0
     letters = fmean(len(word) == 1 and word.isalpha() for one in rows for word in _sides(one))
-    return 0.8 if letters > SPELLED_OUT else 0.2
+    return 0.8 if letters > SPELLED_OUT and not pairs.is_formal else 0.2
 
 
 def _sides(row: Example) -> Tokens:
