@@ -1,7 +1,7 @@
 """Write pairs of a logical formula and its value, from which iterdec can find the steps.
 
 python examples/logic.py > logic.csv
-iterdec train logic.csv --scheme discovered --hold-out longest --out runs/logic
+iterdec train logic.csv --hold-out longest --out runs/logic
 """
 
 from random import Random

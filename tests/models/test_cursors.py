@@ -20,8 +20,9 @@ from iterdec.loop.known import Table
 from iterdec.loop.predictor import Predictor
 from iterdec.models.cursors import model as model_module
 from iterdec.models.cursors import program as p
+from iterdec.models.cursors import search as search_module
 from iterdec.models.cursors.annealing import Dials, Direction, Sample, Uses
-from iterdec.models.cursors.judge import Judge
+from iterdec.models.cursors.judge import Judge, Judged
 from iterdec.models.cursors.model import Cursors
 from iterdec.models.cursors.registers import merged
 from iterdec.models.kernels import kernels_of
@@ -294,6 +295,15 @@ def test_beside_steps_it_gets_a_glance_unless_the_pairs_translate():
     letters = str.maketrans("0123456789", "abcdefghij")
     assert rounds(sums(400)) == [2]
     assert rounds([(source, answer.translate(letters)) for source, answer in sums(400)]) == []
+
+
+def test_a_program_that_is_nearly_right_at_most_doubles_a_short_search(monkeypatch):
+    rounds, nearly = [], Judged(p.Machine(p.Program(rules=(COPY,))), share=0.9, cost=100)
+    monkeypatch.setattr(search_module, "_round", lambda *_: rounds.append(1) or p.Program())
+    monkeypatch.setattr(Judge, "consider", lambda judge, *_: setattr(judge, "best", nearly))
+    rows = [p.Row((0, *[2] * size, 1), (2,) * size) for size in range(3, 30)]
+    search_module.search(rows, p.Program(), kernels_of("cursors"), Random(0), 2, math.inf)
+    assert len(rounds) == 4
 
 
 def test_the_plain_command_learns_a_carry_and_holds_on_long_numbers(tmp_path, cli, monkeypatch):

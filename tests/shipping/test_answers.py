@@ -202,16 +202,19 @@ def python_client(path, lines):
 
 
 def node_client(path, lines):
-    """`ITERDEC_NODE_MODULES` names a `node_modules` folder with the client's two packages."""
-    if not (shutil.which("node") and (packages := os.environ.get("ITERDEC_NODE_MODULES"))):
-        pytest.skip("needs node, and ITERDEC_NODE_MODULES")
-    path.with_name("node_modules").symlink_to(packages)
+    path.with_name("node_modules").symlink_to(NODE_MODULES)
     client = shutil.copy(ROOT / "examples" / "client.mjs", path.parent)
     out = subprocess.run(["node", client, path, *lines], capture_output=True, check=True).stdout
     return ["" if line == "null" else line for line in out.decode().split("\n")[:-1]]
 
 
-@pytest.mark.parametrize("client", [python_client, node_client])
+NODE_MODULES = shutil.which("node") and os.environ.get("ITERDEC_NODE_MODULES")
+"""A `node_modules` folder with the client's two packages."""
+NEEDS_NODE = pytest.mark.skipif(not NODE_MODULES, reason="needs node, and ITERDEC_NODE_MODULES")
+CLIENTS = [python_client, pytest.param(node_client, marks=NEEDS_NODE)]
+
+
+@pytest.mark.parametrize("client", CLIENTS)
 @pytest.mark.parametrize("kind", [*SHIPPED, "format-1"])
 @pytest.mark.filterwarnings("ignore:training never had")
 def test_the_documented_clients_answer_as_predict_does(cli, shipped, tmp_path, client, kind):
@@ -222,7 +225,7 @@ def test_the_documented_clients_answer_as_predict_does(cli, shipped, tmp_path, c
     assert any(expected)
 
 
-@pytest.mark.parametrize("client", [python_client, node_client])
+@pytest.mark.parametrize("client", CLIENTS)
 @pytest.mark.parametrize(
     "kind", ["words", "transducer-columns", "span-sounds", "tags", "decomposed"]
 )

@@ -148,7 +148,7 @@ class Settings(BaseModel):
     lockstep: bool = False
     """For transducer: start out writing one token for each that it reads, as in a cipher."""
     rounds: int = Field(default=36, ge=1)
-    """For cursors: rounds of search, each of a few seconds. A good program gets up to 18 more."""
+    """For cursors: rounds of a few seconds' search. A good program gets as many again, up to 18."""
     dropout: float = Field(default=0.0, ge=0, lt=1)
     """For all but span: the share of activations dropped in training."""
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)

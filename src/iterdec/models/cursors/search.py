@@ -43,7 +43,7 @@ def search(
     if max(len(row.answer) for row in rows) <= 2:
         _try_scans(judge)
     elites, gained = dict[Uses, Program](), 0
-    for turn in range(rounds + MORE_ROUNDS):
+    for turn in range(rounds + min(rounds, MORE_ROUNDS)):
         best, uses = judge.best, LANGUAGES[turn % len(LANGUAGES)]
         # The larger a machine that fits, the likelier it is that a smaller one does.
         parts = len(best.machine.program.rules) + min(best.machine.registers, 5)
