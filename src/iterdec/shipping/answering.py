@@ -61,8 +61,10 @@ class OnnxModel:
             return self._trace(source)
 
         # In turns with the caller's work, each would push the other out of the processor's cache.
+        # Sources of one length use the same buffers, so they too go together.
         for together in chunked_iter(sources, AT_A_TIME):
-            yield from [*map(trace, together)]
+            found = {one: trace(one) for one in sorted(dict.fromkeys(together), key=len)}
+            yield from map(found.__getitem__, together)
 
     def _trace(self, source: Tokens) -> Trace:
         if not source:
@@ -71,7 +73,7 @@ class OnnxModel:
         if len(source) > metadata.longest_source:
             return Trace(source, (TraceStep(source, (), 0.0),), (), "truncated")
         inputs = {"source": np.array(metadata.encode(source, unseen), np.int64)}
-        ids, halted, score = self._session.run(None, inputs)
+        ids, halted, score = self._session.run(["answer", "halted", "score"], inputs)
         answer = normalised(
             metadata.vocabulary.decode(ids.tolist(), unseen), metadata.layout.notation.answer
         )
