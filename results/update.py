@@ -18,10 +18,9 @@ from iterdec.experiments.formats import as_markdown, markdown_body
 from iterdec.experiments.named.defaults import LANGUAGE, LANGUAGE_SEEDS, SEEDS, accuracy
 from iterdec.experiments.named.paper import PUBLISHED_CARTESIAN, PUBLISHED_CFQ, PUBLISHED_PCFG
 from iterdec.experiments.plan import Plan, make_plan
-from iterdec.experiments.records import Records, read_records
+from iterdec.experiments.records import read_records
 from iterdec.experiments.spreads import NOT_RUN, spread_of
 from iterdec.experiments.tables import make_table
-from iterdec.models.families import uses
 
 RESULTS = Path("results")
 PAGES = (Path("README.md"), *sorted(Path("docs").glob("*.md")))
@@ -173,16 +172,6 @@ def committed_tables() -> Iterator[tuple[Path, Plan]]:
         yield path, make_plan(IN_BENCHMARKS.get(name, name), budget)
 
 
-def flags_that_repeat(records: Records) -> Iterator[str]:
-    """Where a cell was not measured with today's defaults."""
-    tasks: dict[str, dict[str, None]] = defaultdict(dict)
-    for today, record in records.items():
-        for name, (value, _) in record.definition.changes(today).items():
-            if uses(today.settings.model, name):
-                tasks[f"--{name.replace('_', '-')} {value}"][today.task.partition("@")[0]] = None
-    return (f"Measured with {flag}: {', '.join(names)}." for flag, names in tasks.items())
-
-
 def manual_table(name: str) -> str:
     if name == "headline-small-data":
         return small_data()
@@ -199,7 +188,7 @@ def manual_table(name: str) -> str:
     records = read_records(folder, plan.definitions())
     rows = make_table(plan, records).rows
     shown = [at for at, heading in enumerate(rows[0]) if heading not in COSTS]
-    return markdown_body([[row[at] for at in shown] for row in rows], [*flags_that_repeat(records)])
+    return markdown_body([[row[at] for at in shown] for row in rows], [])
 
 
 def filled(page: Path) -> str:

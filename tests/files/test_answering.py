@@ -113,7 +113,7 @@ def test_a_workbook_keeps_its_sheets_formulas_and_styles(tmp_path):
     ("name", "text", "out", "message"),
     [
         ("a.csv", "source\na\n", "b.tsv", "must have the format of a.csv"),
-        ("a.parquet", "", "b.parquet.gz", "must have the format of a.parquet"),
+        ("a.parquet", "", "b.parquet.gz", "cannot be compressed; end its name in .parquet"),
         ("a.src", "a\n", "b.src", "not a table"),
         ("a.csv", "", "b.csv", "no rows to answer"),
         ("a.csv", "source\n", "b.csv", "no rows to answer"),

@@ -229,3 +229,25 @@ def test_a_direct_run_joins_a_test_files_traces_as_its_task_does(tmp_path, tiny)
         (run.path / "known.json.gz").unlink(missing_ok=True)  # So that the answer is wrong.
         found = run.evaluate(None if "test" in choices else path, limit=1, max_length=1)
         assert found.tests["test"].failures[0].gold == gold
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "counts"),
+    [
+        (60, (), [49, 5, 6]),
+        (20, ("--hold-out", "random"), [17, 1, 2]),
+        (20, (), [20]),
+        (60, ("--hold-out", "none"), [60]),
+    ],
+)
+def test_exported_splits_never_share_a_row(cli, tmp_path, rows, flags, counts):
+    (file := tmp_path / "pairs.tsv").write_text("".join(f"w{n}\t{n}\n" for n in range(rows)))
+    parts = []
+    for split in "train", "valid", "test":
+        done = cli("export", file, "--split", split, "--out", tmp_path / f"{split}.src", *flags)
+        if done.status:
+            assert "--hold-out random" in done.err
+        else:
+            parts.append((tmp_path / f"{split}.src").read_text().splitlines())
+    assert [*map(len, parts)] == counts
+    assert len(set().union(*parts)) == rows

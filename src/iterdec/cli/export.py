@@ -16,6 +16,7 @@ from iterdec.runs.guard import guarding
 from iterdec.tasks.export import Form, write_examples
 from iterdec.tasks.export import export as write
 from iterdec.tasks.official import local_files
+from iterdec.tasks.splits import LEAST_TO_TEST
 from iterdec.training.plan import resolve
 
 
@@ -40,6 +41,8 @@ def export(
         _export_run(Path(task), Path(out), as_, bool(given(settings)) or split != "train")
         return
     found, resolved = resolve(task, "fast", given(settings))
+    if len(found.pairs) >= LEAST_TO_TEST and "hold_out" not in given(settings):
+        resolved = resolved.changed({"hold_out": "random"})  # Other toolkits do not cross-validate.
     own = [] if found.kind == "built-in" else [file_of(task)]
     with guarding(Path(out), own + local_files(found, resolved.data)):
         count = write(found, resolved, split, as_, Path(out))

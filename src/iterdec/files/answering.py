@@ -187,7 +187,7 @@ def _check_paths(path: Path, out: Path) -> None:
     suffix = suffix_of(path)
     if suffix in PARALLEL:
         raise InputError(f"{path}: plain lines, not a table; leave out --out to print the answers")
-    if suffix_of(out) not in (JSON_LINES if suffix in JSON_LINES else [suffix]) or (
-        suffix in WORKBOOKS + PARQUET and out.suffix.lower() != suffix
-    ):
+    if suffix_of(out) not in (JSON_LINES if suffix in JSON_LINES else [suffix]):
         raise InputError(f"{out}: must have the format of {path.name}; give it the same suffix")
+    if suffix in WORKBOOKS + PARQUET and out.suffix.lower() != suffix:
+        raise InputError(f"{out}: this format cannot be compressed; end its name in {suffix}")

@@ -16,7 +16,7 @@ Form = Literal["pairs", "traces", "steps"]
 
 
 def export(task: Task, settings: Settings, split: str, form: Form, path: Path) -> int:
-    """Write one split, the same that `train` and `eval` use, and return how many lines it has."""
+    """Write one split, as `train` and `eval` make it, and return how many lines it has."""
     if settings.scheme == DISCOVERED and form != "pairs":
         raise InputError(NOT_YET_FOUND)
     examples, scheme = _examples(task, settings, split), task.scheme(settings.scheme)
@@ -45,12 +45,18 @@ def write_examples(
 
 
 def _examples(task: Task, settings: Settings, split: str) -> list[Example]:
-    if split in ("train", "valid"):
+    is_own_test = split == "test" and (settings.hold_out != "random" or settings.grouped)
+    if split in ("train", "valid") or is_own_test:
         splits = make_splits(task, settings)
-        return splits.train if split == "train" else splits.valid
-    if split == "test" and (settings.hold_out == "longest" or settings.grouped):
-        settings = settings.changed({"hold_out": "random"} if settings.hold_out == "none" else {})
-        return make_splits(task, settings).tests[split]
+        parts = {"train": splits.train, **splits.tests}
+        if not splits.validates_on_train:
+            parts["valid"] = splits.valid
+        if split not in parts:
+            raise InputError(
+                f"{task.name}: every row is for training, so none is left for {split}; "
+                "export each split with --hold-out random"
+            )
+        return parts[split]
     tests = named_tests(task, settings.data, [split] if split in task.harder else [])
     if split not in tests:
         raise unknown_name("split", split, ["train", "valid", *tests, *task.harder])

@@ -21,6 +21,8 @@ from iterdec.tasks.official import read_for, read_group, read_official
 
 DRAWN_TEST_EXAMPLES = 1024
 HELD_OUT_TEST_EXAMPLES = 2048
+LEAST_TO_TEST = 50
+"""Where there is no cross-validation, a tenth of so many rows is held out."""
 
 Tests = dict[str, list[Example]]
 

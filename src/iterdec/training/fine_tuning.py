@@ -16,9 +16,8 @@ from iterdec.core.task import Task
 from iterdec.runs.folder import EXAMPLES, RunFolder
 from iterdec.runs.records import Manifest
 from iterdec.tasks.files import FileTask
+from iterdec.tasks.splits import LEAST_TO_TEST
 
-LEAST_TO_TEST = 50
-"""Of so many new sources, a tenth is held out."""
 FIXED = """
     model scheme tokens target_tokens feedback joiner ensemble width layers feed_forward
     heads radius share_layers positions copy_decoder norm cell attention min_sources nested_tags

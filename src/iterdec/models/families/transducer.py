@@ -8,12 +8,13 @@ from statistics import fmean
 from iterdec.core.kinds import KindsVocabulary
 from iterdec.core.settings import Overrides
 from iterdec.core.steps import Example, Tokens, is_tag
-from iterdec.models.families.family import FEW_ROWS, Family, Pairs, check_float32
+from iterdec.models.families.family import Family, Pairs, check_float32
 
 MOST_TOKENS, MOST_WORDS = 128, 1500
 """Past either, another model is the better use of the time."""
 SHORT_ROWS = 16
 """Up to this many words a row, it is quick enough to try where another model is likelier."""
+TOO_FEW_FOR_SPANS = 50
 SPELLED_OUT = 2 / 3
 """With this share of single letters, the words may be a language's, with spaces put in."""
 CIPHER = 0.7
@@ -38,7 +39,7 @@ def _promise(pairs: Pairs) -> float:
     ):
         return 0
     by_characters = "characters" in (notation.source, notation.answer)
-    if by_characters or notation.columns > 1 or len(pairs.examples) < FEW_ROWS:
+    if by_characters or notation.columns > 1 or len(pairs.examples) < TOO_FEW_FOR_SPANS:
         return 0.8
     if fmean(one.length for one in rows) > SHORT_ROWS:
         return 0
