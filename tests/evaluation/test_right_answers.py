@@ -6,6 +6,7 @@ import pytest
 
 import iterdec
 from iterdec.core.steps import END
+from iterdec.core.terminal import progress
 from iterdec.core.trace import TraceStep
 from iterdec.loop.step_model import Proposal
 from iterdec.models.search.step_model import NetworkStepModel
@@ -53,3 +54,16 @@ def test_any_listed_answer_of_a_held_out_source_is_right(appending, tmp_path, cl
     assert (by_row.examples, by_row.correct) == (60, 20 * "ssz".count(ending))
     assert (by_row.any_answer.examples, by_row.any_answer.exact_match) == (20, share)
     assert "any listed answer" in cli("eval", run.path, "--test", tmp_path / "pairs.csv").out
+
+
+@pytest.mark.parametrize("quiet", [False, True])
+def test_a_quiet_evaluation_shows_no_progress(pcfg_run, monkeypatch, quiet):
+    logs = []
+
+    def recorded(log, *rest):
+        logs.append(log)
+        return progress(log, *rest)
+
+    monkeypatch.setattr("iterdec.evaluation.evaluate.progress", recorded)
+    iterdec.load(pcfg_run).evaluate([("copy A1", "A1")], max_steps=2, quiet=quiet)
+    assert [log.quiet for log in logs] == [quiet]

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 from contextlib import chdir
@@ -194,10 +195,8 @@ def test_the_transducer_gives_up_at_once_on_a_long_source(cli, trained, shipped)
 
 
 def python_client(path, lines):
-    text = (ROOT / "docs" / "shipping.md").read_text()
-    [code] = [one for one in re.findall(r"```python\n(.*?)```", text, re.S) if "Session" in one]
     with chdir(path.parent):
-        exec(code[: code.rindex("print(")], names := {})
+        names = runpy.run_path(str(ROOT / "examples" / "client.py"))
     return [names["answer"](line) or "" for line in lines]
 
 

@@ -140,14 +140,12 @@ def test_predict_answers_as_the_run_does_and_imports_no_torch(shipped, pcfg_run)
     assert done.stdout.decode().splitlines() == iterdec.load(pcfg_run).predict(lines)
 
 
-def test_the_manuals_client_runs_as_written(shipped, tmp_path):
-    text = (ROOT / "docs" / "shipping.md").read_text()
-    [client] = [one for one in re.findall(r"```python\n(.*?)```", text, re.S) if "Session" in one]
+def test_the_python_client_needs_neither_torch_nor_iterdec(shipped, tmp_path):
     shutil.copy(shipped, tmp_path)
-    code = f"{client}\nimport sys; assert not {{'torch', 'iterdec'}} & sys.modules.keys()"
-    done = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
-    )
+    client = (ROOT / "examples" / "client.py").read_text()
+    code = f"{client}\nassert not {{'torch', 'iterdec'}} & sys.modules.keys()"
+    command = [sys.executable, "-c", code, "reverse echo A1 B2"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("B2 B2 A1\n", "")
 
 

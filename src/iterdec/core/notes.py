@@ -9,19 +9,25 @@ from rich.console import Console
 from iterdec.core.terminal import console, printable
 
 
-def _each_once(log: Callable[[], Console]) -> Callable[[str], None]:
+def _each_once() -> Callable[[str], None]:
     shown = set()
 
     def show(text: str) -> None:
         if text not in shown:
             shown.add(text)
-            log().print(printable(f"note: {text}"))
+            current_log().print(printable(f"note: {text}"))
 
     return show
 
 
-_to_stderr = _each_once(lambda: console(stderr=True))
+def current_log() -> Console:
+    """Where notes go, and so where progress belongs."""
+    return _log.get() or console(stderr=True)
+
+
+_to_stderr = _each_once()
 _show = ContextVar("show", default=_to_stderr)
+_log: ContextVar[Console | None] = ContextVar("log", default=None)
 
 
 def note(text: str) -> None:
@@ -35,8 +41,9 @@ def note(text: str) -> None:
 @contextmanager
 def notes_to(log: Console) -> Iterator[None]:
     """Show the notes that are made inside, each once, however often a file is read."""
-    token = _show.set(_each_once(lambda: log))
+    shown, logged = _show.set(_each_once()), _log.set(log)
     try:
         yield
     finally:
-        _show.reset(token)
+        _show.reset(shown)
+        _log.reset(logged)

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress, groupby
 
+from iterdec.core.notes import current_log
 from iterdec.core.steps import Example, Reformatted, Scheme, Tokens, fingerprint
-from iterdec.core.terminal import console, progress
+from iterdec.core.terminal import progress
 from iterdec.core.trace import Trace
 from iterdec.evaluation.baseline import look_up_else_copy
 from iterdec.evaluation.confidence import Confidence, judge_confidence
@@ -144,7 +145,7 @@ class Subject:
 def evaluate(
     subject: Subject, tests: Tests, options: Options, single_steps: bool = True
 ) -> dict[str, Result]:
-    with progress(console(stderr=True), "scoring", sum(map(len, tests.values()))) as show:
+    with progress(current_log(), "scoring", sum(map(len, tests.values()))) as show:
         on_done = partial(show, advance=1)
         return {
             name: _score(subject, examples, options, single_steps, on_done)
