@@ -1,7 +1,6 @@
 """A benchmark's official examples, from a download or from a user's folder."""
 
 import hashlib
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +13,7 @@ from iterdec.core.errors import InputError
 from iterdec.core.settings import GENERATED, OFFICIAL
 from iterdec.core.steps import Example
 from iterdec.core.task import ANYWHERE, DISCOVERED, OfficialFiles, Task
-from iterdec.core.terminal import printable
+from iterdec.core.terminal import tell
 from iterdec.files.atomic import replacing
 from iterdec.files.pairs import Layout, read_examples
 from iterdec.files.spacing import Spacing
@@ -131,7 +130,7 @@ def _converted(
     with suppress(InputError):
         return files.read(*cached)
     paths = obtain()
-    print(printable(f"converting {paths[0]}; the result is cached"), file=sys.stderr)
+    tell(f"converting {paths[0]}; the result is cached")
     converted = files.archive.convert(paths)
     with replacing(*(folder / f"{name}.gz" for name in converted)) as drafts:
         for draft, lines in zip(drafts, converted.values(), strict=True):

@@ -80,9 +80,7 @@ def try_out(jobs: Sequence[Job], share: float, run: RunFolder, context: Context)
     else:
         for job in waiting:
             job()
-    return [
-        files.parse(one.path / name, files.read_bytes(one.path / name), Verdict) for one in folders
-    ]
+    return [files.read_json(one.path / name, Verdict) for one in folders]
 
 
 def _judge(
