@@ -1,9 +1,11 @@
+from copy import deepcopy
+
 import pytest
 import torch
 
 from iterdec.core.errors import InputError
 from iterdec.core.settings import Settings
-from iterdec.training.optimiser import Muon, learning_rate, orthogonalise
+from iterdec.training.optimiser import Optimiser, learning_rate, muon, orthogonalise
 from iterdec.training.plan import resolve
 
 
@@ -21,18 +23,40 @@ def test_orthogonalising_keeps_the_directions_and_evens_their_sizes(shape):
 def test_muon_follows_torchs_own_to_bfloat16_precision():
     torch.manual_seed(0)
     start = torch.randn(8, 16)
-    ours, theirs = start.clone().requires_grad_(), start.clone().requires_grad_()
-    optimisers = [
-        Muon([ours], weight_decay=0.1),
-        torch.optim.Muon([theirs], lr=0.01, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
-    ]
-    optimisers[0].param_groups[0]["lr"] = 0.01
+    ours, theirs, velocity = start.clone(), start.clone().requires_grad_(), torch.zeros(8, 16)
+    reference = torch.optim.Muon([theirs], 0.01, weight_decay=0.1, adjust_lr_fn="match_rms_adamw")
     for _ in range(4):
         ours.grad = torch.randn(8, 16)
         theirs.grad = ours.grad.clone()
-        for optimiser in optimisers:
-            optimiser.step()
+        muon([ours], [velocity], rate=0.01, decay=0.1)
+        reference.step()
     assert (ours - theirs).norm() < 0.03 * (theirs - start).norm()
+
+
+def test_adam_moves_and_saves_as_torchs_own_class_does():
+    torch.manual_seed(0)
+    ours = torch.nn.ModuleList(torch.nn.Linear(4, 4) for _ in range(2))
+    theirs = deepcopy(ours)
+    ours.hidden_matrices = lambda: [layer.weight for layer in ours]
+    optimiser = Optimiser(ours, Settings(optimiser="adam", weight_decay=0.1, clip=0))
+    groups = [
+        {"params": [layer.bias for layer in theirs], "weight_decay": 0},
+        {"params": [layer.weight for layer in theirs], "weight_decay": 0.1},
+    ]
+    reference = torch.optim.AdamW(groups, 0.01, betas=(0.9, 0.98), eps=1e-9, fused=True)
+    for used in 1, 1, 0, 1, 0:  # The other layer has no gradient.
+        inputs = torch.randn(3, 4)
+        optimiser.update([ours[used](inputs).square().sum()], rate=0.01)
+        reference.zero_grad()
+        theirs[used](inputs).square().sum().backward()
+        reference.step()
+    saved = {
+        f"adam/{index}/{key}": value
+        for index, state in reference.state_dict()["state"].items()
+        for key, value in state.items()
+    }
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(optimiser.state, saved, rtol=0, atol=0)
 
 
 def test_the_linear_schedule_rises_stays_and_falls():

@@ -211,7 +211,7 @@ class Trainer:
         checkpoint = Checkpoint(self.progress, self.answering.state_dict(), {})
         if name != "best":
             live = self.model.state_dict() if self.average else {}
-            checkpoint = replace(checkpoint, optimiser=self.optimiser.tensors(), live=live)
+            checkpoint = replace(checkpoint, optimiser=self.optimiser.state, live=live)
         write_checkpoint(self.folder, name, checkpoint)
 
     def _failure(self, problem: str, remedy: str) -> TrainingError:
