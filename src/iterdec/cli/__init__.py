@@ -1,5 +1,7 @@
 """The command line: parsing, and turning errors into short messages and exit statuses."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -40,6 +42,7 @@ STYLE = (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # A last collection of torch's objects would take half a second.
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,5 +1,7 @@
 """Do jobs side by side, each in a process of its own that stops with its parent."""
 
+import atexit
+import gc
 import os
 import signal
 import subprocess
@@ -131,6 +133,7 @@ def _stop_with_parent(lifeline: str) -> None:
 
 
 def _work(place: str, lifeline: str) -> None:
+    atexit.register(gc.freeze)  # As for the command line.
     threading.Thread(target=_stop_with_parent, args=[lifeline], daemon=True).start()
     try:
         cloudpickle.loads(sys.stdin.buffer.read())(place)
