@@ -1,33 +1,27 @@
 """Notes on how a user's input was understood, from wherever it is read to the user's log."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import NamedTuple
 
 from rich.console import Console
 
 from iterdec.core.terminal import console, printable
 
 
-def _each_once() -> Callable[[str], None]:
-    shown = set()
+class _Notes(NamedTuple):
+    log: Console | None
+    shown: set[str]
 
-    def show(text: str) -> None:
-        if text not in shown:
-            shown.add(text)
-            current_log().print(printable(f"note: {text}"))
 
-    return show
+_TO_STDERR = _Notes(None, set())
+_notes = ContextVar("notes", default=_TO_STDERR)
 
 
 def current_log() -> Console:
     """Where notes go, and so where progress belongs."""
-    return _log.get() or console(stderr=True)
-
-
-_to_stderr = _each_once()
-_show = ContextVar("show", default=_to_stderr)
-_log: ContextVar[Console | None] = ContextVar("log", default=None)
+    return _notes.get().log or console(stderr=True)
 
 
 def note(text: str) -> None:
@@ -35,15 +29,16 @@ def note(text: str) -> None:
 
     Outside `notes_to`, it goes to standard error, once in a process.
     """
-    _show.get()(text)
+    if text not in (shown := _notes.get().shown):
+        shown.add(text)
+        current_log().print(printable(f"note: {text}"))
 
 
 @contextmanager
 def notes_to(log: Console) -> Iterator[None]:
     """Show the notes that are made inside, each once, however often a file is read."""
-    shown, logged = _show.set(_each_once()), _log.set(log)
+    before = _notes.set(_Notes(log, set()))
     try:
         yield
     finally:
-        _show.reset(shown)
-        _log.reset(logged)
+        _notes.reset(before)
