@@ -16,8 +16,7 @@ from iterdec.runs.guard import guarding
 from iterdec.tasks.export import Form, write_examples
 from iterdec.tasks.export import export as write
 from iterdec.tasks.official import local_files
-from iterdec.tasks.splits import LEAST_TO_TEST
-from iterdec.training.plan import resolve
+from iterdec.training.plan import for_export
 
 
 def export(
@@ -40,9 +39,7 @@ def export(
     if RunFolder(Path(task)).holds_run():
         _export_run(Path(task), Path(out), as_, bool(given(settings)) or split != "train")
         return
-    found, resolved = resolve(task, "fast", given(settings))
-    if len(found.pairs) >= LEAST_TO_TEST and "hold_out" not in given(settings):
-        resolved = resolved.changed({"hold_out": "random"})  # Other toolkits do not cross-validate.
+    found, resolved = for_export(task, given(settings))
     own = [] if found.kind == "built-in" else [file_of(task)]
     with guarding(Path(out), own + local_files(found, resolved.data)):
         count = write(found, resolved, split, as_, Path(out))

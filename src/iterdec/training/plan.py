@@ -18,6 +18,7 @@ from iterdec.models.families.family import FEW_ROWS, Pairs
 from iterdec.runs.folder import RunFolder
 from iterdec.tasks import TaskLike, find_task
 from iterdec.tasks.groups import may_be_classes
+from iterdec.tasks.splits import LEAST_TO_TEST
 from iterdec.tasks.tokens import ways_to_split
 from iterdec.training.fine_tuning import with_earlier_rows
 from iterdec.training.presets import find_preset
@@ -88,6 +89,14 @@ def resolve(named: TaskLike, preset: str, choices: Overrides) -> tuple[Task, Set
     """The likeliest candidate, for a caller that trains none."""
     first = next(_candidates(named, choices, preset))
     return first.task, first.settings
+
+
+def for_export(named: TaskLike, choices: Overrides) -> tuple[Task, Settings]:
+    """Other toolkits do not cross-validate, so rows are held out wherever there are enough."""
+    task, settings = resolve(named, "fast", choices)
+    if len(task.pairs) >= LEAST_TO_TEST and "hold_out" not in choices:
+        return task, settings.changed({"hold_out": "random"})
+    return task, settings
 
 
 def read(named: TaskLike, settings: Settings) -> Task:
