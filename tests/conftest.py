@@ -1,4 +1,6 @@
+import gc
 import io
+import os
 import signal
 import sys
 from pathlib import Path
@@ -13,10 +15,17 @@ torch.set_num_threads(1)
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would ignore it.
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Or each full pass of the collector would go through all that was imported.
+
+
 @pytest.fixture(autouse=True, scope="session")
 def own_cache(tmp_path_factory):
+    """The workers share it, so that each kernel is compiled once."""
+    own = tmp_path_factory.getbasetemp()
+    folder = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ITERDEC_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("ITERDEC_CACHE", str(folder / "cache"))
         yield
 
 
