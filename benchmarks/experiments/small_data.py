@@ -14,7 +14,7 @@ from iterdec.core.settings import Overrides
 from iterdec.experiments.cells import MadeFile
 from iterdec.experiments.experiment import Entry, Experiment, Style, Target, of_training, on_test
 
-ENSEMBLE = {"scheme": "direct", "model": "transducer", "ensemble": 5}
+ENSEMBLE = {"ensemble": 5}
 
 INFLECTION = {  # One transducer of 2018 with 100 rows, and the winner of 2017 with 100 and 1,000.
     "english": (89.4, 89.7, 94.1),
