@@ -200,7 +200,7 @@ if __name__ == "__main__":
     for path, plan in committed_tables():
         records = read_records(path.parent, plan.definitions())
         path.write_text(as_markdown(make_table(plan, records)), "utf-8")
-        if plan.experiment.curves:
+        if plan.experiment.has_plot:
             path.with_suffix(".png").write_bytes(as_image(draw(plan, records), "png"))
     for page in PAGES:
         page.write_text(filled(page), "utf-8")

@@ -81,6 +81,7 @@ def test_the_committed_tables_are_those_of_the_committed_cells(clone):
         used |= {path.parent / "cells" / f"{one.definition.name}.json" for one in records.values()}
         table = as_markdown(make_table(plan, records))
         assert path.read_text("utf-8") == table, "run `make results`"
+        assert path.with_suffix(".png").exists() == plan.experiment.has_plot
     assert used == set(Path("results").glob("*/cells/*.json"))
     for page in script["PAGES"]:
         assert page.read_text("utf-8") == script["filled"](page), "run `make results`"

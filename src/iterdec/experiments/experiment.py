@@ -95,6 +95,10 @@ class Experiment:
     seeds: Sequence[int] | None = None
     """By default, the budget's."""
 
+    @property
+    def has_plot(self) -> bool:
+        return bool(self.curves or self.lengths)
+
 
 def on_test(name: str) -> Reading:
     return lambda record: record.tests[name].percent

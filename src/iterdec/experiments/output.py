@@ -16,7 +16,7 @@ def write_output(plan: Plan, records: Records, out: Path) -> list[Path]:
     table = make_table(plan, records)
     formats = {"md": as_markdown, "csv": as_csv, "tex": as_latex}
     contents = {suffix: spell(table).encode() for suffix, spell in formats.items()}
-    if plan.experiment.curves or plan.experiment.lengths:
+    if plan.experiment.has_plot:
         from iterdec.experiments.figures import as_image, draw  # Slow to import.
 
         figure = draw(plan, records)
