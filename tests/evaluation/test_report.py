@@ -17,6 +17,7 @@ from iterdec.cli import main
 from iterdec.core.steps import END, Example
 from iterdec.core.trace import Trace, TraceStep
 from iterdec.evaluation.diagnosis import Failure, WrongStep
+from iterdec.evaluation.mistakes import Confusion
 from iterdec.evaluation.report import charts, failures
 from iterdec.evaluation.report.cases import STEPS_SHOWN, describe_case
 from iterdec.evaluation.report.comparisons import comparisons
@@ -138,6 +139,14 @@ def test_scores_and_attention_maps_are_there(page, stepwise):
     assert f"{len(result.failures)} of {result.examples} examples failed" in page.text
     assert page.text.count("training range") == 2
     assert page.count("image") >= page.count("article") > 0
+
+
+@pytest.mark.parametrize(("examples", "shown"), [(1, 0), (2, 1)])
+def test_a_confusion_is_listed_only_if_it_recurs(stepwise, examples, shown):
+    run = findings(stepwise)
+    result = replace(run.sets[0].result, confusions=[Confusion("ph", "f", examples)])
+    page = Page(render([replace(run, sets=[replace(run.sets[0], result=result)])]))
+    assert page.text.count("Confusions, gold") == page.text.count("ph → f") == shown
 
 
 def test_one_step_runs_are_placed_by_the_gold_steps_of_another(stepwise, direct):
