@@ -19,7 +19,7 @@ INTRODUCTION = """# Settings
 
 Each setting is a flag of `train`, a keyword of `iterdec.train` such as `learning_rate=2e-3`,
 and a key of the TOML file given to `--config`, as in `learning-rate = 2e-3`. Flags override that
-file, which overrides the [preset](#presets), which overrides the defaults.
+file, which overrides the [preset](#presets), which overrides the defaults. `--no-NAME` turns a switch off.
 
 Defaults are in parentheses. A task may have its own, and for your pairs some are
 [chosen from the data](pairs.md#how-it-chooses). A run's `run.json` records each value that
@@ -45,14 +45,12 @@ methods, as in `max_steps=100`.
 def spelled(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.3g}"
-    return "none" if value is None else str(value)
+    return "none" if value is None else "on" if value is True else str(value)
 
 
 def item(name: str, default: object, description: str, others: Sequence[str] = ()) -> str:
     """`others` are the defaults of the families that have their own."""
     flag = name.replace("_", "-")
-    if default is True:
-        return f"- `{flag}` (on, unless you pass `--no-{flag}`): {description}"
     usual = [] if default is False or default in (None, "") else [spelled(default)]
     defaults = "; ".join([*usual, *others])
     return f"- `--{flag}`{f' ({defaults})' if defaults else ''}: {description}"
@@ -64,7 +62,7 @@ def listing(words: Sequence[str], last: str) -> str:
 
 def setting(name: str) -> str:
     field, readers = Settings.model_fields[name], readers_of(name)
-    text = FOR_FAMILIES.sub("", field.description).removesuffix(" On by default.")
+    text = FOR_FAMILIES.sub("", field.description)
     if len(readers) < len(FAMILIES):
         text = f"For {listing(readers, 'and')}: {text[0].lower()}{text[1:]}"
     if get_origin(field.annotation) is Literal:

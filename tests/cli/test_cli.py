@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import iterdec
 from iterdec.cli import COMMANDS
 from iterdec.cli.answerer import open_answerer
 from iterdec.cli.answers import Printer, answer_lines
@@ -28,8 +29,21 @@ for command in [[], *([name] for name in {list(COMMANDS)})]:
 assert "torch" not in sys.modules
 """
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    for name, setting in Settings.model_fields.items():
-        assert f"--{'no-' * (setting.default is True)}{name.replace('_', '-')} " in out.stdout
+    flags = out.stdout.replace(",", " ").split()
+    for name in Settings.model_fields:
+        assert f"--{name.replace('_', '-')}" in flags
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, one in Settings.model_fields.items() if one.annotation is bool]
+)
+def test_a_switch_is_a_choice_both_ways(cli, monkeypatch, name):
+    """Even its default must be given, to override a file or what the pairs suggest."""
+    chosen, flag = [], name.replace("_", "-")
+    monkeypatch.setattr(iterdec, "train", lambda *_, **given: chosen.append(given.get(name)))
+    for flags in [], [f"--{flag}"], [f"--no-{flag}"]:
+        cli("train", "pairs.tsv", "--out", "run", *flags)
+    assert chosen == [None, True, False]
 
 
 @pytest.mark.parametrize(

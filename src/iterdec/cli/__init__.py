@@ -33,12 +33,7 @@ COMMANDS = {
     "download": "commands:download",
 }
 """Only the one that is run is imported."""
-STYLE = (
-    tyro.conf.OmitArgPrefixes,
-    tyro.conf.FlagCreatePairsOff,
-    tyro.conf.DisallowNone,
-    tyro.conf.PositionalMetavarFromFieldName,
-)
+STYLE = tyro.conf.OmitArgPrefixes, tyro.conf.DisallowNone, tyro.conf.PositionalMetavarFromFieldName
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import iterdec
 from iterdec.cli import display
-from iterdec.cli.loading import LoadOptions
+from iterdec.cli.loading import LoadOptions, Switch
 from iterdec.cli.options import (
     SchemeFlags,
     SelectionFlags,
@@ -53,9 +53,9 @@ def train(
     settings: TrainFlags,
     preset: str = "fast",
     config: str | None = None,
-    resume: bool = False,
-    overwrite: bool = False,
-    quiet: bool = False,
+    resume: Switch = False,
+    overwrite: Switch = False,
+    quiet: Switch = False,
 ) -> None:
     """Train a model on a task's steps.
 
@@ -81,7 +81,7 @@ def evaluate(
     decoding: Options,
     loading: LoadOptions,
     selection: SelectionFlags,
-    json: bool = False,
+    json: Switch = False,
 ) -> None:
     """Score a run on its task's test sets, or on a file.
 
@@ -119,7 +119,7 @@ def trace(run: str, source: str, /, decoding: Options, loading: LoadOptions) -> 
     display.trace(taken.reported(), notation, known[0] if known else None, hidden)
 
 
-def score(predictions: str, gold: str, /, tokens: Unit = "words", json: bool = False) -> None:
+def score(predictions: str, gold: str, /, tokens: Unit = "words", json: Switch = False) -> None:
     """Score any tool's output by exact match, line by line.
 
     Args:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from iterdec.trained import Trained
 
 Repeated = Annotated[tuple[str, ...], tyro.conf.UseAppendAction]
+Switch = Annotated[bool, tyro.conf.FlagCreatePairsOff]
 
 
 @dataclass(frozen=True)

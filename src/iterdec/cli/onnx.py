@@ -7,7 +7,7 @@ from random import Random
 from typing import TYPE_CHECKING, Literal
 
 from iterdec.cli.answerer import is_onnx
-from iterdec.cli.loading import LoadOptions
+from iterdec.cli.loading import LoadOptions, Switch
 from iterdec.core.errors import InputError, about, counted
 from iterdec.core.notes import note
 from iterdec.core.steps import Feedback, Tokens
@@ -30,7 +30,7 @@ UNSEEN = ("Ж", "龘")
 
 
 def onnx(
-    run: str, /, out: str, checkpoint: Literal["best", "last"] = "best", with_rows: bool = False
+    run: str, /, out: str, checkpoint: Literal["best", "last"] = "best", with_rows: Switch = False
 ) -> None:
     """Write a run as one ONNX file with the whole loop inside, which needs no PyTorch.
 

@@ -10,22 +10,15 @@ from iterdec.cli.loading import Repeated
 from iterdec.core.settings import Settings
 from iterdec.runs.tasks import Selection
 
-USUAL = Settings()
-
 SelectionFlags = Annotated[Selection, tyro.conf.UseAppendAction]
 REPEATED = ("source_column", "feature_column")
-CHOSEN = ("model", "tokens", "updates", "redraw")
+CHOSEN = ("model", "tokens", "updates", "redraw", "augment", "grouped", "decompose")
 """For a user's pairs, the defaults of these and some others are chosen from the data."""
 
 
 def given(flags: object) -> dict[str, object]:
     """The settings that these flags change."""
-    return {
-        name: value
-        for name, value in vars(flags).items()
-        if value not in (None, ())
-        and not (isinstance(value, bool) and value == getattr(USUAL, name))
-    }
+    return {name: value for name, value in vars(flags).items() if value not in (None, ())}
 
 
 def _setting_flags(names: Iterable[str]) -> type:
@@ -33,14 +26,11 @@ def _setting_flags(names: Iterable[str]) -> type:
     flags = []
     for name in names:
         setting = Settings.model_fields[name]
-        switch = setting.annotation is bool
-        hint = "" if switch or setting.default in (None, "") else f"(default: {setting.default})"
+        hint = "" if setting.default in (None, "") else f"(default: {setting.default})"
         hint = hint.replace(")", ", or chosen from your pairs)") if name in CHOSEN else hint
         flag = tyro.conf.arg(help=setting.description, help_behavior_hint=hint)
         kind: Any = setting.annotation
-        kind, default = (kind, setting.default) if switch else (kind | None, None)
-        if name in REPEATED:
-            kind, default = Repeated, ()
+        kind, default = (Repeated, ()) if name in REPEATED else (kind | None, None)
         flags.append((name, Annotated[kind, flag], field(default=default)))
     return make_dataclass("SettingFlags", flags, frozen=True)
 

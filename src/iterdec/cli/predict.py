@@ -6,7 +6,7 @@ from pathlib import Path
 
 from iterdec.cli.answerer import Answerer, is_onnx, open_answerer
 from iterdec.cli.answers import Printer, answer_file, answer_lines, answer_rows
-from iterdec.cli.loading import LoadOptions, Repeated
+from iterdec.cli.loading import LoadOptions, Repeated, Switch
 from iterdec.core.errors import InputError
 from iterdec.loop.options import Options
 
@@ -20,9 +20,9 @@ def predict(
     loading: LoadOptions,
     nbest: int = 1,
     min_confidence: float = 0.0,
-    json: bool = False,
+    json: Switch = False,
     out: str | None = None,
-    details: bool = False,
+    details: Switch = False,
     source_column: Repeated = (),
     feature_column: Repeated = (),
 ) -> None:

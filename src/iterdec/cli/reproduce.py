@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from iterdec.cli.loading import Repeated
+from iterdec.cli.loading import Repeated, Switch
 from iterdec.core.errors import TrainingError
 from iterdec.core.terminal import console, printable
 
@@ -16,9 +16,9 @@ def reproduce(
     seeds: int | None = None,
     jobs: int | None = None,
     data: str | None = None,
-    official_training: bool = False,
+    official_training: Switch = False,
     only: Repeated = (),
-    tables_only: bool = False,
+    tables_only: Switch = False,
     slurm: Repeated = (),
 ) -> None:
     """Measure a table of the paper's or of ours, or your own grid. Run it again to resume.

@@ -69,7 +69,7 @@ class Settings(BaseModel):
     skip_longer: int | None = Field(default=None, ge=1)
     """Leave examples with more tokens than this out of training and validation."""
     augment: bool = True
-    """Add made-up examples, for cogs, scan/addprim_jump and your own pairs. On by default."""
+    """Add made-up examples, for cogs, scan/addprim_jump and your own pairs."""
     redraw: float = Field(default=0.0, ge=0, le=1)
     """The share of training steps in which what is only copied is drawn again."""
     valid: str | None = Field(default=None, min_length=1)
@@ -98,7 +98,7 @@ class Settings(BaseModel):
     feature_column: Columns | None = None
     """A column of tags such as V;PST;1;SG, each of which is one token. May repeat."""
     nested_tags: bool = True
-    """Brackets group tags, as in N;ABL(SG;PSS(1,SG)). On by default."""
+    """Brackets group tags, as in N;ABL(SG;PSS(1,SG))."""
     target_column: Annotated[str, BeforeValidator(as_columns)] = "target"
     """The name of a file's column of answers, or its number from 1."""
     feedback: Rule = "rewrite"
