@@ -49,7 +49,7 @@ PCFG_ROWS = {  # The split, and its place in the published table.
 }
 CARTESIAN_ROW = "Cartesian product: trained on up to 5 by 5, tested on 6 by 6"
 LANGUAGE_ROWS = {
-    "cfq/mcd1": "CFQ MCD1, where the paper has {:.1f} and {:.1f}".format(
+    "cfq/mcd1": "CFQ MCD1 (the paper: {1:.1f} in steps, {0:.1f} in one)".format(
         *(test for _, test in PUBLISHED_CFQ.values())
     ),
     "scan/length": "SCAN length",

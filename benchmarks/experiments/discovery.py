@@ -152,7 +152,7 @@ experiment = Experiment(
         "without them.",
         "The plain command has no flags, except `--test` for SCAN and ListOps, so that no made-up "
         "source is a test source. Updates, seconds and memory are its own. One step is the span "
-        "model with `--scheme direct`.",
+        "model with `--scheme direct`. A row with 1 update was won by the cursors, not by steps.",
     ],
     seeds=(0, 1, 2),
 )

@@ -90,5 +90,9 @@ ENTRIES = [
 ]
 
 experiment = Experiment(
-    "own-tasks", "Users' tasks: exact match, in %", ("cell", "test set"), ENTRIES
+    "own-tasks",
+    "Users' tasks: exact match, in %",
+    ("cell", "test set"),
+    ENTRIES,
+    notes=["A cell named `-direct` is a Transformer in one step. The others are the span model."],
 )

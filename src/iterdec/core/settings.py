@@ -134,7 +134,7 @@ class Settings(BaseModel):
     width: int = Field(default=64, ge=2, le=4096)
     """The size of a token's state; a multiple of the number of heads."""
     layers: int = Field(default=3, ge=1, le=64)
-    """Layers in the encoder or the tagger, and for transformer and rnn in the decoder too."""
+    """Layers in the encoder, and in the decoder of a transformer or rnn."""
     feed_forward: int = Field(default=128, ge=1, le=16384)
     """The hidden size of feed-forward blocks."""
     heads: int = Field(default=4, ge=1)
@@ -148,7 +148,7 @@ class Settings(BaseModel):
     lockstep: bool = False
     """For transducer: start out writing one token for each that it reads, as in a cipher."""
     rounds: int = Field(default=36, ge=1)
-    """For cursors: rounds of a few seconds' search. A good program gets as many again, up to 18."""
+    """For cursors: rounds of search, a few seconds each. A promising program gets up to 18 more."""
     dropout: float = Field(default=0.0, ge=0, lt=1)
     """For all but span: the share of activations dropped in training."""
     label_smoothing: float = Field(default=0.0, ge=0, lt=1)
