@@ -77,3 +77,58 @@ def test_nor_is_a_code_that_answers_change_add_or_pass_over(cli, tmp_path, sourc
     iterdec.train(rows, tmp_path / "run", tokens="words", width=8, updates=1, layers=1, quiet=True)
     assert cli("onnx", tmp_path / "run", "--out", path := tmp_path / "m.onnx").status == 0
     assert [code for code in CODES if code.encode() in path.read_bytes()] == []
+
+
+COLOURS = [" ".join(Random(row).choices(["red", "tan", "blue"], k=4)) for row in range(30)]
+PLAIN = [(one, " ".join(reversed(one.split()))) for one in COLOURS]
+PHONES = [(one, " ".join(f"{letter}H" for letter in one.replace(" ", ""))) for one in COLOURS]
+BRIEF = {"model": "transducer", "width": 8, "updates": 1, "hold_out": "random", "quiet": True}
+
+
+@pytest.fixture
+def _unchecked(monkeypatch):
+    """An untrained model runs on to the limits, so comparing the file with it is slow."""
+    monkeypatch.setattr("iterdec.shipping.writing.checked", lambda *_: (0, 0))
+
+
+def shared(cli, run):
+    assert CODES[0] in (run.path / "vocabulary.json").read_text()
+    done = cli("onnx", run.path, "--out", path := run.path.with_suffix(".onnx"))
+    assert done.status == 0, done.err
+    return path.read_bytes().decode("latin-1")
+
+
+@pytest.mark.parametrize("model", ["transducer", "tagger"])
+def test_nor_one_that_is_written_from_characters(cli, tmp_path, model):
+    tokens = {"tokens": "characters", "target_tokens": "words"}
+    rows = [*PHONES, ("acct", CODES[0])]
+    run = iterdec.train(rows, tmp_path / "run", **tokens, **BRIEF | {"model": model})
+    content = shared(cli, run)
+    assert (CODES[0] in content, '"rH"' in content) == (False, True)
+
+
+@pytest.mark.usefixtures("_unchecked")
+def test_nor_one_of_a_row_that_was_corrected(cli, tmp_path):
+    rows = [*PLAIN, ("red red", f"red {CODES[0]}")]
+    old = iterdec.train(rows, tmp_path / "old", tokens="words", **BRIEF)
+    new = iterdec.train([("red red",) * 2], tmp_path / "new", start_from=old, updates=1, quiet=True)
+    assert CODES[0] not in shared(cli, new)
+
+
+@pytest.mark.usefixtures("_unchecked")
+def test_nor_one_that_only_a_step_has(cli, tmp_path):
+    rows = (
+        {"source": source, "steps": [f"{code} {answer}", answer]}
+        for (source, answer), code in zip(PLAIN, CODES, strict=False)
+    )
+    (path := tmp_path / "traces.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    content = shared(cli, iterdec.train(path, tmp_path / "run", **BRIEF))
+    assert [code for code in CODES if code in content] == []
+
+
+@pytest.mark.parametrize(("added", "status"), [("none", 0), (CODES[0], 2)])
+@pytest.mark.usefixtures("_unchecked")
+def test_without_its_examples_only_a_run_with_no_codes_is_written(cli, tmp_path, added, status):
+    run = iterdec.train([*PLAIN, ("red red", added)], tmp_path / "run", tokens="words", **BRIEF)
+    (run.path / "examples.json.gz").unlink()
+    assert cli("onnx", run.path, "--out", tmp_path / "m.onnx").status == status

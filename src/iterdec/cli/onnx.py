@@ -62,7 +62,7 @@ def onnx(
     writer = resolve_name(str(family_of(manifest.settings).onnx))
     model, words = loaded.model, loaded.model.vocabulary.words
     with about(run):
-        private = words_to_drop(loaded.folder, manifest).intersection(words)
+        private = words_to_drop(loaded.folder, manifest, words)
     if private:
         model = with_words(model, writer, [word for word in words if word not in private])
         note(f"left out {counted(len(private), 'word')} of few rows; the file reads them as unseen")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
+from itertools import filterfalse
 
 from iterdec.core.errors import InputError
 from iterdec.core.steps import is_tag
@@ -14,17 +15,17 @@ from iterdec.shipping.layers import Writer
 from iterdec.training.unseen import PRIVATE_SOURCES, private_words, rare_codes, scarce_copies
 
 
-def words_to_drop(folder: RunFolder, manifest: Manifest) -> set[str]:
+def words_to_drop(folder: RunFolder, manifest: Manifest, words: Sequence[str]) -> set[str]:
     """Those that stand for a few rows, such as names and codes. Characters and tags do not."""
-    settings = manifest.settings
-    if manifest.task_kind != "file" or settings.tokens != "words":
+    settings, words = manifest.settings, [one for one in words if len(one) > 1 and not is_tag(one)]
+    if manifest.task_kind != "file" or not words:
         return set()
     if kept := folder.read_examples():
         scarce = scarce_copies(kept.train, PRIVATE_SOURCES) | private_words(kept.train)
-        scarce |= rare_codes(kept.train)
-        return {word for word in scarce if len(word) > 1 and not is_tag(word)}
-    if settings.min_sources >= PRIVATE_SOURCES and settings.unknown_rate:
-        return set()  # They never entered its vocabulary.
+        return scarce.intersection(words) | rare_codes(words, kept.train)
+    has_no_names = settings.min_sources >= PRIVATE_SOURCES and settings.unknown_rate
+    if (has_no_names or settings.tokens != "words") and not rare_codes(words, []):
+        return set()
     raise InputError(
         f"its vocabulary may list names and codes from your rows, and without {EXAMPLES} they "
         "cannot be left out; put that file back, or train the run again"
@@ -35,4 +36,10 @@ def with_words(model: NetworkStepModel, writer: Writer, words: Sequence[str]) ->
     """A copy that knows only these of its words, in this order."""
     network, ids = deepcopy(model.network), Vocabulary(model.vocabulary.words).encode(words, {})
     writer.keep_words(network, [*range(RESERVED), *ids])
-    return replace(model, network=network, vocabulary=type(model.vocabulary)(words))
+    if (alphabet := model.alphabet) and alphabet.written:
+        dropped = set(model.vocabulary.words).difference(words)
+        alphabet = replace(
+            alphabet, written=(*filterfalse(dropped.__contains__, alphabet.written),)
+        )
+    vocabulary = type(model.vocabulary)(words)
+    return replace(model, network=network, vocabulary=vocabulary, alphabet=alphabet)

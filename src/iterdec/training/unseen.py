@@ -1,7 +1,8 @@
 """The words of the training data that stay out of the vocabulary, and so can only be copied."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 from iterdec.core.settings import Settings
 from iterdec.core.steps import TAB, Example
@@ -50,11 +51,14 @@ def private_words(examples: Sequence[Example]) -> set[str]:
     return copied | codes if len(codes) >= PRIVATE_SOURCES else copied  # A few may be operators.
 
 
-def rare_codes(examples: Sequence[Example]) -> set[str]:
-    """The words that look like codes and are in a row or two, whatever answers make of them."""
-    rows = {(one.source, one.answer) for one in examples}
-    counts = Counter(word for source, answer in rows for word in {*source, *answer})
-    rare = (word for word, count in counts.items() if count <= CODE_SOURCES)
+def rare_codes(words: Iterable[str], examples: Iterable[Example]) -> set[str]:
+    """The words that look like codes and are in at most two rows, whatever answers make of them.
+
+    A run that started from another also has the words of rows that were since corrected.
+    """
+    rows = {(one.source, one.answer, *one.outputs) for one in examples}
+    counts = Counter(word for row in rows for word in set(chain(*row)))
+    rare = (word for word in words if counts[word] <= CODE_SOURCES)
     return {word for word in rare if sum(map(str.isdigit, word)) >= CODE_DIGITS}
 
 
