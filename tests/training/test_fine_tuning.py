@@ -110,6 +110,32 @@ def test_a_source_keeps_just_the_answers_that_the_new_rows_give_it():
     assert (parts[0], new) == (rows("c1", "c2", "d1"), rows("a1", "a2", "a3", "b1"))
 
 
+def paradigms(first, count):
+    lemmas = [
+        "".join(Random(one).choices("abdegiklmnou", k=7)) for one in range(first, first + count)
+    ]
+    return [(one, one + tag.lower(), tag) for one in lemmas for tag in "ABCDE"]
+
+
+def test_new_rows_about_one_word_are_held_out_together(tmp_path):
+    settings = {"updates": 1, "quiet": True}
+    old = iterdec.train(paradigms(0, 30), tmp_path / "old", feature_column="3", width=8, **settings)
+    iterdec.train(paradigms(30, 30), tmp_path / "new", start_from=old, **settings)
+    folder = RunFolder(tmp_path / "new")
+    tested, trained = folder.read_tests()["test"], folder.read_examples().train
+    assert len(tested) == 15 + 15
+    assert {one.answer[:7] for one in tested}.isdisjoint(one.answer[:7] for one in trained)
+
+
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_beside_a_test_set_of_your_own_every_new_row_is_trained_on(first, tmp_path, in_a_file):
+    rows, test = [(f"{number}年", str(number)) for number in range(60)], NEW
+    if in_a_file:
+        write_pairs(test := tmp_path / "test.csv", NEW)
+    iterdec.train(rows, tmp_path / "run", start_from=first, test=test, updates=1, quiet=True)
+    assert len(RunFolder(tmp_path / "run").read_examples().added) == 60
+
+
 def test_test_rows_that_the_old_weights_met_are_noted_and_counted(first, tmp_path, capsys):
     met = RunFolder(first).read_examples().train[:7]
     test = [("".join(one.source), "".join(one.answer)) for one in met]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from random import Random
 
@@ -16,6 +17,7 @@ from iterdec.core.task import Task
 from iterdec.runs.folder import EXAMPLES, RunFolder
 from iterdec.runs.records import Manifest
 from iterdec.tasks.files import FileTask
+from iterdec.tasks.groups import group_sources
 from iterdec.tasks.splits import LEAST_TO_TEST
 
 FIXED = """
@@ -45,6 +47,11 @@ def with_earlier_rows(task: Task, settings: Settings) -> Task:
         )
     tests = old.read_tests()["test"] if manifest.keeps_tests else []
     parts, new = _with_new_rows([kept.train, kept.valid, tests], task.train)
+    known = {one.source for one in (*kept.train, *kept.valid, *tests)}
+    if settings.test in (None, IN_PYTHON) and "test" not in task.given:
+        tested = _to_test(new, [*chain(*parts)], known, settings.grouped)
+        held, new = partition(new, lambda one: one.source in tested)
+        parts[2] += held
     note(f"going on from {old.path} with {counted(len(new), 'new or corrected row')}")
     # Held-out rows must be ones that the old weights never met, so the old split stands.
     given = {
@@ -52,7 +59,6 @@ def with_earlier_rows(task: Task, settings: Settings) -> Task:
         for name, part in zip(("valid", "test"), parts[1:], strict=True)
         if part and getattr(settings, name) in (None, IN_PYTHON)
     }
-    known = {one.source for one in (*kept.train, *kept.valid, *tests)}
     corrected, added = partition(new, lambda one: one.source in known)
     return replace(
         task,
@@ -91,17 +97,22 @@ def _check_fits(old: RunFolder, manifest: Manifest, task: Task, settings: Settin
 def _with_new_rows(
     parts: list[list[Example]], rows: Sequence[Example]
 ) -> tuple[list[list[Example]], list[Example]]:
-    """The training, validation and test rows without what `rows` correct, and those to learn."""
+    """The training, validation and test rows without what `rows` correct, and the new ones."""
     known = _answers(one for part in parts for one in part)
     sources = {source for source, answers in _answers(rows).items() if answers != known.get(source)}
-    new = [one for one in rows if one.source in sources]
-    unseen = sorted(sources - known.keys())
     parts = [[one for one in part if one.source not in sources] for part in parts]
-    if len(unseen) < LEAST_TO_TEST:
-        return parts, new
-    tested = set(Random("test").sample(unseen, len(unseen) // 10))
-    parts[2] += [one for one in new if one.source in tested]
-    return parts, [one for one in new if one.source not in tested]
+    return parts, [one for one in rows if one.source in sources]
+
+
+def _to_test(
+    new: list[Example], old: list[Example], known: set[Tokens], grouped: bool
+) -> set[Tokens]:
+    """A tenth of the new sources, if there are enough. None is about a word that an old one is."""
+    if len(unseen := {one.source for one in new} - known) < LEAST_TO_TEST:
+        return set()
+    groups = group_sources(old + new) if grouped else [[source] for source in unseen]
+    groups = sorted(filter(unseen.issuperset, groups))
+    return set(chain(*Random("test").sample(groups, len(groups) // 10)))
 
 
 def _answers(rows: Iterable[Example]) -> dict[Tokens, set[object]]:
