@@ -59,6 +59,20 @@ def test_adam_moves_and_saves_as_torchs_own_class_does():
     torch.testing.assert_close(optimiser.state, saved, rtol=0, atol=0)
 
 
+def test_a_restored_state_suits_a_transposed_parameter():
+    torch.manual_seed(0)
+    straight = torch.nn.ParameterList([torch.randn(3, 4).t()])
+    straight.hidden_matrices = list
+    scales = torch.randn(4, 3)
+    first = Optimiser(straight, Settings())
+    first.update([(straight[0] * scales).square().sum()], rate=0.1)
+    second = Optimiser(resumed := deepcopy(straight), Settings())
+    second.restore({name: one.contiguous().clone() for name, one in first.state.items()})
+    for model, optimiser in (straight, first), (resumed, second):
+        optimiser.update([(model[0] * scales).square().sum()], rate=0.1)
+    assert torch.equal(straight[0], resumed[0])
+
+
 def test_the_linear_schedule_rises_stays_and_falls():
     settings = Settings(learning_rate=1, warmup=9)
     rates = [learning_rate(settings, done, done / 100) for done in (0, 9, 50, 75, 99)]
