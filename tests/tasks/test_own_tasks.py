@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from itertools import product
 from pathlib import Path
 from random import Random
@@ -251,3 +253,26 @@ def test_exported_splits_never_share_a_row(cli, tmp_path, rows, flags, counts):
             parts.append((tmp_path / f"{split}.src").read_text().splitlines())
     assert [*map(len, parts)] == counts
     assert len(set().union(*parts)) == rows
+
+
+def test_exported_splits_keep_every_answer_of_a_source(cli, tmp_path):
+    rows = [f"w{number}\t{answer}{number}" for number in range(70) for answer in "ab"]
+    (file := tmp_path / "pairs.tsv").write_text("\n".join(rows))
+    found = []
+    for split in "train", "valid", "test":
+        cli("export", file, "--split", split, "--out", tmp_path / "part.src")
+        sides = ((tmp_path / f"part.{side}").read_text().splitlines() for side in ("src", "tgt"))
+        found += map("\t".join, zip(*sides, strict=True))
+    assert sorted(found) == sorted(rows)
+
+
+def test_a_file_that_a_users_code_leaves_open_is_flushed(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import iterdec\n"
+        "LOG = open('log.txt', 'w')\n"
+        "LOG.write('loaded')\n"
+        "task = iterdec.make_task(['a'], lambda state: [*state, iterdec.END])\n"
+    )
+    command = [sys.executable, "-m", "iterdec", "steps", "own.py:task", "a"]
+    subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
+    assert (tmp_path / "log.txt").read_text() == "loaded"

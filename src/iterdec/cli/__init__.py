@@ -13,6 +13,7 @@ import tyro
 
 from iterdec.core.errors import InputError, TrainingError, is_out_of_memory, unknown_name
 from iterdec.core.notes import notes_to
+from iterdec.core.plugins import USER_MODULE
 from iterdec.core.terminal import console, tell
 from iterdec.core.version import __version__
 from iterdec.files.text import reading_pipes_once
@@ -37,7 +38,7 @@ STYLE = tyro.conf.OmitArgPrefixes, tyro.conf.DisallowNone, tyro.conf.PositionalM
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    atexit.register(gc.freeze)  # A last collection of torch's objects would take half a second.
+    atexit.register(_skip_last_collection)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -87,6 +88,12 @@ def _run(arguments: list[str]) -> None:
 
 def _command(name: str) -> Callable[..., None]:
     return resolve_name(f"iterdec.cli.{COMMANDS[name]}")
+
+
+def _skip_last_collection() -> None:
+    """It takes half a second with torch, but it flushes the files that a user's code left open."""
+    if not any(name.startswith(USER_MODULE) for name in list(sys.modules)):
+        gc.freeze()
 
 
 def _fail(message: str, status: int) -> int:

@@ -19,8 +19,8 @@ def export(task: Task, settings: Settings, split: str, form: Form, path: Path) -
     """Write one split, as `train` and `eval` make it, and return how many lines it has."""
     if settings.scheme == DISCOVERED and form != "pairs":
         raise InputError(NOT_YET_FOUND)
-    examples, scheme = _examples(task, settings, split), task.scheme(settings.scheme)
-    return write_examples(examples, scheme, settings.notation, form, path)
+    rows = [row for one in _examples(task, settings, split) for row in (*one.alternatives, one)]
+    return write_examples(rows, task.scheme(settings.scheme), settings.notation, form, path)
 
 
 def write_examples(

@@ -1,7 +1,5 @@
 """Do jobs side by side, each in a process of its own that stops with its parent."""
 
-import atexit
-import gc
 import os
 import signal
 import subprocess
@@ -133,7 +131,6 @@ def _stop_with_parent(lifeline: str) -> None:
 
 
 def _work(place: str, lifeline: str) -> None:
-    atexit.register(gc.freeze)  # As for the command line.
     threading.Thread(target=_stop_with_parent, args=[lifeline], daemon=True).start()
     try:
         cloudpickle.loads(sys.stdin.buffer.read())(place)
