@@ -19,7 +19,8 @@ INTRODUCTION = """# Settings
 
 Each setting is a flag of `train`, a keyword of `iterdec.train` such as `learning_rate=2e-3`,
 and a key of the TOML file given to `--config`, as in `learning-rate = 2e-3`. Flags override that
-file, which overrides the [preset](#presets), which overrides the defaults. `--no-NAME` turns a switch off.
+file, which overrides the [preset](#presets), which overrides the defaults.
+`--no-NAME` turns a switch off.
 
 Defaults are in parentheses. A task may have its own, and for your pairs some are
 [chosen from the data](pairs.md#how-it-chooses). A run's `run.json` records each value that

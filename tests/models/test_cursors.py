@@ -27,6 +27,7 @@ from iterdec.models.cursors.model import Cursors
 from iterdec.models.cursors.registers import merged
 from iterdec.models.kernels import kernels_of
 from iterdec.models.search.step_model import NetworkStepModel
+from iterdec.runs.folder import RunFolder
 from iterdec.shipping.answering import OnnxModel
 from iterdec.shipping.cursors import WRITER
 from iterdec.shipping.writing import to_onnx
@@ -320,7 +321,9 @@ def test_the_plain_command_learns_a_carry_and_holds_on_long_numbers(tmp_path, cl
             iterdec.train(file, folder, quiet=True)
     monkeypatch.setattr(model_module, "search", None)  # A finished search is not made again.
     run = iterdec.train(file, folder, resume=True, quiet=True)
-    assert run.settings.model == "cursors"
+    assert "--model cursors --rounds 36" in RunFolder(folder).read_manifest().flags
+    with pytest.raises(iterdec.InputError, match="train a new run with more --rounds"):
+        iterdec.train(file, folder, resume=True, updates=50)
 
     source, answer = f"{3**2000}+{7**1000}", str(3**2000 + 7**1000)
     assert run.predict([source]) == run.predict([source], beam=3) == [answer]

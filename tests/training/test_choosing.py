@@ -16,6 +16,7 @@ from iterdec.tasks.groups import group_sources, letters
 from iterdec.tasks.splits import make_splits
 from iterdec.training import choosing, trials
 from iterdec.training.checkpoints import read_checkpoint
+from iterdec.training.folds import count_folds
 from iterdec.training.plan import plan, resolve
 from iterdec.training.trainer import Trainer
 from iterdec.training.trials import Verdict
@@ -272,6 +273,15 @@ def test_a_budget_in_seconds_covers_every_model(tmp_path, monkeypatch, hold_out)
     iterdec.train(PLURALS, tmp_path, seconds=60, quiet=True, **small)
     assert len(manifest(tmp_path).trials) > 2
     assert 50 <= len(done) <= 61
+    done.clear()
+    iterdec.train(PLURALS, tmp_path, seconds=60, resume=True, quiet=True, **small)
+    assert not done  # The trials' share is not spent a second time.
+
+
+@pytest.mark.parametrize(("different", "hold_out", "folds"), [(12, "none", 4), (100, "random", 1)])
+def test_repeats_do_not_make_few_rows_many(different, hold_out, folds):
+    task, settings = resolve(PLURALS[:different] * 10, "fast", {})
+    assert (settings.hold_out, count_folds(task, settings)) == (hold_out, folds)
 
 
 def test_a_replacement_that_fails_before_it_trains_leaves_the_old_run_to_resume(tmp_path):

@@ -81,6 +81,8 @@ class Manifest:
     hardware: str
     updates: int = 0
     seconds: float = 0
+    seconds_asked: float | None = None
+    """The budget that was given, where the settings have what was left of it after the trials."""
     finished: bool = False
     inputs: tuple[str, ...] = ()
     """The absolute paths of the files and folders that the run was made from."""

@@ -106,7 +106,8 @@ def choose(
         left = max(seconds - (time.perf_counter() - began), seconds / 4)
         if manifest.needs_folds and manifest.folds == 1:  # A second model takes as long again.
             left /= 2
-        manifest = replace(manifest, settings=manifest.settings.changed({"seconds": own + left}))
+        settings = manifest.settings.changed({"seconds": own + left})
+        manifest = replace(manifest, settings=settings, seconds_asked=seconds)
     trials = [_record(one.candidate, one.verdict) for one in entrants if one.verdict]
     return dataset, replace(
         manifest, origins=winner.candidate.origins, flags=winner.candidate.flags, trials=trials

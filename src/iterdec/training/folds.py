@@ -6,7 +6,7 @@ from random import Random
 
 from iterdec.core.settings import Settings
 from iterdec.core.task import Task
-from iterdec.models.families.family import FEW_ROWS
+from iterdec.models.families.family import are_few
 from iterdec.tasks.groups import group_sources
 from iterdec.tasks.splits import Splits, make_splits, one_for_each
 
@@ -17,7 +17,7 @@ SHARE_OF_UPDATES, SHARE_OF_SECONDS = 0.4, 0.06
 
 def count_folds(task: Task, settings: Settings) -> int:
     """Few rows are cross-validated. From more, one model that leaves out a tenth is enough."""
-    is_few = isinstance(task.train, Sequence) and len(task.train) < FEW_ROWS
+    is_few = isinstance(task.train, Sequence) and are_few(task.train)
     if not is_few or settings.hold_out != "none" or settings.start_from:
         return 1
     return min(FOLDS, len(group_sources(_whole(task, settings).train)))

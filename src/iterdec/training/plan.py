@@ -14,7 +14,7 @@ from iterdec.core.settings import IN_PYTHON, Origin, Overrides, Settings, merged
 from iterdec.core.task import DISCOVERED, Task
 from iterdec.discovery import Discovery
 from iterdec.models.families import FAMILIES, family_of, readers_of, uses
-from iterdec.models.families.family import FEW_ROWS, Pairs
+from iterdec.models.families.family import Pairs, are_few
 from iterdec.runs.folder import RunFolder
 from iterdec.tasks import TaskLike, find_task
 from iterdec.tasks.groups import may_be_classes
@@ -68,6 +68,7 @@ class Candidate:
         flags = [f"--scheme {settings.scheme}", f"--tokens {settings.tokens}"]
         flags += [f"--target-tokens {settings.target_tokens}"] * bool(settings.target_tokens)
         flags += ["--decompose"] * settings.decompose + [f"--model {settings.model}"]
+        flags += [f"--rounds {settings.rounds}"] * uses(settings.model, "rounds")
         if settings.scheme == DISCOVERED:
             flags += [f"--valid-longest {settings.valid_longest}"] * bool(settings.valid_longest)
         elif settings.redraw:
@@ -94,7 +95,7 @@ def resolve(named: TaskLike, preset: str, choices: Overrides) -> tuple[Task, Set
 def for_export(named: TaskLike, choices: Overrides) -> tuple[Task, Settings]:
     """Other toolkits do not cross-validate, so rows are held out wherever there are enough."""
     task, settings = resolve(named, "fast", choices)
-    if len(task.pairs) >= LEAST_TO_TEST and "hold_out" not in choices:
+    if not are_few(task.pairs, LEAST_TO_TEST) and "hold_out" not in choices:
         return task, settings.changed({"hold_out": "random"})
     return task, settings
 
@@ -186,11 +187,8 @@ def _in_one_step(base: Candidate) -> Iterator[Candidate]:
     models = [name for name in suited if all(uses(name, one) for one in choices)]
     models = models or [name for name in suited if not FAMILIES[name].is_searched][-1:]
     # Cross-validation of few rows has time for only the likeliest.
-    for model in (
-        [settings.model]
-        if "model" in choices
-        else models[: 1 if len(examples) < FEW_ROWS else None]
-    ):
+    models = models[:1] if are_few(examples) else models
+    for model in [settings.model] if "model" in choices else models:
         candidate = base.laid(
             "pairs", {"model": model, "valid_longest": LONGEST, **_held_out(base)}
         )
@@ -208,7 +206,7 @@ def _in_one_step(base: Candidate) -> Iterator[Candidate]:
 def _held_out(base: Candidate) -> Overrides:
     """A model cannot spare one of few rows, or learn a name whose every spelling is held out."""
     pairs = base.task.pairs
-    needs_all = len(pairs) < FEW_ROWS or may_be_classes(pairs)
+    needs_all = are_few(pairs) or may_be_classes(pairs)
     return {"grouped": True} | ({"hold_out": "none"} if needs_all else {})
 
 

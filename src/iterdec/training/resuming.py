@@ -25,6 +25,8 @@ def resumed_settings(
 ) -> Settings:
     # A user's code may have moved too, so its saved name stands.
     kept = {name: choices[name] for name in choices if not getattr(code, name, None)}
+    if manifest.seconds_asked and kept.get("seconds") == manifest.seconds_asked:
+        del kept["seconds"]
     saved, settings = manifest.settings, manifest.settings.changed(kept)
     if (settings.updates, settings.seconds) != (saved.updates, saved.seconds):
         settings = settings.changed({"patience": kept.get("patience")})  # A given budget is spent.

@@ -115,9 +115,16 @@ def _resume(
         if task.kind != manifest.task_kind or (task.kind != "file" and task.name != manifest.task):
             raise InputError(f"{folder.path}: a run of {manifest.task}, not of {task.name}")
         is_whole = folder.is_finished(manifest) and folder.is_calibrated()
+        is_searched = family_of(settings).is_searched
         if is_whole and not manifest.is_extended_by(settings):
-            context.log.print("the run is finished; to train on, give more --updates or --seconds")
+            more = "" if is_searched else "; to train on, give more --updates or --seconds"
+            context.log.print(f"the run is finished{more}")
             return
+        if is_whole and is_searched:
+            raise InputError(
+                f"{folder.path}: its search is over, and cannot be extended; "
+                "train a new run with more --rounds"
+            )
         if settings.spent(manifest.updates, manifest.seconds) >= 1 and not manifest.finished:
             raise InputError(f"{folder.path}: has already used up that budget; give a larger one")
         if hardware not in manifest.hardware.split("; "):

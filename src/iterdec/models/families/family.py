@@ -1,9 +1,12 @@
 """All that the rest of the package knows of a kind of model."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
+
+from boltons.iterutils import unique_iter
 
 from iterdec.core.errors import InputError
 from iterdec.core.settings import Overrides, Settings
@@ -76,6 +79,11 @@ class Family:
     """The most tokens on either side of a step that it can be trained on."""
     onnx: str | None = None
     """As `module:name`, its `shipping.layers.Writer`."""
+
+
+def are_few(rows: Iterable[Example], fewest: int = FEW_ROWS) -> bool:
+    """A row that is repeated counts once."""
+    return len([*islice(unique_iter(rows), fewest)]) < fewest
 
 
 def check_heads(settings: Settings) -> None:
