@@ -24,6 +24,21 @@ def test_schemes_and_shared_settings_go_where_they_apply(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("line", "name", "takers"),
+    [
+        ("radius = 16", "radius", {"cartesian", "pairs.tsv"}),
+        ('tokens = "characters"', "tokens", {"pairs.tsv"}),
+        ("augment = false", "augment", {"pairs.tsv"}),
+        ('hold-out = "none"', "hold_out", {"pairs.tsv"}),
+    ],
+)
+def test_a_shared_setting_reaches_just_the_tasks_that_use_it(tmp_path, line, name, takers):
+    text = f'tasks = ["cartesian", "pairs.tsv"]\n[settings]\n{line}'
+    found = definitions(str(write_grid(tmp_path, text)))
+    assert {one.task.partition("@")[0] for one in found if name in one.chosen} == takers
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("tasks = [", "not valid TOML"),

@@ -15,7 +15,7 @@ from iterdec.experiments.experiment import Entry, Experiment, on_test, on_traini
 from iterdec.files.config import check_settings, read_toml
 from iterdec.models.families import FAMILIES, uses
 from iterdec.tasks import TASKS, find_task
-from iterdec.training.plan import FOR_FILES
+from iterdec.training.plan import READING
 from iterdec.training.presets import find_preset
 
 SET_ELSEWHERE = {
@@ -139,7 +139,8 @@ def _settings(table: Overrides, home: Path) -> dict[str, object]:
     if values.get("data", GENERATED) not in (GENERATED, OFFICIAL):
         raise InputError(f"data is {GENERATED} or {OFFICIAL}; give a folder with --data")
     for name, value in values.items():
-        if name in FILE_SETTINGS or (name in CODE_SETTINGS and names_code(str(value))):
+        is_code = name in CODE_SETTINGS and names_code(str(value))
+        if is_code or name in (*FILE_SETTINGS, "start_from"):
             values[name] = str(home / str(value))
     return values
 
@@ -152,12 +153,17 @@ def _beside(home: Path, task: str) -> str:
 
 def _applies(setting: str, task: str, model: object) -> bool:
     """Whether a shared setting means something here. Elsewhere `train` would refuse it."""
-    if setting in FOR_FILES:
-        return task not in TASKS and not names_code(task)
+    is_file = task not in TASKS and not names_code(task)
+    if setting in READING:
+        return is_file
     if setting in FOR_BENCHMARKS:
         return task in TASKS and TASKS[task].official is not None
     if setting == "augment":
-        return task in TASKS and TASKS[task].augment is not None
+        return is_file or (task in TASKS and TASKS[task].augment is not None)
+    if setting == "hold_out":
+        return task not in TASKS
+    if setting == "test_sets":
+        return not is_file
     return uses(str(model), setting)
 
 

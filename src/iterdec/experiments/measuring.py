@@ -115,8 +115,8 @@ def _train(cell: Cell, path: Path, device: str) -> _History:
 def _fitted(cell: Cell, path: Path, history: _History) -> dict[str, object]:
     """The settings that the run chose from its data, which a plan does not read."""
     planned = history.settings.model_dump(exclude={*PATHS, *CODE_SETTINGS, "device"})
-    used = RunFolder(path).read_manifest().settings.model_dump(exclude_none=True)
-    return {name: used[name] for name in planned if name in used and used[name] != planned[name]}
+    used = RunFolder(path).read_manifest().settings.model_dump()
+    return {name: used[name] for name in planned if used[name] != planned[name]}
 
 
 def _peak_mb() -> int | None:

@@ -114,6 +114,8 @@ def _sizes(found: Sequence[Record]) -> str:
     scored = span(outcome.examples for record in found for outcome in record.tests.values())
     whole = span(size for record in found for size in record.counts.tests.values())
     tested = f"all {whole}" if scored == whole else f"a fixed sample of {scored} of the {whole}"
+    if any(seen := [outcome.overlap for record in found for outcome in record.tests.values()]):
+        tested += f" ({span(seen)} with a source that training has too)"
     added = [record.counts.augmented or 0 for record in found]
     augmented = f" ({span(added)} of them augmented)" if any(added) else ""
     return (

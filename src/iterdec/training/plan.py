@@ -25,7 +25,8 @@ from iterdec.training.presets import find_preset
 from iterdec.training.unseen import PRIVATE_SOURCES
 
 BUDGETS = {"updates", "seconds"}
-FILE_SETTINGS = ("tokens", "target_tokens", "decompose", "feature_column", "feedback", "joiner")
+READING = ("tokens", "target_tokens", "decompose", "feature_column", "feedback", "joiner")
+"""The settings that only a data file takes."""
 FOR_FILES = {"radius": 8}
 """Users' text is often laid out by position, as dates are, so attention tells more of it apart."""
 LONGEST = 0.125
@@ -261,7 +262,7 @@ def _checked(candidate: Candidate) -> Candidate:
             raise InputError(f"{task.name} has no augmentation to turn off; omit that setting")
         if name == "min_sources" and not settings.unknown_rate:
             raise InputError("min_sources needs a model that copies, and an unknown_rate above 0")
-        if name in FILE_SETTINGS and task.kind != "file":
+        if name in READING and task.kind != "file":
             raise InputError(f"{name} is a setting for data files; {task.name} has its own")
     if settings.cooldown and settings.schedule == "linear":
         raise InputError("linear falls by itself; a cooldown needs --schedule flat or inverse-sqrt")
