@@ -4,12 +4,15 @@ import gzip
 import io
 import json
 import sys
+from pathlib import Path
 
 import openpyxl
 import pytest
 
 from iterdec.core.errors import InputError
 from iterdec.core.steps import Example, Feedback
+from iterdec.files.answering import is_table
+from iterdec.files.delimited import split_rows
 from iterdec.files.pairs import Layout, read_examples
 from iterdec.runs.folder import RunFolder
 
@@ -75,6 +78,7 @@ LAYOUTS = {
     "other order": [("", "target", "id", "source"), *[("", t, "1", s) for s, t in PAIRS]],
     "blank rows": [(), HEADER, *PAIRS[:2], ("", ""), *PAIRS[2:], (), ()],
     "joined files": [HEADER, *PAIRS[:2], HEADER, *PAIRS[2:]],
+    "joined files in two cases": [HEADER, *PAIRS[:2], ("Source", "Target"), *PAIRS[2:]],
 }
 
 
@@ -114,6 +118,9 @@ def test_json_lines(write, name):
         ("a.tsv", '"a , b"\tc\n', [("a , b", "c")]),
         ("a.tsv", "source\ttarget\na\t\nb\tc\n", [("a", ""), ("b", "c")]),
         ("a.tsv", "a\u2028b\tc\fd\n", [("a b", "c d")]),
+        ("a.tsv", '"a"\t"b"\tNA\n"c"\t"d"\t1e-05\n', [("a", "b"), ("c", "d")]),
+        ("a.tsv", '"a"\t"b"\tTRUE\t2020-01-05 10:00:00\n', [("a", "b")]),
+        ("a.dict", ";; by hand\ngo\t1e-05\tG OW\n", [("go", "G OW")]),
         ("a.csv", '"a\nb", "c, d"\n', [("a b", "c, d")]),
         ("a.csv", "a , b;c\nd , e;f\n", [("a , b", "c"), ("d , e", "f")]),
         ("a.csv", "sep=;\n1,5;3\n", [("1,5", "3")]),
@@ -150,6 +157,9 @@ def test_quotes_and_separators_inside_cells(write, name, text, pairs):
         ("a.csv", "Report,,\na,b,c\n", "line 1: 'Report' looks like a title"),
         ("a.csv", "source,target\na , b,c\n", "line 2: expected 2 columns but found 3"),
         ("a.csv", '"a\nb",c\n"d,e\nf,g\n', "line 3: not valid CSV"),
+        ("a.csv", "Doe, Jo;Jo Doe\nRoe, Al ;Al Roe\n", "either ',' or ';'"),
+        ("a.csv", "source,target\na,b\ntarget,source\nd,c\n", "line 3: the header is repeated in"),
+        ("a.tsv", '"source"\t"target"\n"a \\"b\\""\t"c"\n', "line 1: the header is quoted"),
         ("a.csv", "1,5;3\n", "either ',' or ';'"),
         ("a.jsonl", '\n{"source": "a"', "line 2: not valid JSON"),
         pytest.param("a.jsonl", "[" * 100_000, "line 1: not valid JSON", id="deep"),
@@ -217,6 +227,19 @@ def test_cells_that_excel_changed_are_refused(workbook, value, number_format, me
         read_examples(workbook([HEADER, ("a", value)], number_format=number_format))
 
 
+def test_a_merged_cell_counts_for_each_of_its_rows_but_not_of_its_columns(workbook):
+    path = workbook([("Spellings",), HEADER, ("ye", "the"), ("þe",), ("an", "a"), ("Verbs",)])
+    book = openpyxl.load_workbook(path)
+    for cells in "A1:B1", "B3:B4":
+        book.worksheets[1].merge_cells(cells)
+    book.save(path)
+    assert pairs_in(path)[:3] == [("ye", "the"), ("þe", "the"), ("an", "a")]
+    book.worksheets[1].merge_cells("A6:B6")
+    book.save(path)
+    with pytest.raises(InputError, match="cells A6:B6 are merged across columns"):
+        read_examples(path)
+
+
 def test_the_sheet_with_the_header_is_read(workbook):
     assert pairs_in(workbook([("Notes", "none")], [HEADER, *PAIRS])) == PAIRS
     with pytest.raises(InputError, match="2 sheets could hold the examples"):
@@ -239,6 +262,29 @@ def test_columns_are_named_in_any_letter_case(write, workbook):
         workbook([HEADER], rows),
     ):
         assert pairs_in(path, source_column="Raw", target_column="clean name") == PAIRS
+
+
+@pytest.mark.parametrize("heading", ["Last, First", "Last\nname", "an\u0303o"])
+@pytest.mark.parametrize("separator", ",;")
+def test_an_awkward_heading_is_found_in_training_and_in_answering(write, heading, separator):
+    path = write("a.csv", table([("id", heading, "target"), ("1", "a, b", "c")], separator))
+    assert pairs_in(path, source_column=heading) == [("a, b", "c")]
+    assert is_table(path, Layout(source_column=heading))
+
+
+@pytest.mark.parametrize("text", ["source | target\nab   | c\num |\nd | e", "ab, c\num,\nd, e"])
+def test_padding_on_both_sides_or_beside_an_empty_answer(write, text):
+    assert pairs_in(write("a.csv", text), unit="characters") == [
+        ("ab", "c"),
+        ("um", ""),
+        ("d", "e"),
+    ]
+
+
+def test_a_comma_and_a_quote_inside_a_cell_are_no_padding(write):
+    rows = [(*HEADER, "note"), ("a", "    b", 'see "x", "y"'), ("c", "    d", "")]
+    found = split_rows(Path("a.csv"), table(rows, ",").splitlines(), Layout().columns, False)
+    assert [tuple(row.cells) for row in found.rows] == rows
 
 
 def test_columns_are_numbered_from_one(write):

@@ -8,8 +8,12 @@ from typing import Literal, NamedTuple
 
 from iterdec.core.errors import InputError, quoted
 from iterdec.files.tables import QUOTED, TOP_LINES, Row, Wanted, find_header, find_separator
+from iterdec.files.text import line_error
 
 Quoting = Literal["never", "where needed", "always"]
+
+_NOT_TEXT = re.compile(r"[-+.: \d]*(\de[-+]?\d+)?|NA|NaN|-?Inf|TRUE|FALSE|True|False")
+"""The numbers, times and missing values that R and pandas never put in quotes."""
 
 
 class Delimited(NamedTuple):
@@ -26,13 +30,22 @@ def split_rows(path: Path, lines: Sequence[str], wanted: Wanted, keep_spaces: bo
     else:
         separator = find_separator(path, lines, wanted)
     if separator == "\t":
-        rows, quoting = _tab_rows(lines)
+        found, quoting = _tab_rows(lines)
     else:
         # By words, a space before a quote can be nothing but padding.
-        before_quote = not keep_spaces and any(f'{separator} "' in line for line in lines)
+        before_quote = not keep_spaces and f'{separator} "' in QUOTED.sub('"', "\n".join(lines))
         skip_spaces = before_quote or _is_padded(lines[:TOP_LINES], separator, wanted)
-        rows, quoting = _csv_rows(lines, separator, skip_spaces), "where needed"
-    return Delimited([row for row in rows if row.width], separator, quoting)
+        found, quoting = _csv_rows(lines, separator, skip_spaces), "where needed"
+    rows = [row for row in found if row.width]
+    if (index := find_header(rows, wanted)) is not None:
+        header = rows[index]
+        if quoting == "never" and all(map(QUOTED.fullmatch, header.cells)):
+            remedy = 'write each " inside a cell as "", or save the file as CSV'
+            raise line_error(path, header.line, f"the header is quoted, unlike some rows; {remedy}")
+        if separator != "\t" and skip_spaces and header.cells[0].endswith(" "):  # As in `a | b`.
+            for row in rows:
+                row.cells[:] = [cell.rstrip(" ") for cell in row.cells]
+    return Delimited(rows, separator, quoting)
 
 
 def delimited_cell(text: str, separator: str, quoting: Quoting) -> str:
@@ -54,14 +67,14 @@ def _is_padded(lines: Sequence[str], separator: str, wanted: Wanted) -> bool:
     """Whether a space follows each separator, as in `a, b`, in the header or in all of the rows."""
     whole = {row.line: row.cells for row in _csv_rows(lines, separator, skip_spaces=False)}
     rows = [row for row in _csv_rows(lines, separator, skip_spaces=True) if len(row.cells) > 1]
-    # Spaces inside quotes are in both readings, and are text. So are several, which indent.
-    seconds = ((row.cells[1], "".join(whole.get(row.line, [])[1:2])) for row in rows)
-    padded = [bare != cell and not cell.startswith("  ") for bare, cell in seconds]
-    if (header := find_header(rows, wanted)) is None:
-        return all(padded) and bool(padded)
-    if rows[header].cells[1:] != whole.get(rows[header].line, [])[1:]:
+    header = find_header(rows, wanted)
+    if header is not None and rows[header].cells[1:] != whole.get(rows[header].line, [])[1:]:
         return True
-    return len(padded) > header + 2 and all(padded[header + 1 :])
+    body = rows if header is None else rows[header + 1 :]
+    # Spaces inside quotes are in both readings, and are text. So are several, which indent.
+    seconds = ((row.cells[1], "".join(whole.get(row.line, [])[1:2])) for row in body)
+    padded = [bare != cell and not cell.startswith("  ") for bare, cell in seconds if bare or cell]
+    return len(padded) > (header is not None) and all(padded)
 
 
 def _tab_rows(lines: Sequence[str]) -> tuple[Iterable[Row], Quoting]:
@@ -101,7 +114,7 @@ def _tab_quoting(cells: Sequence[str]) -> Quoting:
         return "never"
     if all(map(_looks_escaped, with_quotes)):
         return "where needed"
-    around_all_text = all('"' in cell or re.fullmatch(r"[-.\d]*", cell) for cell in cells)
+    around_all_text = all('"' in cell or _NOT_TEXT.fullmatch(cell) for cell in cells)
     return "always" if around_all_text else "never"
 
 

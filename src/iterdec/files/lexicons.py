@@ -10,10 +10,10 @@ from iterdec.files.tables import COLUMNS, Column, Row, Table, Wanted, is_number,
 SUFFIX = ".dict"
 
 # Words may start with these marks too, as `#HASH-MARK` and `;SEMI-COLON` do.
-_COMMENT = re.compile(r"^\s*(;;;|##|# |#$).*|\s#(\s.*|[^\W\d].*|$)")
+_COMMENT = re.compile(r"^\s*(;;|##|# |#$).*|\s#(\s.*|[^\W\d].*|$)")
 _VARIANT = re.compile(r"(?<=.)\([0-9]+\)$")
 # A whole number needs a column of its own, since X-SAMPA has digits for phones.
-_PROBABILITIES = re.compile(r"([0-9]*[.,][0-9]+(e-?[0-9]+)?\s+|[0-9]+ *\t\s*){0,4}")
+_PROBABILITIES = re.compile(r"(([0-9]*[.,][0-9]+(e-?[0-9]+)?|[0-9]e-[0-9]+)\s+|[0-9]+ *\t\s*){0,4}")
 
 
 def table(path: Path, lines: Sequence[str], wanted: Wanted) -> Table:

@@ -4,17 +4,21 @@ Throughout, `wanted` holds the source's columns, any of features, and the target
 sources are read.
 """
 
+import csv
 import difflib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import count, islice
+from functools import cached_property
+from itertools import count, islice, product
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from iterdec.core.errors import InputError, quoted
 from iterdec.core.notes import note
+from iterdec.core.steps import composed
 from iterdec.files.text import filled_length, line_error
 
 COLUMNS = ("source", "target")
@@ -78,12 +82,22 @@ class Table:
 
     def is_header(self, row: Row) -> bool:
         """Files that were joined repeat it."""
-        return self.header is not None and self.header.line > 0 and row.cells == self.header.cells
+        return self._names_columns(row) and _labels(row) == self._headings
+
+    @cached_property
+    def _headings(self) -> list[str]:
+        return _labels(self.header) if self.header and self.header.line else []
+
+    def _names_columns(self, row: Row) -> bool:
+        is_likely = label(row.cells[0]) in self._headings  # Most rows end here, which saves time.
+        return is_likely and sorted(_labels(row)) == sorted(self._headings)
 
     def select(self, row: Row) -> list[str]:
         """A row's cells in the wanted columns."""
         if row.broken:
             raise InputError(row.broken)
+        if self._names_columns(row):
+            raise InputError("the header is repeated in another order; give all rows one order")
         # A row of another width has lost or gained a separator, so its cells may have shifted.
         found = len(row.cells)
         if found < self.min_width:
@@ -155,7 +169,7 @@ def note_reading(path: Path, table: Table) -> None:
 
 def label(text: str) -> str:
     """A column's name, whatever its letter case and padding."""
-    return " ".join(text.strip().strip('"').split()).casefold()
+    return " ".join(composed(text).strip().strip('"').split()).casefold()
 
 
 def absent(name: str, wanted: Wanted, present: Iterable[str]) -> InputError:
@@ -272,9 +286,14 @@ def _check_first_example(path: Path, rows: Sequence[Row], wanted: Wanted) -> Non
 def header_separator(path: Path, lines: Sequence[str], wanted: Wanted) -> str | None:
     """The separator by which one of the top lines is a header with these names, if one is."""
     named = _named(wanted)
-    for line in islice(filter(str.strip, lines), HEADER_ROWS if named else 0):
-        for separator in _usual_separator(path) + "\t,;|":
-            if named <= set(map(label, line.split(separator))):
+    top = [f"{line}\n" for line in islice(filter(str.strip, lines), HEADER_ROWS if named else 0)]
+    separators = _usual_separator(path) + "\t,;|"
+    for line, separator in product(top, separators):
+        if named <= set(map(label, line.split(separator))):
+            return separator
+    for separator in separators:  # A heading in quotes may hold the separator, or a line end.
+        with suppress(csv.Error):
+            if any(named <= set(map(label, row)) for row in csv.reader(top, delimiter=separator)):
                 return separator
     return None
 
@@ -290,7 +309,7 @@ def find_separator(path: Path, lines: Sequence[str], wanted: Wanted) -> str:
 
     # Sources and answers hold commas and semicolons too, but as spaced tokens, in quotes, or in
     # numbers that vary from line to line.
-    bare = [QUOTED.sub("", line).replace(" ,", "").replace(" ;", "") for line in top]
+    bare = [re.sub(" [,;](?= |$)", "", QUOTED.sub("", line)) for line in top]
     commas, semicolons = (_lines_that_agree(bare, separator) for separator in ",;")
     if 2 * max(commas, semicolons) < len(top):
         return by_name

@@ -3,6 +3,7 @@
 import re
 import warnings
 import zipfile
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
@@ -22,6 +23,8 @@ MAX_SHEET_CELL_CHARACTERS = 2**15 - 1
 
 # XML has no control characters, and Excel takes `_x0041_` for an escape.
 _NOT_IN_A_SHEET = re.compile(f"[\0-\x08\x0b-\x1f\ufffe\uffff]|{ESCAPE.pattern}")
+
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s[^>]*?ref=["']([A-Z0-9:]+)""")
 
 _GENERAL_WIDTH = 11
 """Excel shows a small number with an exponent if it takes more characters without."""
@@ -82,6 +85,24 @@ def _read_sheets(path: Path, file: BinaryIO) -> list[tuple[str, list[Row]]]:
     return [(title, rows) for title, rows in sheets if rows]
 
 
+def _spread_merged(rows: list[Row], ranges: list[bytes]) -> None:
+    """A cell that spans rows stands for each of them. One that spans columns is no example."""
+    from openpyxl.utils import range_boundaries
+
+    lines = [row.line for row in rows]
+    for name in map(bytes.decode, ranges):
+        left, top, right, bottom = (one or 0 for one in range_boundaries(name))
+        own = rows[bisect_left(lines, top) : bisect_right(lines, bottom)]
+        if not own or own[0].line != top or not own[0].filled(left - 1):
+            continue
+        for row in own:
+            row.cells[left - 1] = own[0].cells[left - 1]
+            if fault := own[0].faults.get(left - 1):
+                row.faults[left - 1] = fault
+            for column in range(left, min(right, len(row.cells))):
+                row.faults[column] = f"cells {name} are merged across columns; unmerge them"
+
+
 def _sheet_rows(values: Any, formulas: Any, blurred: bool) -> list[Row]:
     values.reset_dimensions()  # Some writers record a size that is too small.
     formulas.reset_dimensions()
@@ -96,6 +117,8 @@ def _sheet_rows(values: Any, formulas: Any, blurred: bool) -> list[Row]:
     width = max((len(row.cells) for row in rows), default=0)
     for row in rows:  # A workbook leaves out the empty cells that end a row.
         row.cells.extend([""] * (width - len(row.cells)))
+    with values._get_source() as xml:  # Read row by row, a sheet does not tell its merged cells.
+        _spread_merged(rows, _MERGED.findall(xml.read()))
     return rows
 
 

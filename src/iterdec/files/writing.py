@@ -15,7 +15,7 @@ from iterdec.files.atomic import replacing
 from iterdec.files.delimited import Quoting, delimited_cell
 from iterdec.files.pairs import files_written
 from iterdec.files.sheets import DELIMITED, JSON_LINES, PARALLEL, suffix_of
-from iterdec.files.tables import COLUMNS
+from iterdec.files.tables import COLUMNS, label
 from iterdec.files.text import LONG_LINE, MAX_LINE_CHARACTERS
 from iterdec.files.workbooks import NEEDS_OPENPYXL, check_sheet_text
 
@@ -59,7 +59,7 @@ def _write_all(
     for count, example in enumerate(examples, start=1):
         with about(f"{path}, example {count}"):
             _check(*example)
-            if tuple(example) == header:
+            if header and set(map(label, example)) == set(header):
                 raise InputError("it would be taken for a repeat of the header; use .jsonl")
             write(example)
     if not count:
