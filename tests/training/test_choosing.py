@@ -179,6 +179,14 @@ def test_a_words_rows_are_held_out_together(rows, choices, word):
     assert min(len(valid), len(test)) >= 9
 
 
+def test_the_longest_lemmas_are_held_out_with_all_their_forms():
+    rows = [(lemma, form, tags + ";X" * ("PL" in tags)) for lemma, form, tags in PARADIGMS]
+    splits = make_splits(*resolve(rows, "fast", {"feature_column": 3, "hold_out": "longest"}))
+    parts = splits.train, splits.tests["test"]
+    train, test = ([sum(len(token) == 1 for token in one.source) for one in part] for part in parts)
+    assert max(train) < min(test)
+
+
 def test_training_keeps_every_one_of_a_closed_set():
     countries, towns = words(30), words(300, 1)
     rows = [

@@ -1,19 +1,18 @@
 """A task's training, validation and test examples: drawn, held out, or read from files."""
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from random import Random
 
-from boltons.iterutils import partition
+from boltons.iterutils import bucketize, partition
 
 from iterdec.core.errors import InputError, counted, quoted, unknown_name
 from iterdec.core.notes import note
 from iterdec.core.settings import GENERATED, GENERATED_EXAMPLES, IN_PYTHON, OFFICIAL, Settings
-from iterdec.core.steps import Example, Tokens
+from iterdec.core.steps import Example, Tokens, is_tag
 from iterdec.core.task import MADE_UP, Discovered, Draw, Task, draw_until
 from iterdec.files.pairs import layout_of
 from iterdec.tasks.groups import group_sources, letters
@@ -316,13 +315,18 @@ def _longest(task: Task, settings: Settings, avoid: Container[Tokens]) -> list[E
             "omit it, or the test set"
         )
     rows = _by_source(task.train)
-    sources = [source for source in rows if source not in avoid]
-    lengths = sorted(map(len, sources))
+    # Without its tags, each form of a lemma has the same length, so they stay together.
+    sources = {
+        source: len(source) - settings.grouped * sum(map(is_tag, source))
+        for source in rows
+        if source not in avoid
+    }
+    lengths = sorted(sources.values())
     if len(set(lengths)) < 2:
         raise InputError(f"{task.name}: all sources have one length; omit --hold-out longest")
     left = len(lengths) - min(HELD_OUT_TEST_EXAMPLES, len(lengths) // 10)
     cut = min(sorted(set(lengths))[1:], key=lambda one: abs(bisect_left(lengths, one) - left))
-    return [_merged(rows[source]) for source in sources if len(source) >= cut]
+    return [_merged(rows[source]) for source, length in sources.items() if length >= cut]
 
 
 def one_for_each(examples: Iterable[Example]) -> list[Example]:
@@ -331,10 +335,7 @@ def one_for_each(examples: Iterable[Example]) -> list[Example]:
 
 
 def _by_source(examples: Iterable[Example]) -> dict[Tokens, list[Example]]:
-    rows = defaultdict(list)
-    for example in examples:
-        rows[example.source].append(example)
-    return rows
+    return bucketize(examples, lambda one: one.source)
 
 
 def _merged(rows: Sequence[Example]) -> Example:
