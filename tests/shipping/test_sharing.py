@@ -91,8 +91,8 @@ def _unchecked(monkeypatch):
     monkeypatch.setattr("iterdec.shipping.writing.checked", lambda *_: (0, 0))
 
 
-def shared(cli, run):
-    assert CODES[0] in (run.path / "vocabulary.json").read_text()
+def shared(cli, run, word=CODES[0]):
+    assert word in (run.path / "vocabulary.json").read_text()
     done = cli("onnx", run.path, "--out", path := run.path.with_suffix(".onnx"))
     assert done.status == 0, done.err
     return path.read_bytes().decode("latin-1")
@@ -108,11 +108,12 @@ def test_nor_one_that_is_written_from_characters(cli, tmp_path, model):
 
 
 @pytest.mark.usefixtures("_unchecked")
-def test_nor_one_of_a_row_that_was_corrected(cli, tmp_path):
-    rows = [*PLAIN, ("red red", f"red {CODES[0]}")]
+@pytest.mark.parametrize("word", [CODES[0], "Zebulon"])
+def test_nor_a_word_of_a_row_that_was_corrected(cli, tmp_path, word):
+    rows = [*PLAIN, ("red red", f"red {word}")]
     old = iterdec.train(rows, tmp_path / "old", tokens="words", **BRIEF)
     new = iterdec.train([("red red",) * 2], tmp_path / "new", start_from=old, updates=1, quiet=True)
-    assert CODES[0] not in shared(cli, new)
+    assert word not in shared(cli, new, word)
 
 
 @pytest.mark.usefixtures("_unchecked")
@@ -132,3 +133,22 @@ def test_without_its_examples_only_a_run_with_no_codes_is_written(cli, tmp_path,
     run = iterdec.train([*PLAIN, ("red red", added)], tmp_path / "run", tokens="words", **BRIEF)
     (run.path / "examples.json.gz").unlink()
     assert cli("onnx", run.path, "--out", tmp_path / "m.onnx").status == status
+
+
+@pytest.mark.usefixtures("_unchecked")
+@pytest.mark.parametrize("units", [("characters", "words"), ("words", "characters")])
+def test_nor_a_name_that_is_copied_between_characters_and_words(cli, tmp_path, units):
+    names = ["Zebulon"] * 3 + ["Eve"] * 27
+    rows = [(f"{row} to {name}", f"hello {name}") for row, name in enumerate(names)]
+    tokens = {"tokens": units[0], "target_tokens": units[1], "min_sources": 1}
+    content = shared(cli, iterdec.train(rows, tmp_path / "run", **tokens, **BRIEF), "Zebulon")
+    assert ("Zebulon" in content, '"Eve"' in content) == (False, True)
+
+
+@pytest.mark.usefixtures("_unchecked")
+def test_a_rare_source_word_stays_if_steps_write_it(cli, tmp_path):
+    sums = [(a, b) for a in range(5, 10) for b in range(5, 10)] + [(a, 0) for a in range(10, 19)]
+    rows = ({"source": f"{a} + {b} > 9", "steps": [f"{a + b} > 9", "yes"]} for a, b in sums)
+    (path := tmp_path / "traces.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    content = shared(cli, iterdec.train(path, tmp_path / "run", **BRIEF), "14")
+    assert [number for number in range(12, 17) if f'"{number}"' not in content] == []

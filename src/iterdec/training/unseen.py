@@ -1,12 +1,13 @@
 """The words of the training data that stay out of the vocabulary, and so can only be copied."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
 from iterdec.core.settings import Settings
 from iterdec.core.steps import TAB, Example
 from iterdec.core.task import Task
+from iterdec.tasks.groups import letters
 
 PRIVATE_SOURCES = 5
 """A word of a user's rows that fewer sources have may be a name or a code."""
@@ -51,11 +52,18 @@ def private_words(examples: Sequence[Example]) -> set[str]:
     return copied | codes if len(codes) >= PRIVATE_SOURCES else copied  # A few may be operators.
 
 
-def rare_codes(words: Iterable[str], examples: Iterable[Example]) -> set[str]:
-    """The words that look like codes and are in at most two rows, whatever answers make of them.
+def spelled_out(examples: Iterable[Example]) -> set[str]:
+    """Where one side is by characters, the rare words of the other that are copies all the same."""
+    found = defaultdict(list)
+    for row in {(one.source, one.answer) for one in examples}:
+        for side, text in zip(row, map(letters, reversed(row)), strict=True):
+            for word in set(side):
+                found[word].append(word in text)
+    return {word for word, own in found.items() if len(own) < PRIVATE_SOURCES and all(own)}
 
-    A run that started from another also has the words of rows that were since corrected.
-    """
+
+def rare_codes(words: Iterable[str], examples: Iterable[Example]) -> set[str]:
+    """The words that look like codes and are in at most two rows, whatever answers make of them."""
     rows = {(one.source, one.answer, *one.outputs) for one in examples}
     counts = Counter(word for row in rows for word in set(chain(*row)))
     rare = (word for word in words if counts[word] <= CODE_SOURCES)
