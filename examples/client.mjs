@@ -42,7 +42,7 @@ function tags(cell) {
 async function answer(text) {
   text = text.normalize("NFC");
   const cells = columns > 1 ? text.split("\t") : [text];
-  if (columns > 1 && !split(cells.slice(0, sources).join("")).length) return null;
+  if (!split(cells.slice(0, sources).join("")).length) return null;
   if (cells.length !== columns) throw new Error(`expected ${columns} columns with tabs between them`);
   const ids = new Map(known);
   const idOf = (token) => ids.get(token) ?? ids.set(token, ids.size).get(token);

@@ -42,7 +42,7 @@ def tags(cell):
 def answer(text):
     text, ids = unicodedata.normalize("NFC", text), dict(known)
     cells, tokens, features = text.split("\t") if columns > 1 else [text], [], []
-    if columns > 1 and not "".join(cells[:sources]).strip():
+    if not "".join(cells[:sources]).strip():
         return None
     if len(cells) != columns:
         raise ValueError(f"expected {columns} columns with tabs between them")

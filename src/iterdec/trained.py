@@ -18,7 +18,7 @@ from iterdec.loop.calibration import Calibration
 from iterdec.loop.known import KnownRows, Table
 from iterdec.loop.options import Options
 from iterdec.loop.predictor import Predictor
-from iterdec.loop.tags import marked, note_unseen_tags
+from iterdec.loop.tags import marked
 from iterdec.loop.threads import check_threads
 from iterdec.models.devices import describe_hardware, find_device
 from iterdec.models.search.ensemble import together
@@ -155,9 +155,6 @@ class Trained:
             test_hardware=describe_hardware(self._device, self._threads),
             ensemble=settings.ensemble,
         )
-        if settings.feature_column and not selected.folds:
-            for one in (one for examples in selected.tests.values() for one in examples):
-                note_unseen_tags(one.source, self.model.vocabulary)
         return Evaluation(evaluate(self.subject_for(selected), selected.tests, options), origin)
 
     @property

@@ -168,6 +168,8 @@ def test_python_is_told_of_an_unseen_tag_and_scores_its_guess(trained, family, c
     assert capsys.readouterr().err.count(f"'{tag}'") == 1
     [score] = run.evaluate([(*line.split("\t"), result.answer)]).tests.values()
     assert (score.correct, capsys.readouterr().err.count(f"tag '{tag}'")) == (1, 1)
+    [score] = run.evaluate([(*line.split("\t"), "wrong")]).tests.values()
+    assert [one.status for one in score.failures] == ["unsure"]
 
 
 def test_the_order_inside_brackets_does_not_matter(cli, trained, shipped):

@@ -104,3 +104,26 @@ def test_the_earlier_rows_that_the_network_forgot_are_listed(cli, tmp_path, monk
     assert "gets 1 of 1 earlier row wrong, 1 of them newly" in err
     assert err.partition("of them newly")[2].count("'aa' now gives 'y', not 'x'") == 1
     assert iterdec.load("b").predict(["aa"]) == ["x"]
+
+
+def test_a_correction_in_small_letters_is_one_of_the_row_in_capitals(tmp_path):
+    words = ["".join(Random(one).choices("EHLOS", k=5)) for one in range(40)] + ["HOLE", "HELLO"]
+    rows = [(word, " ".join(letter + "X" for letter in word)) for word in words]
+    settings = {"tokens": "characters", "target_tokens": "words", "model": "tagger", "width": 8}
+    brief = {"updates": 1, "quiet": True}
+    old = iterdec.train(rows, tmp_path / "old", hold_out="random", **settings, **brief)
+    run = iterdec.train([("hello", "OX")], tmp_path / "new", start_from=old, **brief)
+    assert run.predict(["hello", "HELLO", "hole"]) == ["OX", "OX", "HX OX LX EX"]
+
+
+def test_the_network_does_not_overrule_a_known_source_that_is_unsure(cli, run):
+    flags = "--nbest", 3, "--min-confidence", 0.9, "--json", *FLAGS
+    found = json.loads(cli("predict", run.path, *flags, stdin=b"read").out)
+    plain = json.loads(cli("predict", run.path, "--json", *FLAGS, stdin=b"read").out)
+    assert [(one["status"], one["answer"]) for one in found["nbest"]] == [("unsure", "")]
+    assert found["reliability"] == plain["reliability"] > 0
+
+
+def test_a_source_may_be_a_row_of_one_cell_and_is_empty_if_it_is_all_spaces(run):
+    found = run.results([("read",), "  "], **LIMITS)
+    assert [(one.answer, one.status) for one in found] == [("reed", "halted"), ("", "empty")]

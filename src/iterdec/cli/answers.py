@@ -108,7 +108,7 @@ def answer_rows(model: Answerer, table: Path, out: Path, details: bool) -> None:
 
     def answer(sources: list[str]) -> Iterator[Reply]:
         nonlocal unanswered
-        for outcome in _decode(model, sources, keep_guess=details):
+        for outcome in _decode(model, sources):
             reply = _reply(model, outcome, details)
             unanswered += reply.problem is not outcome.refusal
             yield reply
@@ -128,15 +128,13 @@ def _would_wait(stream: BinaryIO) -> bool:
         return True
 
 
-def _decode(
-    model: Answerer, lines: Iterable[str | InputError], keep_guess: bool = False
-) -> Iterator[Outcome]:
+def _decode(model: Answerer, lines: Iterable[str | InputError]) -> Iterator[Outcome]:
     notation = model.layout.notation
     ahead, checked = itertools.tee(_checked(line, notation) for line in lines)
     found = model.nbest(tokens for *_, tokens in ahead)
     for (best, *rest), (text, refusal, _) in zip(found, checked, strict=True):
         if best.status == "halted" and best.confidence < model.min_confidence:
-            best = replace(best, answer=best.answer if keep_guess else (), status="unsure")
+            best, rest = replace(best, status="unsure"), []
         traces = [best, *(one for one in rest if one.confidence >= model.min_confidence)]
         ending = model.endings.get(best.status)
         yield Outcome(text, refusal, traces, refusal or (InputError(ending) if ending else None))
@@ -151,10 +149,15 @@ def _checked(line: str | InputError, notation: Notation) -> tuple[str, InputErro
         return line, error.with_traceback(None), ()  # Its frames hold all the line's tokens.
 
 
+def _given(model: Answerer, trace: Trace) -> str:
+    """An answer below the threshold is withheld, but it is still what its figures describe."""
+    return "" if trace.status == "unsure" else model.layout.notation.spell_answer(trace.answer)
+
+
 def _line(model: Answerer, outcome: Outcome, as_json: bool) -> str:
     if as_json:
         return json.dumps(_record(model, outcome))
-    answers = [model.layout.notation.spell_answer(trace.answer) for trace in outcome.traces]
+    answers = [_given(model, trace) for trace in outcome.traces]
     marks = _LINE_ENDS | ({ord("\t"): r"\t"} if model.count > 1 else {})
     if (shown := [answer.translate(marks) for answer in answers]) != answers:
         note("an answer would break its line, so \\n, \\r or \\t is spelt out; --json is exact")
@@ -162,7 +165,9 @@ def _line(model: Answerer, outcome: Outcome, as_json: bool) -> str:
 
 
 def _record(model: Answerer, outcome: Outcome) -> dict[str, object]:
-    entries = [asdict(model.describe(trace)) for trace in outcome.traces]
+    entries = [
+        asdict(model.describe(one)) | {"answer": _given(model, one)} for one in outcome.traces
+    ]
     record = {"source": outcome.source, **entries[0]}
     if outcome.refusal:
         record |= {"status": "error", "error": str(outcome.refusal)}
@@ -174,7 +179,7 @@ def _record(model: Answerer, outcome: Outcome) -> dict[str, object]:
 def _reply(model: Answerer, outcome: Outcome, details: bool) -> Reply:
     best = outcome.traces[0]
     if not details:
-        return Reply(model.layout.notation.spell_answer(best.answer), (), outcome.problem)
+        return Reply(_given(model, best), (), outcome.problem)
     if outcome.refusal:
         return Reply("", ("error",), outcome.refusal)
     one = model.describe(best)

@@ -44,10 +44,10 @@ class Notation:
         return self.source == self.answer and self.columns == 1
 
     def read_source(self, text: str) -> Tokens:
+        if isinstance(text, str) and self.is_blank(text):
+            return ()
         if self.columns == 1 or not isinstance(text, str):
             return self._split(text, self.source)
-        if self.is_blank(text):
-            return ()
         cells = text.split(TAB, self.columns)
         if len(cells) != self.columns:
             found = "more" if len(cells) > self.columns else len(cells)

@@ -328,13 +328,13 @@ def join(parts: Sequence[Sequence[str]], separator: Tokens) -> Tokens:
     return tuple(joined)
 
 
-def differing(left: Tokens, right: Tokens) -> tuple[range, range]:
+def differing(left: Sequence[object], right: Sequence[object]) -> tuple[range, range]:
     """The positions of each that lie between their shared start and their shared end."""
     start = _shared_start(left, right)
     end = _shared_start(left[start:][::-1], right[start:][::-1])
     return range(start, len(left) - end), range(start, len(right) - end)
 
 
-def _shared_start(left: Tokens, right: Tokens) -> int:
+def _shared_start(left: Sequence[object], right: Sequence[object]) -> int:
     differences = (at for at, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
     return next(differences, min(len(left), len(right)))

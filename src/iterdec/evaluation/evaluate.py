@@ -19,6 +19,7 @@ from iterdec.evaluation.scores import ANSWERED, Score, breakdown, by_source, is_
 from iterdec.loop.known import KnownRows
 from iterdec.loop.options import Options, Search
 from iterdec.loop.predictor import Predictor
+from iterdec.loop.tags import marked
 from iterdec.tasks.splits import Tests
 
 CHUNK_EXAMPLES = 4096
@@ -161,6 +162,7 @@ def _score(
     on_done: Callable[[], object],
 ) -> Result:
     predictor, scheme, unit = subject.predictor, subject.scheme, subject.predictor.notation.answer
+    known = subject.vocabulary
     statuses: Counter[str] = Counter()
     rights, step_counts, failures, answers, looked_up = [], [], [], [], []
     confidences: dict[bool, list[float]] = {True: [], False: []}
@@ -170,7 +172,7 @@ def _score(
         began = time.perf_counter()
         traces = []
         for trace in subject.trace((example.source for example in chunk), options):
-            traces.append(trace)
+            traces.append(trace if known is None else marked(trace, known).reported())
             on_done()
         seconds += time.perf_counter() - began
         chunk = [row_answered(*pair, unit) or pair[1] for pair in zip(traces, chunk, strict=True)]
@@ -194,7 +196,6 @@ def _score(
     # A model never writes a reformatted answer's own words.
     reformatted = isinstance(predictor.feedback, Reformatted)
     texts = (one.source if reformatted else one.source + one.answer for one in examples)
-    known = subject.vocabulary
     unseen = [] if known is None else [{word for word in one if word not in known} for one in texts]
     trained = [
         is_known or fingerprint(example.source) in subject.trained_on

@@ -50,7 +50,8 @@ def listed_sources(sources: Iterable[object] | Rows, layout: Layout) -> Iterator
 
     def tokens(index: int, row: Any) -> Tokens:
         # A source is text, or else a row that holds its columns.
-        is_row = isinstance(row, tuple) or (isinstance(row, list) and layout.notation.columns > 1)
+        has_cells = isinstance(row, list) and (layout.notation.columns > 1 or len(row) == 1)
+        is_row = has_cells or isinstance(row, tuple)
         with about(f"source {index}"):
             return layout.notation.read_source(row_source(row, layout) if is_row else row)
 

@@ -9,6 +9,7 @@ from random import Random
 
 from boltons.iterutils import partition
 
+from iterdec.core.alphabet import alphabet_of
 from iterdec.core.errors import InputError, counted
 from iterdec.core.notes import note
 from iterdec.core.settings import IN_PYTHON, Settings
@@ -46,7 +47,10 @@ def with_earlier_rows(task: Task, settings: Settings) -> Task:
             "train a new run on the old and new rows together"
         )
     tests = old.read_tests()["test"] if manifest.keeps_tests else []
-    parts, new = _with_new_rows([kept.train, kept.valid, tests], task.train)
+    rows = task.train
+    if alphabet := manifest.alphabet or alphabet_of(lambda: kept.train, manifest.settings):
+        rows = [replace(one, source=alphabet.read(one.source)) for one in rows]
+    parts, new = _with_new_rows([kept.train, kept.valid, tests], rows)
     known = {one.source for one in (*kept.train, *kept.valid, *tests)}
     if settings.test in (None, IN_PYTHON) and "test" not in task.given:
         tested = _to_test(new, [*chain(*parts)], known, settings.grouped)
@@ -67,7 +71,7 @@ def with_earlier_rows(task: Task, settings: Settings) -> Task:
         + _repeats(added, NEW_SHARE * len(parts[0])),
         exceptions=[one.source for one in corrected],
         added=list(dict.fromkeys([*kept.added, *(one.source for one in new)])),
-        new_rows=task.train,
+        new_rows=rows,
         given={**given, **task.given},
         words=old.read_vocabulary(manifest).words,
     )

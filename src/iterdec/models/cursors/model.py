@@ -3,8 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import takewhile
-from operator import eq
 from random import Random
 from typing import Any
 
@@ -13,7 +11,7 @@ from torch import Tensor, nn
 
 from iterdec.core.errors import InputError
 from iterdec.core.settings import Settings
-from iterdec.core.steps import MAX_TOKENS
+from iterdec.core.steps import MAX_TOKENS, differing
 from iterdec.core.vocabulary import HALT, RESERVED
 from iterdec.models.batching import EncodedStep, StepTable
 from iterdec.models.cursors.program import END, OTHER, Machine, Program, Row, Run
@@ -131,9 +129,7 @@ class Cursors(Model):
         """
         if own == other:
             return 0
-        start = _shared(own, other)
-        end = _shared(own[start:][::-1], other[start:][::-1])
-        words = len(other) - start - end + 1
+        words = len(differing(own, other)[1]) + 1
         return 2 * math.log(len(own) + 1) + words * math.log(len(self.codes))
 
     def _tape(self, ids: Sequence[int]) -> tuple[int, ...]:
@@ -142,10 +138,6 @@ class Cursors(Model):
 
     def _id(self, code: int) -> int:
         return self.ids.get(code, code - UNSEEN)
-
-
-def _shared(one: list[int], other: list[int]) -> int:
-    return sum(takewhile(bool, map(eq, one, other)))
 
 
 class Offer:
