@@ -6,7 +6,7 @@ import pytest
 from openpyxl.styles import Font
 
 from iterdec.core.errors import InputError
-from iterdec.files.answering import Reply, answer_table, is_table
+from iterdec.files.answering import Reply, answer_table, is_table, read_sources
 from iterdec.files.pairs import Layout
 
 
@@ -149,3 +149,8 @@ def test_numbered_columns_show_a_table_if_its_rows_reach_them(
 ):
     (tmp_path / name).write_text(text)
     assert is_table(tmp_path / name, layout) == expected
+
+
+def test_in_a_single_column_the_heading_in_another_case_is_a_source(tmp_path):
+    (path := tmp_path / "words.csv").write_text("source\nSource\n")
+    assert read_sources(path, Layout()) == [(2, "Source")]

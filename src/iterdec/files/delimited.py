@@ -40,8 +40,7 @@ def split_rows(path: Path, lines: Sequence[str], wanted: Wanted, keep_spaces: bo
     if (index := find_header(rows, wanted)) is not None:
         header = rows[index]
         if quoting == "never" and all(map(QUOTED.fullmatch, header.cells)):
-            remedy = 'write each " inside a cell as "", or save the file as CSV'
-            raise line_error(path, header.line, f"the header is quoted, unlike some rows; {remedy}")
+            _refuse_quoted_cells(path, rows[index + 1 :])
         if separator != "\t" and skip_spaces and header.cells[0].endswith(" "):  # As in `a | b`.
             for row in rows:
                 row.cells[:] = [cell.rstrip(" ") for cell in row.cells]
@@ -61,6 +60,13 @@ def delimited_cell(text: str, separator: str, quoting: Quoting) -> str:
     if quoting == "always" or (quoting == "where needed" and needs_quotes):
         return '"' + text.replace('"', '""') + '"'
     return text
+
+
+def _refuse_quoted_cells(path: Path, rows: Sequence[Row]) -> None:
+    """Below a quoted header, a cell's own quotes cannot be told from those around it."""
+    if row := next((one for one in rows if any(cell[:1] == '"' for cell in one.cells)), None):
+        remedy = 'quote all text and write each " inside it as "", or save the file as CSV'
+        raise line_error(path, row.line, f"the file's quotes follow no one rule; {remedy}")
 
 
 def _is_padded(lines: Sequence[str], separator: str, wanted: Wanted) -> bool:

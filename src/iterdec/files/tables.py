@@ -82,11 +82,15 @@ class Table:
 
     def is_header(self, row: Row) -> bool:
         """Files that were joined repeat it."""
+        if self.header and self.header.line and row.cells == self.header.cells:
+            return True
         return self._names_columns(row) and _labels(row) == self._headings
 
     @cached_property
     def _headings(self) -> list[str]:
-        return _labels(self.header) if self.header and self.header.line else []
+        """Empty for one column, where a heading in another case may well be a word of the list."""
+        header = self.header
+        return _labels(header) if header and header.line and header.width > 1 else []
 
     def _names_columns(self, row: Row) -> bool:
         is_likely = label(row.cells[0]) in self._headings  # Most rows end here, which saves time.
