@@ -30,8 +30,9 @@ assert "torch" not in sys.modules
 """
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     flags = out.stdout.replace(",", " ").split()
-    for name in Settings.model_fields:
+    for name, setting in Settings.model_fields.items():
         assert f"--{name.replace('_', '-')}" in flags
+        assert (f"--no-{name.replace('_', '-')}" in flags) == (setting.annotation is bool)
 
 
 @pytest.mark.parametrize(

@@ -321,6 +321,7 @@ def test_the_plain_command_learns_a_carry_and_holds_on_long_numbers(tmp_path, cl
             iterdec.train(file, folder, quiet=True)
     monkeypatch.setattr(model_module, "search", None)  # A finished search is not made again.
     run = iterdec.train(file, folder, resume=True, quiet=True)
+    assert run.settings.model == "cursors"
     assert "--model cursors --rounds 36" in RunFolder(folder).read_manifest().flags
     with pytest.raises(iterdec.InputError, match="train a new run with more --rounds"):
         iterdec.train(file, folder, resume=True, updates=50)
