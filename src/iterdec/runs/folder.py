@@ -14,6 +14,7 @@ import filelock
 import numpy as np
 import safetensors.numpy
 
+from iterdec.core.alphabet import Alphabet, alphabet_of
 from iterdec.core.errors import InputError
 from iterdec.core.steps import Example
 from iterdec.core.version import __version__
@@ -292,6 +293,12 @@ class RunFolder:
     def write_examples(self, examples: KeptExamples) -> None:
         unsaved = {part: {"__all__": {"line"}} for part in ("train", "valid")}
         self._write_json(EXAMPLES, KeptExamples, examples, exclude=unsaved, exclude_defaults=True)
+
+    def read_alphabet(self, manifest: Manifest) -> Alphabet | None:
+        """Format 2 did not keep it, so there it is found from the kept examples."""
+        if manifest.alphabet or manifest.task_kind != "file":
+            return manifest.alphabet
+        return alphabet_of(lambda: getattr(self.read_examples(), "train", []), manifest.settings)
 
     def read_examples(self) -> KeptExamples | None:
         """None if the user has deleted them, or the run was begun in format 1."""

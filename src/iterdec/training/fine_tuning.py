@@ -9,7 +9,6 @@ from random import Random
 
 from boltons.iterutils import partition
 
-from iterdec.core.alphabet import alphabet_of
 from iterdec.core.errors import InputError, counted
 from iterdec.core.notes import note
 from iterdec.core.settings import IN_PYTHON, Settings
@@ -48,7 +47,7 @@ def with_earlier_rows(task: Task, settings: Settings) -> Task:
         )
     tests = old.read_tests()["test"] if manifest.keeps_tests else []
     rows = task.train
-    if alphabet := manifest.alphabet or alphabet_of(lambda: kept.train, manifest.settings):
+    if (alphabet := old.read_alphabet(manifest)) and alphabet.recased:
         rows = [replace(one, source=alphabet.read(one.source)) for one in rows]
     parts, new = _with_new_rows([kept.train, kept.valid, tests], rows)
     known = {one.source for one in (*kept.train, *kept.valid, *tests)}

@@ -2,7 +2,6 @@
 
 import torch
 
-from iterdec.core.alphabet import alphabet_of
 from iterdec.models.build import build_model
 from iterdec.models.families import family_of
 from iterdec.models.search.step_model import NetworkStepModel
@@ -18,11 +17,7 @@ def load_networks(
     """Its own and then an ensemble's others, as far as they are begun, and how far its own came."""
     manifest, models, progress = folder.read_manifest(), [], []
     vocabulary = folder.read_vocabulary(manifest, family_of(manifest.settings).vocabulary)
-    alphabet = manifest.alphabet
-    if manifest.task_kind == "file" and not alphabet:
-        alphabet = alphabet_of(
-            lambda: getattr(folder.read_examples(), "train", []), manifest.settings
-        )
+    alphabet = folder.read_alphabet(manifest)
     for one in folder, *(one for one in folder.members(manifest) if one.has_checkpoint(name)):
         network = build_model(manifest.settings, len(vocabulary), code)
         progress.append(read_checkpoint(one, name, into=network).progress)
